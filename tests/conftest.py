@@ -1,0 +1,52 @@
+"""Runs the built command as a user would, each test in a folder of its own."""
+
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / os.environ.get("KERNDIFF_BUILD", "build")
+
+
+@dataclass
+class Result:
+    code: int
+    out: str
+    err: str
+    report: dict | None
+
+    @property
+    def target(self):
+        return self.report["targets"][0]
+
+    @property
+    def findings(self):
+        return self.target["findings"]
+
+
+def needs_target(name):
+    """Skips a test where an optional target was left out of the build."""
+    built = (BUILD / "targets" / f"{name}.so").exists()
+    return pytest.mark.skipif(not built, reason=f"{name} was left out of the build")
+
+
+@pytest.fixture
+def kerndiff(tmp_path):
+    """kerndiff("fuzz", "cpu", "--runs", 100, report=True) also reads the JSON report."""
+
+    def run(*args, report=False, env=None):
+        path = tmp_path / "report.json"
+        path.unlink(missing_ok=True)
+        command = [BUILD / "kerndiff", *map(str, args), *(["--json", path] if report else [])]
+        environment = {**os.environ, "XDG_CACHE_HOME": str(BUILD / "cache"), **(env or {})}
+        done = subprocess.run(
+            command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False
+        )
+        parsed = json.loads(path.read_text()) if path.exists() else None
+        return Result(done.returncode, done.stdout, done.stderr, parsed)
+
+    return run
