@@ -1,0 +1,13 @@
+# The planted faults and correct styles that measure kerndiff. They are built by gcc with no
+# instrumentation, which is the hardest case for a fuzzer.
+
+FAULTY_CC ?= $(if $(shell command -v gcc),gcc,$(CC))
+FAULTY_SOURCES := $(wildcard impl/faulty/*.c)
+
+TARGETS += $(BUILD)/targets/faulty.so
+TIDY += $(FAULTY_SOURCES)
+
+$(BUILD)/targets/faulty.so: $(FAULTY_SOURCES) $(wildcard impl/faulty/*.h) impl/faulty/faults.def \
+		include/kerndiff.h
+	@mkdir -p $(@D)
+	$(FAULTY_CC) -std=c11 -O2 -g -flto $(PLUGIN_FLAGS) -shared $(FAULTY_SOURCES) -o $@ -lm
