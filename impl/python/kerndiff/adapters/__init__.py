@@ -1,0 +1,1 @@
+"""One adapter for each framework, and two for users' functions: `like` and `plain`."""

@@ -1,0 +1,203 @@
+"""PyTorch: the pooling functions of torch.nn.functional, with gradients through autograd."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from kerndiff.adapter import Adapter, Array, BrokenProcess, Program, WrongResult
+from kerndiff.call import Call
+from kerndiff.options import BadOptions, Options, Unavailable
+
+PREAMBLE = """\
+import torch
+import torch.nn.functional as F
+"""
+
+# Gradients of 16-bit types are summed in dx itself.
+PROFILE = (
+    "nan=propagate nan_index=last ties=first index=plane last_window=drop "
+    "maxpool_grad.accumulate=storage maxpool_grad_argmax.accumulate=storage "
+    "avgpool_grad.accumulate=storage"
+)
+
+# The parameters that follow the input, in their order.
+PARAMETERS = {
+    "max": ("kernel_size", "stride", "padding", "dilation", "ceil_mode", "return_indices"),
+    "avg": ("kernel_size", "stride", "padding", "ceil_mode", "count_include_pad"),
+}
+KEYWORDS = {key: ", ".join(f"{name}=${name}" for name in PARAMETERS[key]) for key in PARAMETERS}
+QUANTIZED = {"int8": "qint8", "uint8": "quint8"}
+
+
+def arguments_of(call: Call) -> dict[str, Any]:
+    """The call as arguments of PyTorch's function: one number where all axes agree."""
+    window = call.window
+    if window.pad_before != window.pad_after:
+        raise NotImplementedError("PyTorch pads both sides alike")
+    too_wide = (
+        pad > kernel // 2 for pad, kernel in zip(window.pad_before, window.kernel, strict=True)
+    )
+    if any(too_wide) and call.is_valid:
+        raise NotImplementedError("PyTorch pads by at most half the kernel")
+    arguments = {
+        "kernel_size": _shorten(window.kernel),
+        "stride": _shorten(window.stride),
+        "padding": _shorten(window.pad_before),
+        "ceil_mode": window.ceil_mode,
+    }
+    if call.op.reduction == "max":
+        arguments["dilation"] = _shorten(window.dilation)
+        arguments["return_indices"] = call.op.forward == "maxpool_argmax"
+    elif _shorten(window.dilation) == 1:
+        arguments["count_include_pad"] = window.count_pad
+    else:
+        raise NotImplementedError("PyTorch's averages have no dilation")
+    return arguments
+
+
+def _shorten(axes: tuple[int, ...]) -> int | tuple[int, ...]:
+    return axes[0] if axes.count(axes[0]) == len(axes) else axes
+
+
+class TorchTensors(Adapter):
+    """Hands arrays to PyTorch and back, keeping their strides and, on the CPU, their memory."""
+
+    def __init__(self, device: str) -> None:
+        super().__init__(PREAMBLE)
+        self.torch = self.scope["torch"]
+        self.version = f"PyTorch {self.torch.__version__}"
+        self.device = device
+        try:
+            self.torch.device(device)
+        except RuntimeError as error:
+            raise BadOptions(f"device {device}: {error}") from error
+        # The first backward pass imports this, which would cost every child half a second.
+        __import__("torch.fx.experimental.symbolic_shapes")
+
+    def start(self) -> None:
+        self.torch.set_num_threads(1)  # OpenMP's threads do not survive a fork
+        self.torch.set_grad_enabled(True)
+        try:
+            self.torch.ones(1, device=self.device).cpu()
+        except Exception as error:
+            reason = str(error).strip().partition("\n")[0]
+            raise Unavailable(f"PyTorch cannot use the device {self.device}: {reason}") from error
+
+    def numpy_type(self, dtype: str) -> np.dtype[Any]:
+        return np.dtype("uint16" if dtype == "bfloat16" else dtype)
+
+    def to_library(self, array: Array, call: Call) -> Any:
+        if array.dtype.char == "H":
+            return self.torch.from_numpy(array.view(np.int16)).view(self.torch.bfloat16)
+        return self.torch.from_numpy(array)
+
+    def to_numpy(self, result: Any, call: Call) -> Array:
+        if not isinstance(result, self.torch.Tensor):
+            raise WrongResult(f"the result is a {type(result).__name__}, not a tensor")
+        array: Array
+        if result.dtype is not self.torch.bfloat16:
+            array = result.numpy(force=True)
+        else:
+            array = result.view(self.torch.int16).numpy(force=True).view(np.uint16)
+        return array
+
+    def execute(self, call: Call, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        if self.device == "cpu":
+            return super().execute(call, inputs)
+        on_host = {name: _all_cells(tensor) for name, tensor in inputs.items()}
+        on_device = {name: cells.to(self.device, copy=True) for name, cells in on_host.items()}
+        views = {
+            name: on_device[name].as_strided(tensor.shape, tensor.stride())
+            for name, tensor in inputs.items()
+        }
+        try:
+            return super().execute(call, views)
+        finally:
+            self._fetch(on_host, on_device)
+
+    def _fetch(self, on_host: Mapping[str, Any], on_device: Mapping[str, Any]) -> None:
+        """Brings the inputs back, changed or not. Only a device that has faulted refuses that."""
+        try:
+            for name, cells in on_host.items():
+                cells.copy_(on_device[name])
+        except RuntimeError as error:
+            raise BrokenProcess(str(error)) from error
+
+    def differentiate(self, call: Call, pool: str) -> str:
+        """The program that makes the operator's outputs from `pool`, an expression of x."""
+        if not call.op.is_gradient:
+            return f"{', '.join(call.op.outputs)} = {pool}"
+        lines = f"y = {pool}\ndx, = torch.autograd.grad(y, x, dy)"
+        if "x" in call.op.inputs:
+            return f"x.requires_grad_()\n{lines}"
+        return f"{blank_input(call)}.requires_grad_()\n{lines}"
+
+
+def blank_input(call: Call) -> str:
+    """For gradients that do not depend on x's values, but take their shape and layout from it."""
+    if call.layout == "channels_last":
+        return "x = dy.new_zeros($shape).movedim(1, -1).contiguous().movedim(-1, 1)"
+    return "x = dy.new_zeros($shape)"
+
+
+def _all_cells(tensor: Any) -> Any:
+    """The memory that a tensor spans, as a vector."""
+    steps = zip(tensor.shape, tensor.stride(), strict=True)
+    extent = 1 + sum((size - 1) * stride for size, stride in steps) if tensor.numel() else 0
+    return tensor.as_strided((extent,), (1,))
+
+
+class Torch(TorchTensors):
+    name = "torch"
+    profile = f"{PROFILE} validates=yes"
+    offers = "padding rectangular dilation ceil empty"
+    refusals = (RuntimeError, ValueError)
+
+    def __init__(self, device: str, tensors: str) -> None:
+        super().__init__(device)
+        self.tensors = tensors
+        self.offers += {
+            "dense": "",
+            "mkldnn": " maxpool maxpool_grad avgpool avgpool_grad f32 bf16 f16 nchw 2d 3d",
+            "quantized": " maxpool avgpool i8 u8",
+        }[tensors]
+
+    def program(self, call: Call) -> Program:
+        arguments = arguments_of(call)
+        arguments["shape"] = call.shape
+        reduction = call.op.reduction
+        if call.op.name == "maxpool_grad_argmax":
+            return Program(self._scatter(call), arguments)
+        x, back = self._conversions(call)
+        pool = f"F.{reduction}_pool{call.rank}d({x}, {KEYWORDS[reduction]}){back}"
+        return Program(self.differentiate(call, pool), arguments)
+
+    def _conversions(self, call: Call) -> tuple[str, str]:
+        """x as the chosen kind of tensor, and the method that makes the result a dense one."""
+        if self.tensors == "mkldnn":
+            if max(call.window.dilation) > 1:
+                raise NotImplementedError("mkldnn tensors have no dilation")
+            return "x.to_mkldnn()", ".to_dense()"
+        # PyTorch averages 8-bit integers only as quantized tensors.
+        if self.tensors == "quantized" or (call.op.name == "avgpool" and call.dtype in QUANTIZED):
+            if call.op.name not in ("maxpool", "avgpool") or call.dtype not in QUANTIZED:
+                raise NotImplementedError("quantized tensors are pooled forward, in 8 bits")
+            kind = QUANTIZED[call.dtype]
+            return f"torch.quantize_per_tensor(x.float(), 1.0, 0, torch.{kind})", ".int_repr()"
+        return "x", ""
+
+    def _scatter(self, call: Call) -> str:
+        if call.rank == 1 or self.tensors != "dense":
+            raise NotImplementedError("only dense 2-D and 3-D gradients take indices")
+        return (
+            f"{blank_input(call)}\n"
+            f"dx = torch.ops.aten.max_pool{call.rank}d_with_indices_backward("
+            "dy, x, $kernel_size, $stride, $padding, $dilation, $ceil_mode, argmax)"
+        )
+
+
+def load(options: Options) -> Adapter:
+    device = options.text("device", os.environ.get("KERNDIFF_DEVICE", "cpu"))
+    return Torch(device, options.choice("tensors", ("dense", "mkldnn", "quantized"), "dense"))

@@ -1,0 +1,183 @@
+"""`kerndiff.check`: runs the command against a function that lives in this process.
+
+Nothing is pickled or imported again. This process stands in for the fork server, so each worker
+gets a fork of it, with the function and all that it refers to.
+"""
+
+import importlib.metadata
+import json
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import urllib.parse
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from kerndiff.options import BadOptions, Unavailable
+from kerndiff.server import serve_by_forking, serve_by_threads, thread_names
+
+if TYPE_CHECKING:
+    from kerndiff.adapter import Adapter
+
+FINDINGS, WRONG_USAGE, CANNOT_CHECK = 1, 2, 77
+
+# The threads of runtimes that a fork would leave broken: CUDA, PyTorch's autograd for devices,
+# TensorFlow and JAX.
+DEVICE_THREADS = ("cuda", "pt_autograd")
+XLA_THREADS = ("tf_",)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """A run without findings."""
+
+    cases: int
+    skipped: int
+    profile: str
+    text: str
+    """What the command printed, with what went untested."""
+
+
+class Findings(AssertionError):
+    """The function broke a rule. The text shows each finding; `findings` has them as in --json."""
+
+    def __init__(self, text: str, findings: Sequence[dict[str, Any]] = ()) -> None:
+        super().__init__(text)
+        self.findings = list(findings)
+
+
+class CannotCheck(RuntimeError):
+    """Nothing was checked: the command, a library or the device is missing, or no call was taken."""
+
+
+def check(
+    function: object,
+    *,
+    like: object = None,
+    op: str | None = None,
+    seconds: float | None = None,
+    runs: int | None = None,
+    seed: int | None = None,
+    device: object = "cpu",
+    ops: str | None = None,
+    dtypes: str | None = None,
+    offers: str | None = None,
+    profile: str | None = None,
+    timeout: float | None = None,
+    corpus: str | os.PathLike[str] | None = None,
+    fork: bool | None = None,
+) -> Summary:
+    """Fuzzes a function, and raises Findings, an AssertionError, if it breaks a rule.
+
+    `like` is the PyTorch function whose signature it has, or that function's name. Without it,
+    `function` takes arrays and a Window and computes `op`, or is an object with several such.
+
+    `fork=False` runs the calls on threads of this process, where a crash ends the process. That is
+    the default only once CUDA, TensorFlow or JAX has started here. The other arguments are the
+    flags of `kerndiff fuzz`, where `seconds` is --time. Findings are stored only in a given corpus.
+    """
+    __tracebackhide__ = True  # pytest then shows the caller's line
+    flags = {"time": seconds, "runs": runs, "seed": seed, "ops": ops, "dtypes": dtypes}
+    more_flags = {"offers": offers, "profile": profile, "timeout": timeout}
+    command = [find_command(), "fuzz", "python"]
+    for flag, value in {**flags, **more_flags}.items():
+        command += [] if value is None else [f"--{flag}", str(value)]
+    adapter = _adapt(function, like, op, str(device))
+    if fork is None:
+        fragile = DEVICE_THREADS if like else DEVICE_THREADS + XLA_THREADS
+        fork = not any(name.startswith(fragile) for name in thread_names())
+
+    with tempfile.TemporaryDirectory(prefix="kerndiff-") as folder:
+        report = Path(folder, "report.json")
+        command += ["--json", str(report), "--corpus", os.fspath(corpus or Path(folder, "corpus"))]
+        code, text = _run(command, adapter, fork, Path(folder, "output"))
+        if code == WRONG_USAGE:
+            raise ValueError(text)
+        if code == CANNOT_CHECK:
+            raise CannotCheck(text)
+        if code not in (0, FINDINGS):
+            raise RuntimeError(f"kerndiff ended with status {code}:\n{text}")
+        target = json.loads(report.read_text())["targets"][0]
+    if code == FINDINGS:
+        raise Findings(_without_commands(text), target["findings"])
+    return Summary(target["cases"], target["skipped"], target["profile"], text)
+
+
+def _adapt(function: object, like: object, op: str | None, device: str) -> "Adapter":
+    from kerndiff.adapters.like import Like
+    from kerndiff.adapters.plain import Plain
+    from kerndiff.adapters.user import UserCode
+
+    code = UserCode.of_object(function)
+    try:
+        if like is None:
+            return Plain(code, op or "")
+        return Like(code, str(getattr(like, "__name__", like)), device)
+    except BadOptions as error:
+        raise ValueError(str(error)) from None
+    except Unavailable as error:
+        raise CannotCheck(str(error)) from None
+
+
+def _run(command: list[str], adapter: "Adapter", fork: bool, output: Path) -> tuple[int, str]:
+    """Serves the command's workers until it ends, and returns its status and what it printed."""
+    ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    with ours, output.open("w+", errors="replace") as log:
+        with theirs:
+            process = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env={**os.environ, "KERNDIFF_SERVER": str(theirs.fileno())},
+                pass_fds=[theirs.fileno()],
+            )
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".*fork")
+                (serve_by_forking if fork else serve_by_threads)(ours, lambda: adapter)
+        except BaseException:
+            process.kill()
+            raise
+        finally:
+            process.wait()
+        log.seek(0)
+        return process.returncode, log.read().strip()
+
+
+def _without_commands(text: str) -> str:
+    """Drops the lines that replay a finding, as no command can reach this process's function."""
+    return "\n".join(line for line in text.splitlines() if "kerndiff replay" not in line)
+
+
+def _checkouts() -> Iterator[Path]:
+    """The folders impl/python that this package may have come from."""
+    yield Path(__file__).resolve().parent.parent
+    try:
+        origin = importlib.metadata.distribution("kerndiff").read_text("direct_url.json")
+    except importlib.metadata.PackageNotFoundError:
+        return
+    url = urllib.parse.urlparse(json.loads(origin or "{}").get("url", ""))
+    if url.scheme == "file":
+        yield Path(urllib.parse.unquote(url.path))
+
+
+def find_command() -> str:
+    """KERNDIFF_COMMAND, or the build in the checkout that this package came from, or the PATH's."""
+    if chosen := os.environ.get("KERNDIFF_COMMAND"):
+        if found := shutil.which(chosen):
+            return found
+        raise CannotCheck(f"KERNDIFF_COMMAND={chosen} is not a program")
+    built = [str(folder.parent.parent / "build" / "kerndiff") for folder in _checkouts()]
+    for candidate in (*built, "kerndiff"):
+        if found := shutil.which(candidate):
+            return found
+    raise CannotCheck(
+        "cannot find the kerndiff command: run `make` in its checkout, put it on the PATH, "
+        "or set KERNDIFF_COMMAND"
+    )

@@ -1,0 +1,69 @@
+"""The files that join a worker to the Python that serves it, and the first words said over them."""
+
+import ctypes
+import mmap
+import os
+import socket
+import traceback
+from pathlib import Path
+from typing import NamedTuple
+
+TEXT_OFFSET = 912  # of kd_shared.text
+TEXT_SIZE = 16384
+
+
+class Description(NamedTuple):
+    """The texts of kd_target, in the order in which bridge.c reads them."""
+
+    name: str = ""
+    version: str = ""
+    profile: str = ""
+    offers: str = ""
+    unavailable: str = ""
+    bad_options: str = ""
+
+
+class Link:
+    def __init__(self, plugin: bytes, files: list[int]) -> None:
+        """Takes over the files that kd_child_start sent."""
+        for file in files:
+            os.set_inheritable(file, False)
+        life, memory, self.requests, self.replies, self.output, self.errors = files
+        self.plugin = os.fsdecode(plugin.rstrip(b"\0"))
+        self.life = socket.socket(fileno=life)
+        self.memory = mmap.mmap(memory, 0)
+        self._open = [self.requests, self.replies, self.output, self.errors]
+        os.close(memory)
+
+    @classmethod
+    def accept(cls, server: socket.socket) -> "Link | None":
+        """The next worker's link, or None when the checker is gone."""
+        plugin, files, _, _ = socket.recv_fds(server, 8192, 6)
+        return cls(plugin, files) if plugin else None
+
+    def write_text(self, text: str) -> None:
+        data = text.encode(errors="replace")[: TEXT_SIZE - 1] + b"\0"
+        self.memory[TEXT_OFFSET : TEXT_OFFSET + len(data)] = data
+
+    def describe(self, description: Description) -> None:
+        self.write_text("\0".join(field.replace("\0", " ") for field in description))
+        os.write(self.replies, b"\0")
+
+    def guard_tensors(self) -> None:
+        """From now on, native code that strays past an input ends this process."""
+        ctypes.CDLL(self.plugin).kd_python_guard(
+            ctypes.byref(ctypes.c_char.from_buffer(self.memory))
+        )
+
+    def hang_up(self) -> None:
+        """Closes all but `life`. The worker takes it for a death once every copy is closed."""
+        while self._open:
+            os.close(self._open.pop())
+
+
+def describe_error(error: BaseException) -> str:
+    """The traceback, without the frames of this package and of the import machinery."""
+    report = traceback.TracebackException.from_exception(error)
+    ours = (str(Path(__file__).parent) + os.sep, "<adapter>", "<frozen importlib")
+    report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith(ours)]
+    return "".join(report.format())

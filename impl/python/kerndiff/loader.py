@@ -1,0 +1,74 @@
+"""Picks the adapter for a target. Nothing here imports NumPy, so that its absence can be told."""
+
+import importlib
+import importlib.util
+import os
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from kerndiff.link import describe_error
+from kerndiff.options import BadOptions, Options, Unavailable
+
+if TYPE_CHECKING:
+    from kerndiff.adapter import Adapter
+
+
+def load_target(name: str, option_text: str) -> "Adapter":
+    """`name` is a framework's, or "python" for the file that the environment names."""
+    try:
+        importlib.import_module("numpy")
+    except ImportError as error:
+        raise Unavailable.of_import(error) from error
+    options = Options(option_text)
+    adapter: Adapter
+    if name == "python":
+        adapter = _load_file(options)
+    else:
+        adapter = importlib.import_module(f"kerndiff.adapters.{name}").load(options)
+    options.finish()
+    return adapter
+
+
+def _load_file(options: Options) -> "Adapter":
+    from kerndiff.adapters.like import Like, parse_model
+    from kerndiff.adapters.plain import Plain
+    from kerndiff.adapters.user import UserCode
+
+    if "KERNDIFF_SOURCE" not in os.environ:
+        raise Unavailable("it checks a file: name one, as in `kerndiff fuzz mine.py`")
+    path = Path(os.environ["KERNDIFF_SOURCE"])
+    like = options.text("like", os.environ.get("KERNDIFF_LIKE", ""))
+    if like:
+        parse_model(like)
+        if importlib.util.find_spec("torch") is None:  # the file may have to import it first
+            raise Unavailable.of_import(ImportError("No module named 'torch'"))
+    code = UserCode.of_module(*_import_file(path), options.first_word())
+    if like:
+        return Like(code, like, options.text("device", os.environ.get("KERNDIFF_DEVICE", "cpu")))
+    return Plain(code, options.text("op", ""))
+
+
+def _import_file(path: Path) -> tuple[ModuleType, Path]:
+    """Imports it as `import` would from the folder above its package, which is returned too."""
+    parts = [path.stem]
+    root = path.parent
+    while (root / "__init__.py").exists() and root != root.parent:
+        parts.insert(0, root.name)
+        root = root.parent
+    sys.path.insert(0, str(root))
+    sys.path.append(os.getcwd())
+    sys.argv[0] = str(path)
+    name = ".".join(parts)
+    spec = importlib.util.spec_from_file_location(name, path)
+    if spec is None or spec.loader is None:
+        raise BadOptions(f"{path} is not a Python file")
+    module = importlib.util.module_from_spec(spec)
+    sys.modules.setdefault(name, module)
+    try:
+        spec.loader.exec_module(module)
+    except BaseException as error:
+        trace = describe_error(error).rstrip()
+        raise BadOptions(f"{sys.executable} cannot import {path.name}:\n{trace}") from error
+    return module, root
