@@ -141,6 +141,7 @@ KD_TARGET(target, options) {
   target->name = "python";
   target->run = run;
   target->output_size = output_size;
+  target->size_after_run = 1;
   if (server.socket < 0 && !*server.problem) kd_server_start(&server, options);
   if (!*server.problem && !kd_child_start(&child, &server))
     snprintf(server.problem, KD_TEXT_SIZE, "cannot start a Python process: %s", strerror(errno));
