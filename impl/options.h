@@ -1,12 +1,16 @@
 /* Reads the text after the colon in "name:options", for targets whose options are each a choice
- * from a fixed list. */
+ * from a fixed list, or a count. */
 #ifndef IMPL_OPTIONS_H
 #define IMPL_OPTIONS_H
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "kerndiff.h"
+
+/* The `values` of an option that takes a number; `chosen` is then that number. */
+#define IMPL_COUNT "1..999"
 
 typedef struct impl_option {
   const char *key;
@@ -24,10 +28,19 @@ static inline int impl_place_in_list(const char *list, const char *word, size_t 
   return -1;
 }
 
+/* The number that word[0..length) spells, or -1 if it is not among IMPL_COUNT. */
+static inline int impl_count(const char *word, size_t length) {
+  if (length < 1 || length > 3 || word[0] == '0' || strspn(word, "0123456789") != length) return -1;
+  return (int)strtol(word, NULL, 10);
+}
+
 static inline int impl_choose(impl_option *option, const char *item, size_t length) {
   const size_t key = strlen(option->key);
   if (length <= key || strncmp(item, option->key, key) != 0 || item[key] != '=') return 0;
-  const int place = impl_place_in_list(option->values, item + key + 1, length - key - 1);
+  const char *word = item + key + 1;
+  const int place = strcmp(option->values, IMPL_COUNT) == 0
+                        ? impl_count(word, length - key - 1)
+                        : impl_place_in_list(option->values, word, length - key - 1);
   if (place >= 0) option->chosen = place;
   return place >= 0;
 }
