@@ -2,7 +2,7 @@
 # instruction set is a word in CPU_ISAS, its flags here, and a row in target.c.
 
 CPU_TYPES := F32 F64 F16 BF16 I8 U8 I32 I64
-CPU_ISAS := portable $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine)),avx2)
+CPU_ISAS := portable $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),avx2)
 CPU_FLAGS_portable := -DVECTOR_BYTES=16
 CPU_FLAGS_avx2 := -DVECTOR_BYTES=32 -mavx2 -mf16c
 
