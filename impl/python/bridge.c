@@ -48,12 +48,15 @@ static bool place(int slot, const kd_tensor *tensor) {
 static bool share(const kd_call *call) {
   kd_call *shared = &child.shared->call;
   *shared = *call;
+  shared->message = NULL;
   kd_tensor *tensors[KD_TENSORS] = {&shared->x, &shared->y, &shared->argmax, &shared->dy,
                                     &shared->dx};
   for (int slot = 0; slot < KD_TENSORS; slot++) {
     if (!place(slot, tensors[slot])) return false;
-    memcpy(&tensors[slot]->data, &copies[slot].offset, sizeof(void *));
+    tensors[slot]->data = NULL;
+    child.shared->offset[slot] = copies[slot].offset;
   }
+  child.shared->offset[KD_TENSORS] = KD_ANSWER_OFFSET;
   return true;
 }
 
@@ -101,24 +104,44 @@ static kd_status too_big(const kd_call *call) {
   return KD_UNSUPPORTED;
 }
 
+static const void *long_answer(void) { return (char *)child.shared + KD_ANSWER_OFFSET; }
+
 /* Inputs come back too, so that the checker sees a function that changed one. */
-static kd_status run(const kd_call *call) {
+static kd_status ask_with_tensors(char request, const kd_call *call) {
   if (!share(call)) return too_big(call);
   char *memory = (char *)child.shared;
   for (const copy *tensor = copies; tensor < copies + KD_TENSORS; tensor++)
     if (tensor->bytes) memcpy(memory + tensor->offset, tensor->original, tensor->bytes);
-  const kd_status status = ask(KD_ASK_RUN, call);
+  const kd_status status = ask(request, call);
   for (const copy *tensor = copies; tensor < copies + KD_TENSORS; tensor++)
     if (tensor->bytes && memcmp(tensor->original, memory + tensor->offset, tensor->bytes) != 0)
       memcpy(tensor->original, memory + tensor->offset, tensor->bytes);
   return status;
 }
 
+static kd_status run(const kd_call *call) { return ask_with_tensors(KD_ASK_RUN, call); }
+
 static kd_status output_size(const kd_call *call, int64_t size[KD_MAX_SPATIAL]) {
   if (!share(call)) return too_big(call);
   const kd_status status = ask(KD_ASK_SIZE, call);
-  memcpy(size, child.shared->size, sizeof child.shared->size);
+  if (status == KD_OK) memcpy(size, long_answer(), (size_t)call->window.rank * sizeof *size);
   return status;
+}
+
+static kd_status measure(const kd_call *call, int32_t threads, int32_t count, double *seconds) {
+  child.shared->threads = threads;
+  child.shared->count = count;
+  const kd_status status = ask_with_tensors(KD_ASK_TIMES, call);
+  if (status == KD_OK) memcpy(seconds, long_answer(), (size_t)count * sizeof *seconds);
+  return status;
+}
+
+/* For emit/python.c, after kd_target_v1: a script that shows a finding on this call, which is not
+ * run. kerndiff/script.py says what `finding` holds. Returns NULL with the call's message set. */
+__attribute__((visibility("default"))) const char *kd_python_script(const kd_call *call,
+                                                                    const char *finding) {
+  snprintf(child.shared->text, KD_TEXT_SIZE, "%s", finding);
+  return ask_with_tensors(KD_ASK_SCRIPT, call) == KD_OK ? long_answer() : NULL;
 }
 
 /* The child's first reply is these texts, each ended by a zero byte. An empty one is not given. */
@@ -142,6 +165,7 @@ KD_TARGET(target, options) {
   target->run = run;
   target->output_size = output_size;
   target->size_after_run = 1;
+  target->measure = measure;
   if (server.socket < 0 && !*server.problem) kd_server_start(&server, options);
   if (!*server.problem && !kd_child_start(&child, &server))
     snprintf(server.problem, KD_TEXT_SIZE, "cannot start a Python process: %s", strerror(errno));

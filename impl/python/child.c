@@ -22,7 +22,7 @@ static void note_fault(int number, siginfo_t *info, __attribute__((unused)) void
 /* Makes the gaps around the slots fatal to touch, and tells the worker where that happened. */
 EXPORT void kd_python_guard(char *memory) {
   shared = (kd_shared *)memory;
-  for (int slot = 0; slot <= KD_TENSORS; slot++)
+  for (int slot = 0; slot <= KD_SLOTS; slot++)
     mprotect(memory + KD_SLOT_OFFSET(slot) - KD_GAP_SIZE, KD_GAP_SIZE, PROT_NONE);
   const struct sigaction handler = {.sa_sigaction = note_fault,
                                     .sa_flags = SA_SIGINFO | SA_ONSTACK};

@@ -1,6 +1,6 @@
 /* The memory that a worker shares with its Python process: a header, then one slot for each tensor
- * of a call, with a gap on both sides of every slot. It is sparse, so only what calls touch is ever
- * allocated. kerndiff/session.py reads the header by its offsets. */
+ * of a call and one for long answers, with a gap on both sides of every slot. It is sparse, so only
+ * what calls touch is ever allocated. kerndiff/session.py reads the header by its offsets. */
 #ifndef KD_PYTHON_SHARED_H
 #define KD_PYTHON_SHARED_H
 
@@ -8,24 +8,26 @@
 
 #include <stddef.h>
 
-enum { KD_TENSORS = 5, KD_TEXT_SIZE = 16384 };
+enum { KD_TENSORS = 5, KD_SLOTS = KD_TENSORS + 1, KD_TEXT_SIZE = 16384 };
 
 #define KD_SLOT_SIZE ((int64_t)1 << 30)
 #define KD_GAP_SIZE ((int64_t)1 << 20)
 #define KD_SLOT_OFFSET(slot) (2 * KD_GAP_SIZE + (slot) * (KD_SLOT_SIZE + KD_GAP_SIZE))
-#define KD_SHARED_SIZE KD_SLOT_OFFSET(KD_TENSORS)
+#define KD_ANSWER_OFFSET KD_SLOT_OFFSET(KD_TENSORS)
+#define KD_SHARED_SIZE KD_SLOT_OFFSET(KD_SLOTS)
 
 /* The byte that asks for something. The byte that answers is a kd_status. */
-enum { KD_ASK_RUN = 'r', KD_ASK_SIZE = 's' };
+enum { KD_ASK_RUN = 'r', KD_ASK_SIZE = 's', KD_ASK_TIMES = 't', KD_ASK_SCRIPT = 'p' };
 
 typedef struct kd_shared {
-  kd_call call;                 /* each tensor's `data` holds its offset in this memory */
-  int64_t size[KD_MAX_SPATIAL]; /* the answer to KD_ASK_SIZE */
-  int64_t fault;                /* the offset in a gap that Python died touching, or 0 */
-  char text[KD_TEXT_SIZE];      /* first the target's description, later a status's reason */
+  kd_call call;             /* without its pointers, so that equal calls are equal bytes */
+  int64_t offset[KD_SLOTS]; /* of each tensor in this memory, and of the long answer */
+  int64_t threads, count;   /* for KD_ASK_TIMES */
+  int64_t fault;            /* the offset in a gap that Python died touching, or 0 */
+  char text[KD_TEXT_SIZE];  /* the target's description, a finding to script, a status's reason */
 } kd_shared;
 
-_Static_assert(offsetof(kd_shared, size) == 880 && offsetof(kd_shared, text) == 912,
-               "kerndiff/session.py has these offsets");
+_Static_assert(offsetof(kd_shared, offset) == 880 && offsetof(kd_shared, text) == 952,
+               "kerndiff/session.py and link.py have these offsets");
 
 #endif

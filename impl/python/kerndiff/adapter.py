@@ -6,6 +6,7 @@ cannot differ from what was checked.
 """
 
 import functools
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from types import CodeType
@@ -20,14 +21,15 @@ from kerndiff.options import Unavailable
 Array = NDArray[Any]
 Scope = dict[str, Any]
 
-KEPT_SETUPS = 64
+KEPT_CALLS = 64
 
 
 class Program(NamedTuple):
     """`body` finds the operator's inputs as variables, and leaves its outputs in variables.
 
     `setup` runs before it, once for many calls: it is the place to compile. In both, `$name` stands
-    for an entry of `arguments`, so that a few texts, each compiled once, serve all shapes.
+    for an entry of `arguments`, so that a few texts, each compiled once, serve all shapes. The last
+    line of `body` is the kernel itself, which `kerndiff bench` times.
     """
 
     body: str
@@ -55,6 +57,8 @@ class Adapter(ABC):
     offers = ""
     script_import = ""
     """What a script of its own needs after the preamble, to get at a user's code."""
+    arrays = "np"
+    """The module whose arrays `vector_source` makes."""
     channels_last_axes = False
     """Whether the library takes a channels-last tensor with its axes in that order."""
     refusals: tuple[type[Exception], ...] = ()
@@ -64,7 +68,7 @@ class Adapter(ABC):
         """Runs `preamble`, the imports and settings that every program relies on."""
         self.preamble = preamble
         self.scope: Scope = {"np": np}
-        self._setups: dict[str, Scope] = {}
+        self._prepared = functools.lru_cache(KEPT_CALLS)(self._prepare)
         try:
             exec(_compile(preamble), self.scope)
         except ImportError as error:
@@ -82,9 +86,10 @@ class Adapter(ABC):
         if dtype != "bfloat16":
             return np.dtype(dtype)
         try:
-            return np.dtype(__import__("ml_dtypes").bfloat16)
+            bfloat16: np.dtype[Any] = np.dtype(__import__("ml_dtypes").bfloat16)
         except ImportError:
             raise NotImplementedError("bf16 arrays need the package ml_dtypes") from None
+        return bfloat16
 
     def moves_channels(self, call: Call) -> bool:
         return self.channels_last_axes and call.layout == "channels_last"
@@ -96,28 +101,19 @@ class Adapter(ABC):
         array = np.asarray(result)
         return np.moveaxis(array, -1, 1) if self.moves_channels(call) else array
 
-    def prepare(self, program: Program) -> Scope:
-        """The variables that the program's body starts with, but for its inputs."""
-        if not program.setup:
-            return {**self.scope, **program.arguments}
-        key = f"{program.setup}{program.arguments}"
-        scope = self._setups.pop(key, None)
-        if scope is None:
-            scope = {**self.scope, **program.arguments}
+    def _prepare(self, call: Call) -> tuple[CodeType, Scope]:
+        """The call's body, and the variables that it starts with, but for its inputs."""
+        program = self.program(call)
+        scope = {**self.scope, **program.arguments}
+        if program.setup:
             exec(_compile(program.setup), scope)
-        self._setups[key] = scope
-        if len(self._setups) > KEPT_SETUPS:
-            del self._setups[next(iter(self._setups))]
-        return dict(scope)
+        return _compile(program.body), scope
 
     def execute(self, call: Call, inputs: Mapping[str, Any]) -> Scope:
         """Runs the call's program on the library's tensors, and returns its variables."""
-        return self.evaluate(self.program(call), inputs)
-
-    def evaluate(self, program: Program, inputs: Mapping[str, Any]) -> Scope:
-        variables = self.prepare(program)
-        variables.update(inputs)
-        exec(_compile(program.body), variables)
+        body, scope = self._prepared(call)
+        variables = {**scope, **inputs}
+        exec(body, variables)
         return variables
 
     def run(self, call: Call, inputs: Mapping[str, Array]) -> list[Array]:
@@ -125,6 +121,47 @@ class Adapter(ABC):
         tensors = {name: self.to_library(array, call) for name, array in inputs.items()}
         variables = self.execute(call, tensors)
         return [self.to_numpy(variables[name], call) for name in call.op.outputs]
+
+    def measure(
+        self, call: Call, inputs: Mapping[str, Array], threads: int, count: int
+    ) -> list[float]:
+        """The seconds that the program's last line takes, each of `count` times."""
+        before, _, kernel = self.program(call).body.rpartition("\n")
+        tensors = self.to_device({name: self.to_library(x, call) for name, x in inputs.items()})
+        seconds = []
+        self.set_threads(threads)
+        try:
+            for _ in range(count):
+                variables = {**self._prepared(call)[1], **tensors}
+                exec(_compile(before), variables)
+                code = _compile(kernel)
+                self.wait(tensors)
+                start = time.perf_counter()
+                exec(code, variables)
+                self.wait({name: variables[name] for name in call.op.outputs})
+                seconds.append(time.perf_counter() - start)
+        finally:
+            self.set_threads(1)
+        return seconds
+
+    def to_device(self, tensors: Mapping[str, Any]) -> Mapping[str, Any]:
+        return tensors
+
+    def wait(self, tensors: Mapping[str, Any]) -> None:  # noqa: B027 (most compute at once)
+        """Returns when the tensors have been computed."""
+
+    def set_threads(self, threads: int) -> None:
+        if threads != 1:
+            raise NotImplementedError(f"{self.name} is timed on one thread")
+
+    def vector_source(self, values: str, dtype: str) -> str:
+        """For scripts: the expression that makes a vector of a list of numbers."""
+        kind = "ml_dtypes.bfloat16" if dtype == "bfloat16" else f"np.{dtype}"
+        return f"np.array({values}, {kind})"
+
+    def input_source(self, array: str) -> str:
+        """For scripts: what `to_library` does to an array whose axes are already in order."""
+        return array
 
     def zeros(self, call: Call) -> Array:
         """An x for the call, in its layout."""

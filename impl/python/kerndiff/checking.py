@@ -52,7 +52,7 @@ class Findings(AssertionError):
 
 
 class CannotCheck(RuntimeError):
-    """Nothing was checked: the command, a library or the device is missing, or no call was taken."""
+    """Nothing was checked: no command, no library, no device, or no call that was taken."""
 
 
 def check(

@@ -8,7 +8,7 @@ import traceback
 from pathlib import Path
 from typing import NamedTuple
 
-TEXT_OFFSET = 912  # of kd_shared.text
+TEXT_OFFSET = 952  # of kd_shared.text
 TEXT_SIZE = 16384
 
 
@@ -44,6 +44,10 @@ class Link:
     def write_text(self, text: str) -> None:
         data = text.encode(errors="replace")[: TEXT_SIZE - 1] + b"\0"
         self.memory[TEXT_OFFSET : TEXT_OFFSET + len(data)] = data
+
+    def read_text(self) -> str:
+        text = self.memory[TEXT_OFFSET : TEXT_OFFSET + TEXT_SIZE].partition(b"\0")[0]
+        return text.decode(errors="replace")
 
     def describe(self, description: Description) -> None:
         self.write_text("\0".join(field.replace("\0", " ") for field in description))

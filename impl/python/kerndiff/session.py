@@ -3,83 +3,133 @@
 impl/python/shared.h lays out that memory, and bridge.c is the other end.
 """
 
-import mmap
+import functools
 import os
 import struct
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from kerndiff.adapter import Adapter, Array, BrokenProcess, WrongResult
-from kerndiff.call import DTYPES, LAYOUTS, OPERATORS, PADDINGS, TENSORS, Call, Status, Window
+from kerndiff.adapter import KEPT_CALLS, Adapter, Array, BrokenProcess, WrongResult
+from kerndiff.call import (
+    DTYPES,
+    LAYOUTS,
+    OPERATORS,
+    PADDINGS,
+    TENSORS,
+    Axes,
+    Call,
+    Status,
+    Window,
+)
 from kerndiff.link import Link, describe_error
+from kerndiff.script import Finding, write_script
 
 HEAD = struct.Struct("4x3i8x4i15q")  # kd_call up to its tensors
-TENSOR = struct.Struct("q2i8q8q")  # kd_tensor
-TENSOR_OFFSETS = {name: HEAD.size + index * TENSOR.size for index, name in enumerate(TENSORS)}
-SIZE_OFFSET = 880
-ASK_RUN = b"r"
+TENSOR = struct.Struct("8x2i8q8q")  # kd_tensor
+CALL_SIZE = HEAD.size + len(TENSORS) * TENSOR.size
+OFFSETS = struct.Struct("6q")
+TIMES = struct.Struct("2q")
 REPLIES = [bytes([status]) for status in Status]
 NUMBERED_OPERATORS = tuple(OPERATORS.values())
+SLOTS = {name: slot for slot, name in enumerate(TENSORS)}
+
+
+class Operand(NamedTuple):
+    name: str
+    slot: int
+    shape: Axes
+    dtype: np.dtype[Any]
+    strides: list[int]
+
+
+class Request(NamedTuple):
+    call: Call
+    inputs: list[Operand]
+    outputs: list[Operand]
+
+
+def _tensor_fields(data: bytes, name: str) -> tuple[int, ...]:
+    return TENSOR.unpack_from(data, HEAD.size + SLOTS[name] * TENSOR.size)
+
+
+def _read_call(data: bytes) -> Call:
+    head = HEAD.unpack_from(data)
+    op, dtype, layout, rank, padding, ceil_mode, count_pad = head[:7]
+    operator = NUMBERED_OPERATORS[op - 1]
+    whole, pooled = ("dx", "dy") if operator.is_gradient else ("x", "y")
+    shape = _tensor_fields(data, whole)[2 : 4 + rank]
+    window = Window(
+        shape[2:],
+        _tensor_fields(data, pooled)[4 : 4 + rank],
+        head[7 : 7 + rank],
+        head[10 : 10 + rank],
+        head[13 : 13 + rank],
+        head[16 : 16 + rank],
+        head[19 : 19 + rank],
+        PADDINGS[padding - 1],
+        ceil_mode != 0,
+        count_pad != 0,
+    )
+    return Call(operator, DTYPES[dtype - 1], LAYOUTS[layout - 1], rank, shape, window)
 
 
 class Session:
     def __init__(self, adapter: Adapter, link: Link) -> None:
         self._adapter = adapter
         self._link = link
-        self._memory: mmap.mmap = link.memory
-        self._types: dict[int, np.dtype[Any]] = {}
+        self._memory = link.memory
+        self._numpy_type = functools.cache(adapter.numpy_type)
+        self._read_request = functools.lru_cache(KEPT_CALLS)(self._parse_request)
 
     def serve(self) -> None:
         """Returns when the worker is gone."""
         requests, replies = self._link.requests, self._link.replies
-        while request := os.read(requests, 1):
-            call = self._read_call()
+        answers: dict[bytes, Callable[[Request], None]] = {
+            b"r": self._run,
+            b"s": self._tell_size,
+            b"t": self._tell_times,
+            b"p": self._tell_script,
+        }
+        while question := os.read(requests, 1):
+            data = self._memory[:CALL_SIZE]
             try:
-                if request == ASK_RUN:
-                    self._run(call)
-                else:
-                    self._measure(call)
+                answers[question](self._read_request(data))
                 status = Status.OK
             except BrokenProcess:
                 raise
             except BaseException as error:  # even sys.exit() is only this call's failure
-                status = self._report(error, call)
+                status = self._report(error, _read_call(data))
             os.write(replies, REPLIES[status])
 
-    def _read_call(self) -> Call:
-        head = HEAD.unpack_from(self._memory)
-        op, dtype, layout, rank, padding, ceil_mode, count_pad = head[:7]
-        operator = NUMBERED_OPERATORS[op - 1]
-        whole, pooled = ("dx", "dy") if operator.is_gradient else ("x", "y")
-        shape = TENSOR.unpack_from(self._memory, TENSOR_OFFSETS[whole])[3 : 5 + rank]
-        window = Window(
-            shape[2:],
-            TENSOR.unpack_from(self._memory, TENSOR_OFFSETS[pooled])[5 : 5 + rank],
-            head[7 : 7 + rank],
-            head[10 : 10 + rank],
-            head[13 : 13 + rank],
-            head[16 : 16 + rank],
-            head[19 : 19 + rank],
-            PADDINGS[padding - 1],
-            ceil_mode != 0,
-            count_pad != 0,
-        )
-        return Call(operator, DTYPES[dtype - 1], LAYOUTS[layout - 1], rank, shape, window)
+    def _parse_request(self, data: bytes) -> Request:
+        call = _read_call(data)
+        inputs = [self._operand(data, name) for name in call.op.inputs]
+        return Request(call, inputs, [self._operand(data, name) for name in call.op.outputs])
 
-    def _view(self, name: str) -> Array:
-        fields = TENSOR.unpack_from(self._memory, TENSOR_OFFSETS[name])
-        offset, code, rank = fields[:3]
-        dtype = self._types.get(code)
-        if dtype is None:
-            dtype = self._types[code] = self._adapter.numpy_type(DTYPES[code - 1])
-        strides = [stride * dtype.itemsize for stride in fields[11 : 11 + rank]]
-        return np.ndarray(fields[3 : 3 + rank], dtype, self._memory, offset, strides)
+    def _operand(self, data: bytes, name: str) -> Operand:
+        fields = _tensor_fields(data, name)
+        dtype, rank = self._numpy_type(DTYPES[fields[0] - 1]), fields[1]
+        strides = [stride * dtype.itemsize for stride in fields[10 : 10 + rank]]
+        return Operand(name, SLOTS[name], fields[2 : 2 + rank], dtype, strides)
 
-    def _run(self, call: Call) -> None:
-        inputs = {name: self._view(name) for name in call.op.inputs}
-        for name, result in zip(call.op.outputs, self._adapter.run(call, inputs), strict=True):
-            output = self._view(name)
+    def _arrays(self, operands: list[Operand]) -> dict[str, Array]:
+        offsets = OFFSETS.unpack_from(self._memory, CALL_SIZE)
+        return {
+            name: np.ndarray(shape, dtype, self._memory, offsets[slot], strides)
+            for name, slot, shape, dtype, strides in operands
+        }
+
+    def _answer(self, data: bytes) -> None:
+        offset = OFFSETS.unpack_from(self._memory, CALL_SIZE)[-1]
+        self._memory[offset : offset + len(data)] = data
+
+    def _run(self, request: Request) -> None:
+        results = self._adapter.run(request.call, self._arrays(request.inputs))
+        for (name, output), result in zip(
+            self._arrays(request.outputs).items(), results, strict=True
+        ):
             if result.shape != output.shape:
                 raise WrongResult(f"{name} has the shape {result.shape}, not {output.shape}")
             if result.dtype != output.dtype and not (
@@ -88,11 +138,23 @@ class Session:
                 raise WrongResult(f"{name} has the type {result.dtype}, not {output.dtype}")
             output[...] = result
 
-    def _measure(self, call: Call) -> None:
+    def _tell_size(self, request: Request) -> None:
+        call = request.call
         shape = self._adapter.pooled_shape(call)
         if len(shape) != len(call.shape) or shape[:2] != call.shape[:2]:
             raise WrongResult(f"y has the shape {shape}, not {call.pooled_shape}")
-        struct.pack_into(f"{call.rank}q", self._memory, SIZE_OFFSET, *shape[2:])
+        self._answer(struct.pack(f"{call.rank}q", *shape[2:]))
+
+    def _tell_times(self, request: Request) -> None:
+        threads, count = TIMES.unpack_from(self._memory, CALL_SIZE + OFFSETS.size)
+        self._run(request)
+        seconds = self._adapter.measure(request.call, self._arrays(request.inputs), threads, count)
+        self._answer(struct.pack(f"{count}d", *seconds))
+
+    def _tell_script(self, request: Request) -> None:
+        finding = Finding.parse(self._link.read_text())
+        script = write_script(self._adapter, request.call, self._arrays(request.inputs), finding)
+        self._answer(script.encode() + b"\0")
 
     def _report(self, error: BaseException, call: Call) -> Status:
         status = self._adapter.judge_error(error, call)

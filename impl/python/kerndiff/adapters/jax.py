@@ -1,10 +1,13 @@
 """JAX: lax.reduce_window under jit, with gradients through vjp.
 
 JAX has no average of its own. The one here is the usual one, which Flax and Haiku also write: the
-window's sum, divided by the kernel's size or by the same sum over ones.
+window's sum, divided by the kernel's size or by the same sum over ones. The divisor is a float64,
+so that a count too large for a 16-bit type is not held against JAX.
 """
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 from kerndiff.adapter import Adapter, Program
 from kerndiff.call import Call
@@ -62,27 +65,28 @@ class Jax(Adapter):
             "taps": float(math.prod(window.kernel)),
             "shape": (n, *window.size, c) if call.layout == "channels_last" else call.shape,
         }
-        inputs, output = ", ".join(op.inputs), op.outputs[0]
-        x = "x" if "x" in op.inputs else "jnp.zeros($shape, dy.dtype)"
-        result = f"jax.vjp(pool, {x})[1](dy)[0]" if op.is_gradient else "pool(x)"
-        setup = f"def pool(x):\n    return {_pool(call)}\n\n"
-        setup += f"compiled = jax.jit(lambda {inputs}: {result})"
-        return Program(f"{output} = compiled({inputs})", arguments, setup)
+        inputs = ", ".join(op.inputs)
+        setup = f"def pool(x):\n    return {_pool(call)}\n"
+        if op.is_gradient:
+            x = "x" if "x" in op.inputs else "jnp.zeros($shape, dy.dtype)"
+            setup += f"\ndef gradient({inputs}):\n    return jax.vjp(pool, {x})[1](dy)[0]\n"
+        setup += f"\ncompiled = jax.jit({'gradient' if op.is_gradient else 'pool'})"
+        return Program(f"{op.outputs[0]} = compiled({inputs})", arguments, setup)
 
-    def pooled_shape(self, call: Call) -> tuple[int, ...]:
-        """Tracing tells the shape, and spares a gradient the compiling of its forward pass."""
-        program = self.program(call)
-        x = self.jax.ShapeDtypeStruct(program.arguments["shape"], self.numpy_type(call.dtype))
-        shape = self.jax.eval_shape(self.prepare(program)["pool"], x).shape
-        return (shape[0], shape[-1], *shape[1:-1]) if self.moves_channels(call) else tuple(shape)
+    def to_device(self, tensors: Mapping[str, Any]) -> Mapping[str, Any]:
+        return {name: self.jax.device_put(array) for name, array in tensors.items()}
+
+    def wait(self, tensors: Mapping[str, Any]) -> None:
+        self.jax.block_until_ready(dict(tensors))
 
 
 def _pool(call: Call) -> str:
     if call.op.reduction == "max":
         lowest = "x.dtype.type(jnp.iinfo(x.dtype).min)" if "int" in call.dtype else "-jnp.inf"
         return REDUCE.format("x", lowest, "max")
-    divisor = "$taps" if call.window.count_pad else REDUCE.format("jnp.ones_like(x)", "0.0", "add")
-    return f"{REDUCE.format('x', '0.0', 'add')} / {divisor}"
+    ones = "lax.optimization_barrier(jnp.ones(x.shape))"  # or XLA would pool them as it compiles
+    divisor = "np.float64($taps)" if call.window.count_pad else REDUCE.format(ones, "0.0", "add")
+    return f"({REDUCE.format('x', '0.0', 'add')} / {divisor}).astype(x.dtype)"
 
 
 def load(options: Options) -> Adapter:

@@ -5,9 +5,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from kerndiff.adapter import Program, Scope
+from kerndiff.adapter import Adapter, Program, Scope
 from kerndiff.adapters.signature import bind
-from kerndiff.adapters.torch import PARAMETERS, PROFILE, TorchTensors, arguments_of
+from kerndiff.adapters.torch import KEYWORDS, PARAMETERS, PROFILE, TorchTensors, arguments_of
 from kerndiff.adapters.user import UserCode
 from kerndiff.call import Call
 from kerndiff.options import BadOptions
@@ -49,7 +49,7 @@ class Like(TorchTensors):
         names = list(PARAMETERS[self.reduction])
         if self.reduction == "max" and inspect.isclass(function):
             names[-2:] = reversed(names[-2:])  # as torch.nn.MaxPool2d has them
-        self.forms, arguments = bind(function, code.name, names)
+        self.forms, arguments, self.stride_is_optional = bind(function, code.name, names)
         self.pool = f"mine.{chosen}(x, {arguments})"
         if inspect.isclass(function):
             self.pool = f"mine.{chosen}({arguments})(x)"
@@ -86,26 +86,42 @@ class Like(TorchTensors):
         for name, form in self.forms.items():
             if form == "tuple" and isinstance(arguments[name], int):
                 arguments[name] = (arguments[name],) * call.rank
+        if self.stride_is_optional and call.window.stride == call.window.kernel:
+            arguments["stride"] = None
         arguments["shape"] = call.shape
         return Program(self.differentiate(call, self.pool), arguments)
 
     def execute(self, call: Call, inputs: Mapping[str, Any]) -> Scope:
         try:
             return super().execute(call, inputs)
+        except NotImplementedError:
+            raise
         except Exception as error:
+            if self._is_out_of_range(call):
+                raise NotImplementedError("PyTorch does not take this call either") from error
             if call.op.is_gradient and self._has_no_gradient(call, error):
                 raise NotImplementedError("the result has no gradient") from error
             raise
+
+    def _is_out_of_range(self, call: Call) -> bool:
+        pool = f"F.{self.reduction}_pool{self.rank}d(x, {KEYWORDS[self.reduction]})"
+        x = self.to_library(self.zeros(call), call).to(self.device)
+        try:
+            eval(pool.replace("$", ""), {**self.scope, **arguments_of(call), "x": x})
+        except RuntimeError:
+            return True
+        return False
 
     def _has_no_gradient(self, call: Call, error: Exception) -> bool:
         """Whether the function works, but outside autograd: that is no fault."""
         if NO_BACKWARD.search(str(error)):
             return True
-        x = self.to_library(self.zeros(call), call).to(self.device)
-        program = self.program(call.forward())
-        self.evaluate(program, {"x": x})
+        x = self.to_library(self.zeros(call), call)
+        super().execute(call.forward(), {"x": x})
         try:
-            y = self.evaluate(program, {"x": x.requires_grad_()})["y"]
+            y = Adapter.execute(self, call.forward(), {"x": x.to(self.device).requires_grad_()})[
+                "y"
+            ]
         except Exception:
             return True
         return not y.requires_grad

@@ -17,6 +17,8 @@ class Binding(NamedTuple):
     """PyTorch's names for the parameters that the function takes, and what each is annotated as."""
     arguments: str
     """The arguments after the input, as a program's text."""
+    stride_is_optional: bool
+    """Whether the stride defaults to None, which PyTorch takes for the kernel's size."""
 
 
 def bind(function: Callable[..., Any], label: str, names: Sequence[str]) -> Binding:
@@ -52,7 +54,8 @@ def bind(function: Callable[..., Any], label: str, names: Sequence[str]) -> Bind
             f"{label} takes no kernel_size; let it take one, and raise NotImplementedError for "
             "those that it lacks"
         )
-    return Binding(forms, ", ".join(texts))
+    optional = any(p.name == "stride" and p.default is None for p in parameters)
+    return Binding(forms, ", ".join(texts), optional)
 
 
 def _parameters_after_input(function: Callable[..., Any], label: str) -> list[Parameter]:

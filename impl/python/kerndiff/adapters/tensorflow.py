@@ -12,6 +12,7 @@ PREAMBLE = """\
 import os
 
 os.environ["TF_ENABLE_ONEDNN_OPTS"] = "{onednn}"
+os.environ["TF_CPP_MIN_LOG_LEVEL"] = "2"
 import tensorflow as tf
 
 tf.config.threading.set_intra_op_parallelism_threads(1)
@@ -20,7 +21,7 @@ tf.config.threading.set_inter_op_parallelism_threads(1)
 
 # Each operator and rank has a kernel of its own, and oneDNN replaces some of them.
 PROFILE = (
-    "nan=ignore ties=first index=hwc accumulate=storage validates=yes "
+    "nan=ignore ties=first accumulate=storage validates=yes "
     "maxpool_argmax.nan=leading maxpool_grad.nan=leading"
 )
 
@@ -38,10 +39,11 @@ class TensorFlow(Adapter):
     offers = "nchw nhwc exclude_pad padding any_padding rectangular dilation empty"
     channels_last_axes = True
 
-    def __init__(self, onednn: bool, xla: bool) -> None:
+    def __init__(self, onednn: bool, xla: bool, batch_index: bool) -> None:
         super().__init__(PREAMBLE.format(onednn=int(onednn)))
         self.tf = self.scope["tf"]
         self.xla = xla
+        self.batch_index = batch_index
         self.version = f"TensorFlow {self.tf.__version__}"
         self.refusals = (self.tf.errors.InvalidArgumentError, ValueError)
 
@@ -50,6 +52,9 @@ class TensorFlow(Adapter):
 
     def to_library(self, array: Array, call: Call) -> Any:
         return self.tf.constant(super().to_library(array, call))
+
+    def input_source(self, array: str) -> str:
+        return f"tf.constant({array})"
 
     def program(self, call: Call) -> Program:
         window, op = call.window, call.op
@@ -60,8 +65,9 @@ class TensorFlow(Adapter):
             "stride": list(window.stride),
             "dilation": list(window.dilation),
             "padding": _padding(call),
+            "batch_index": self.batch_index,
             "format": FORMATS[call.layout].format("DHW"[-call.rank :]),
-            "shape": _in_layout(call, *call.shape[:2], window.size),
+            "shape": _in_layout(call, call.shape[0], call.shape[1], window.size),
         }
         lines = [] if "x" in op.inputs else ["x = tf.zeros($shape, dy.dtype)"]
         if op.name == "maxpool_grad_argmax":
@@ -69,7 +75,8 @@ class TensorFlow(Adapter):
             arguments.update(kernel=[1, *window.kernel, 1], stride=[1, *window.stride, 1])
             lines.append(
                 "dx = tf.raw_ops.MaxPoolGradWithArgmax(input=x, grad=dy, argmax=argmax, "
-                "ksize=$kernel, strides=$stride, padding=$padding)"
+                "ksize=$kernel, strides=$stride, padding=$padding, "
+                "include_batch_in_index=$batch_index)"
             )
         elif op.is_gradient:
             lines += ["with tf.GradientTape() as tape:", "    tape.watch(x)"]
@@ -119,7 +126,8 @@ def _pool(call: Call) -> str:
     window, reduction = call.window, call.op.reduction
     if call.op.forward == "maxpool_argmax":
         _check_argmax(call)
-        return "tf.nn.max_pool_with_argmax(x, $kernel, $stride, $padding)"
+        arguments = "x, $kernel, $stride, $padding, include_batch_in_index=$batch_index"
+        return f"tf.nn.max_pool_with_argmax({arguments})"
     if set(window.dilation) == {1}:
         return f"tf.nn.{reduction}_pool{call.rank}d(x, $kernel, $stride, $padding, $format)"
     if max(window.stride) > 1 or window.padding == "same_upper":
@@ -128,4 +136,8 @@ def _pool(call: Call) -> str:
 
 
 def load(options: Options) -> Adapter:
-    return TensorFlow(options.flag("onednn", default=True), options.flag("xla", default=False))
+    return TensorFlow(
+        options.flag("onednn", default=True),
+        options.flag("xla", default=False),
+        options.flag("batch_index", default=False),
+    )

@@ -1,13 +1,14 @@
 """PyTorch: the pooling functions of torch.nn.functional, with gradients through autograd."""
 
 import os
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from kerndiff.adapter import Adapter, Array, BrokenProcess, Program, WrongResult
-from kerndiff.call import Call
+from kerndiff.call import Call, Status
 from kerndiff.options import BadOptions, Options, Unavailable
 
 PREAMBLE = """\
@@ -28,6 +29,8 @@ PARAMETERS = {
     "avg": ("kernel_size", "stride", "padding", "ceil_mode", "count_include_pad"),
 }
 KEYWORDS = {key: ", ".join(f"{name}=${name}" for name in PARAMETERS[key]) for key in PARAMETERS}
+NO_KERNEL = re.compile(r"not implemented for '\w+'")  # a RuntimeError in older releases
+MKLDNN_TYPES = {"float16": "_is_mkldnn_fp16_supported", "bfloat16": "_is_mkldnn_bf16_supported"}
 QUANTIZED = {"int8": "qint8", "uint8": "quint8"}
 
 
@@ -64,6 +67,8 @@ def _shorten(axes: tuple[int, ...]) -> int | tuple[int, ...]:
 class TorchTensors(Adapter):
     """Hands arrays to PyTorch and back, keeping their strides and, on the CPU, their memory."""
 
+    arrays = "torch"
+
     def __init__(self, device: str) -> None:
         super().__init__(PREAMBLE)
         self.torch = self.scope["torch"]
@@ -96,34 +101,48 @@ class TorchTensors(Adapter):
     def to_numpy(self, result: Any, call: Call) -> Array:
         if not isinstance(result, self.torch.Tensor):
             raise WrongResult(f"the result is a {type(result).__name__}, not a tensor")
-        array: Array
-        if result.dtype is not self.torch.bfloat16:
-            array = result.numpy(force=True)
-        else:
-            array = result.view(self.torch.int16).numpy(force=True).view(np.uint16)
-        return array
+        is_bfloat16 = result.dtype is self.torch.bfloat16
+        array: Array = (result.view(self.torch.int16) if is_bfloat16 else result).numpy(force=True)
+        return array.view(np.uint16) if is_bfloat16 else array
 
     def execute(self, call: Call, inputs: Mapping[str, Any]) -> dict[str, Any]:
         if self.device == "cpu":
             return super().execute(call, inputs)
-        on_host = {name: _all_cells(tensor) for name, tensor in inputs.items()}
-        on_device = {name: cells.to(self.device, copy=True) for name, cells in on_host.items()}
-        views = {
-            name: on_device[name].as_strided(tensor.shape, tensor.stride())
-            for name, tensor in inputs.items()
-        }
+        on_device = self.to_device(inputs)
         try:
-            return super().execute(call, views)
+            return super().execute(call, on_device)
         finally:
-            self._fetch(on_host, on_device)
+            self._fetch(inputs, on_device)
+
+    def to_device(self, tensors: Mapping[str, Any]) -> Mapping[str, Any]:
+        return {
+            name: _all_cells(x).to(self.device, copy=True).as_strided(x.shape, x.stride())
+            for name, x in tensors.items()
+        }
 
     def _fetch(self, on_host: Mapping[str, Any], on_device: Mapping[str, Any]) -> None:
         """Brings the inputs back, changed or not. Only a device that has faulted refuses that."""
         try:
-            for name, cells in on_host.items():
-                cells.copy_(on_device[name])
+            for name, tensor in on_host.items():
+                _all_cells(tensor).copy_(_all_cells(on_device[name].detach()))
         except RuntimeError as error:
             raise BrokenProcess(str(error)) from error
+
+    def wait(self, tensors: Mapping[str, Any]) -> None:
+        if self.device.startswith("cuda"):
+            self.torch.cuda.synchronize(self.device)
+
+    def set_threads(self, threads: int) -> None:
+        self.torch.set_num_threads(threads)
+
+    def vector_source(self, values: str, dtype: str) -> str:
+        device = "" if self.device == "cpu" else f", device={self.device!r}"
+        return f"torch.tensor({values}, dtype=torch.{dtype}{device})"
+
+    def judge_error(self, error: BaseException, call: Call) -> Status:
+        if isinstance(error, RuntimeError) and NO_KERNEL.search(str(error)):
+            return Status.UNSUPPORTED
+        return super().judge_error(error, call)
 
     def differentiate(self, call: Call, pool: str) -> str:
         """The program that makes the operator's outputs from `pool`, an expression of x."""
@@ -155,9 +174,10 @@ class Torch(TorchTensors):
     offers = "padding rectangular dilation ceil empty"
     refusals = (RuntimeError, ValueError)
 
-    def __init__(self, device: str, tensors: str) -> None:
+    def __init__(self, device: str, tensors: str, unbatched: bool) -> None:
         super().__init__(device)
         self.tensors = tensors
+        self.unbatched = unbatched
         self.offers += {
             "dense": "",
             "mkldnn": " maxpool maxpool_grad avgpool avgpool_grad f32 bf16 f16 nchw 2d 3d",
@@ -171,7 +191,13 @@ class Torch(TorchTensors):
         if call.op.name == "maxpool_grad_argmax":
             return Program(self._scatter(call), arguments)
         x, back = self._conversions(call)
-        pool = f"F.{reduction}_pool{call.rank}d({x}, {KEYWORDS[reduction]}){back}"
+        if self.unbatched:
+            if call.shape[0] != 1:
+                raise NotImplementedError("an unbatched input is one image")
+            x, back = f"{x}[0]", f"{back}[None]"
+        pool = f"F.{reduction}_pool{call.rank}d({x}, {KEYWORDS[reduction]})"
+        both = self.unbatched and len(call.op.outputs) == 2
+        pool = f"(output{back} for output in {pool})" if both else pool + back
         return Program(self.differentiate(call, pool), arguments)
 
     def _conversions(self, call: Call) -> tuple[str, str]:
@@ -179,6 +205,9 @@ class Torch(TorchTensors):
         if self.tensors == "mkldnn":
             if max(call.window.dilation) > 1:
                 raise NotImplementedError("mkldnn tensors have no dilation")
+            test = MKLDNN_TYPES.get(call.dtype)
+            if test and not getattr(self.torch.ops.mkldnn, test)():
+                raise NotImplementedError(f"mkldnn has no {call.dtype} on this processor")
             return "x.to_mkldnn()", ".to_dense()"
         # PyTorch averages 8-bit integers only as quantized tensors.
         if self.tensors == "quantized" or (call.op.name == "avgpool" and call.dtype in QUANTIZED):
@@ -189,8 +218,8 @@ class Torch(TorchTensors):
         return "x", ""
 
     def _scatter(self, call: Call) -> str:
-        if call.rank == 1 or self.tensors != "dense":
-            raise NotImplementedError("only dense 2-D and 3-D gradients take indices")
+        if call.rank == 1 or self.tensors != "dense" or self.unbatched:
+            raise NotImplementedError("only dense, batched 2-D and 3-D gradients take indices")
         return (
             f"{blank_input(call)}\n"
             f"dx = torch.ops.aten.max_pool{call.rank}d_with_indices_backward("
@@ -200,4 +229,8 @@ class Torch(TorchTensors):
 
 def load(options: Options) -> Adapter:
     device = options.text("device", os.environ.get("KERNDIFF_DEVICE", "cpu"))
-    return Torch(device, options.choice("tensors", ("dense", "mkldnn", "quantized"), "dense"))
+    tensors = options.choice("tensors", ("dense", "mkldnn", "quantized"), "dense")
+    unbatched = options.flag("unbatched", default=False)
+    if unbatched and tensors == "mkldnn":
+        raise BadOptions("mkldnn tensors cannot be unbatched")
+    return Torch(device, tensors, unbatched)

@@ -9,7 +9,6 @@ from kerndiff.options import BadOptions
 
 IMPORT = """\
 import runpy
-import sys
 from types import SimpleNamespace
 
 sys.path.insert(0, {root!r})

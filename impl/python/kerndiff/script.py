@@ -1,0 +1,268 @@
+"""Writes the standalone script of `minimize --emit python`.
+
+The script makes the inputs, runs the very lines that the adapter ran, prints what came and what was
+expected, and exits with a status other than 0 for as long as the two differ.
+"""
+
+import itertools
+import json
+import math
+import re
+import string
+import textwrap
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from kerndiff.adapter import Adapter, Array
+from kerndiff.call import Axes, Call
+
+LONG_RUN = 6
+HANG_SECONDS = 60
+REPEATS = 100
+SHOWN_ELEMENTS = 64
+
+# A stray access is fatal only where nothing is mapped.
+FENCE = '''\
+def fenced(vector):
+    """A copy with a forbidden page right before or after it."""
+    size = vector.nbytes
+    room = -(-size // mmap.PAGESIZE) * mmap.PAGESIZE
+    memory = mmap.mmap(-1, room + 2 * mmap.PAGESIZE)
+    start = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+    for page in (start, start + mmap.PAGESIZE + room):
+        ctypes.CDLL(None).mprotect(ctypes.c_void_p(page), mmap.PAGESIZE, 0)
+    offset = mmap.PAGESIZE + (room - size if side == "after" else 0)
+    copy = {arrays}.frombuffer(memory, dtype=vector.dtype, count=len(vector), offset=offset)
+    copy[:] = vector
+    return copy
+'''
+
+
+class Element(NamedTuple):
+    place: Axes
+    """In the order N, C, spatial."""
+    allowed: list[tuple[float, float]]
+    """Closed ranges. One from NaN to NaN stands for NaN."""
+
+
+class Finding(NamedTuple):
+    kind: str
+    message: str
+    operand: str
+    """The output that `elements` lie in."""
+    elements: list[Element]
+    """Those that came out wrong."""
+
+    @classmethod
+    def parse(cls, text: str) -> "Finding":
+        """Reads the JSON of emit/python.c, in which NaN and Infinity are numbers."""
+        fields = json.loads(text)
+        elements = [Element(tuple(place), allowed) for place, allowed in fields["elements"]]
+        return cls(fields["kind"], fields["message"], fields["operand"], elements)
+
+
+def _number(value: object) -> str:
+    text = str(value).removesuffix(".0")
+    return "-0.0" if text == "-0" else text
+
+
+def _numbers(cells: Array, dtype: str) -> list[str]:
+    """The shortest texts that give these values back."""
+    if dtype == "bfloat16":
+        cells = (cells.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+    distinct, which = np.unique(cells.view(f"u{cells.itemsize}"), return_inverse=True)
+    texts = [
+        "-nan" if value != value and np.signbit(value) else _number(value)
+        for value in distinct.view(cells.dtype)
+    ]
+    return [texts[index] for index in which]
+
+
+def _list_source(numbers: list[str]) -> str:
+    """A list's text, with each long run of one value as a product."""
+    runs = ((number, len(list(run))) for number, run in itertools.groupby(numbers))
+    parts = []
+    for is_long, group in itertools.groupby(runs, lambda run: run[1] >= LONG_RUN):
+        if is_long:
+            parts += [f"[{number}] * {count}" for number, count in group]
+        else:
+            parts.append(f"[{', '.join(n for n, count in group for _ in range(count))}]")
+    return "\n    ".join(textwrap.wrap(" + ".join(parts), 90, break_on_hyphens=False)) or "[]"
+
+
+def _allowed_source(allowed: list[tuple[float, float]], dtype: str) -> tuple[str, str]:
+    """The answers in words, and as a test of `got`."""
+    words, tests = [], []
+    for low, high in allowed:
+        short = np.float32 if dtype in ("float32", "float16", "bfloat16") else type(low)
+        words.append(" to ".join(dict.fromkeys(_number(short(end)) for end in (low, high))))
+        if math.isnan(low):
+            tests.append("got != got")
+        else:
+            ends = _number(low), _number(high)
+            tests.append(f"got == {ends[0]}" if low == high else f"{ends[0]} <= got <= {ends[1]}")
+    return " or ".join(words), " or ".join(tests)
+
+
+def _indent(text: str) -> str:
+    return textwrap.indent(text, "    ")
+
+
+class Script:
+    def __init__(
+        self, adapter: Adapter, call: Call, inputs: Mapping[str, Array], finding: Finding
+    ) -> None:
+        if finding.kind == "shape":  # a gradient's size is that of its forward pass
+            inputs = {"x": inputs["x"] if "x" in inputs else adapter.zeros(call)}
+            call = call.forward()
+        self.adapter, self.call, self.arrays, self.finding = adapter, call, inputs, finding
+        program = adapter.program(call)
+        arguments = {name: repr(value) for name, value in program.arguments.items()}
+        lines = f"{program.setup}\n{program.body}".replace("\n\n[", "\n[").strip()
+        self.program = string.Template(lines).substitute(arguments)
+
+    def in_library_order(self, axes: Axes) -> Axes:
+        return (axes[0], *axes[2:], axes[1]) if self.adapter.moves_channels(self.call) else axes
+
+    def tensor(self, name: str, wrap: str) -> str:
+        """An input with the strides that it had."""
+        array, arrays = self.arrays[name], self.adapter.arrays
+        dtype = "int64" if name == "argmax" else self.call.dtype
+        shape, strides = array.shape, tuple(step // array.itemsize for step in array.strides)
+        last = sum((size - 1) * step for size, step in zip(shape, strides, strict=True))
+        cells = np.lib.stride_tricks.as_strided(
+            array, (last + 1 if array.size else 0,), (array.itemsize,)
+        )
+        vector = self.adapter.vector_source(_list_source(_numbers(cells, dtype)), dtype)
+        vector = wrap.format(vector) if array.size else vector
+        if self.call.layout == "channels_first":
+            tensor = f"{vector}.reshape{shape}"
+        elif self.call.layout == "channels_last":
+            tensor = f"{vector}.reshape{(shape[0], *shape[2:], shape[1])}"
+            if not self.adapter.moves_channels(self.call):
+                tensor = f"{arrays}.moveaxis({tensor}, -1, 1)"
+        elif arrays == "np":
+            tensor = f"np.lib.stride_tricks.as_strided({vector}, {shape}, {array.strides})"
+        else:
+            tensor = f"{vector}.as_strided({shape}, {strides})"
+        return self.adapter.input_source(tensor)
+
+    def inputs(self, wrap: str = "{}") -> str:
+        return "\n".join(f"{name} = {self.tensor(name, wrap)}" for name in self.arrays)
+
+    def values(self, name: str) -> str:
+        return name if self.adapter.arrays == "torch" else f"np.asarray({name})"
+
+    def attempt(self) -> str:
+        """The program, where refusing a call that may be refused is an answer too."""
+        if not self.call.may_be_refused:
+            return self.program
+        refusal = 'print("refused:", error)\nsys.exit(0)'
+        return f"try:\n{_indent(self.program)}\nexcept Exception as error:\n{_indent(refusal)}"
+
+    def show(self, name: str) -> str:
+        return f'print("{name} =", {self.values(name)}.tolist())'
+
+    def check_elements(self) -> str:
+        name = self.finding.operand
+        size = math.prod(self.call.shape if name == "dx" else self.call.pooled_shape)
+        lines = [self.inputs(), self.attempt(), ""]
+        lines += [self.show(name)] if size <= SHOWN_ELEMENTS else []
+        lines.append("right = True")
+        for place, allowed in self.finding.elements:
+            words, test = _allowed_source(allowed, "int64" if name == "argmax" else self.call.dtype)
+            index = list(self.in_library_order(place))
+            lines.append(f"got = {self.values(name)}{index}.item()")
+            lines.append(f'print("{name}{index}: got", got, "expected", "{words}")')
+            lines.append(f"right &= {test}")
+        return "\n".join([*lines, "sys.exit(0 if right else 1)"])
+
+    def check_shape(self) -> str:
+        shape = self.in_library_order(self.call.pooled_shape)
+        return (
+            f"{self.inputs()}\n{self.attempt()}\n\n"
+            f'print("shape: got", tuple(y.shape), "expected", {shape})\n'
+            f"sys.exit(0 if tuple(y.shape) == {shape} else 1)"
+        )
+
+    def check_completion(self) -> str:
+        """An exception or a signal ends the script by itself."""
+        name = self.call.op.outputs[0]
+        shape = self.in_library_order(self.call.shape if name == "dx" else self.call.pooled_shape)
+        expected = f"{name} of shape {shape}" + (" or an exception" * self.call.may_be_refused)
+        lines = [f'print("expected {expected if self.call.is_valid else "an exception"}")']
+        lines += ["sys.stdout.flush()", "faulthandler.enable()"]
+        if self.finding.kind == "hang":
+            lines.append(f"faulthandler.dump_traceback_later({HANG_SECONDS}, exit=True)")
+        if self.finding.kind == "out-of-bounds":
+            lines += ["", FENCE.format(arrays=self.adapter.arrays)]
+            lines.append('for side in ("before", "after"):')
+            lines.append(_indent(f"{self.inputs('fenced({})')}\n{self.attempt()}"))
+        else:
+            lines += [self.inputs(), self.attempt()]
+        lines.append(f'print("got {name} of shape", tuple({name}.shape))')
+        if not self.call.is_valid:
+            return "\n".join([*lines, "sys.exit(1)"])
+        if self.finding.kind == "failed":
+            kind = f"{self.call.op.inputs[-1]}.dtype"
+            lines.append(f'print("of type", {name}.dtype, "expected", {kind})')
+            lines.append(
+                f"sys.exit(0 if (tuple({name}.shape), {name}.dtype) == ({shape}, {kind}) else 1)"
+            )
+        return "\n".join(lines)
+
+    def listed(self, names: tuple[str, ...]) -> str:
+        """As a text, so that NaN equals NaN."""
+        return f"str([{', '.join(f'{self.values(name)}.tolist()' for name in names)}])"
+
+    def check_inputs(self) -> str:
+        state = self.listed(self.call.op.inputs)
+        return (
+            f"{self.inputs()}\nbefore = {state}\n{self.attempt()}\nafter = {state}\n\n"
+            'print("inputs: got", after, "expected", before)\n'
+            "sys.exit(0 if after == before else 1)"
+        )
+
+    def check_repeats(self) -> str:
+        step = (
+            f"{self.inputs()}\n{self.attempt()}\nanswers.add({self.listed(self.call.op.outputs)})"
+        )
+        return (
+            f"answers = set()\nfor _ in range({REPEATS}):\n{_indent(step)}\n\n"
+            'print("got", *answers, "expected one answer", sep="\\n")\n'
+            "sys.exit(0 if len(answers) == 1 else 1)"
+        )
+
+    def check(self) -> str:
+        checks: dict[str, Callable[[], str]] = {
+            "shape": self.check_shape,
+            "input-modified": self.check_inputs,
+            "nondeterministic": self.check_repeats,
+        }
+        other = self.check_elements if self.finding.elements else self.check_completion
+        return checks.get(self.finding.kind, other)()
+
+
+def _imports(text: str) -> str:
+    """The lines that import what the text uses."""
+    modules = ("ctypes", "faulthandler", "mmap", "sys", "ml_dtypes")
+    lines = [f"import {module}" for module in modules if re.search(rf"\b{module}\.", text)]
+    if constants := [name for name in ("inf", "nan") if re.search(rf"\b{name}\b", text)]:
+        lines.append(f"from math import {', '.join(constants)}")
+    return "\n".join(lines + (["import numpy as np"] if re.search(r"\bnp\.", text) else []))
+
+
+def write_script(
+    adapter: Adapter, call: Call, inputs: Mapping[str, Array], finding: Finding
+) -> str:
+    check = Script(adapter, call, inputs, finding).check()
+    title = f"{adapter.version or adapter.name}: {call.op.name}: {finding.message}"
+    printable = "".join(letter if letter.isprintable() else " " for letter in title)
+    # Python reads an encoding from a comment on either of the first two lines.
+    comment = textwrap.fill(printable, 100, initial_indent="# ", subsequent_indent="# ")
+    comment = f"#!/usr/bin/env python3\n\n{comment}"
+    preamble = f"{adapter.preamble}\n{adapter.script_import}".strip()
+    parts = [f"{comment}\n{_imports(check + adapter.script_import)}", preamble, check]
+    return "\n\n".join(part for part in parts if part) + "\n"
