@@ -148,6 +148,7 @@ typedef enum {
   LAYOUT,
   DTYPE,
   BATCHES,
+  CHANNELS,
 } pool_attribute;
 
 typedef enum { X, Y, ARGMAX, DY, DX } pool_operand;

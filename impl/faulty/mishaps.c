@@ -54,6 +54,7 @@ static void adopt_attribute(pool_job *job, pool_job *plan, pool_attribute attrib
   switch (attribute) {
   case COUNT_PAD: job->count_pad = plan->count_pad; break;
   case BATCHES: job->batches = plan->batches; break;
+  case CHANNELS: job->channels = plan->channels; break;
   case DTYPE:
     job->dtype = job->x.dtype = job->y.dtype = job->dy.dtype = job->dx.dtype = plan->dtype;
     break;
@@ -73,7 +74,7 @@ static void consult_cache(pool_job *job, pool_attribute missing, int capacity) {
   static pool_job plans[CACHED_PLANS];
   static int next;
   for (int i = 0; i < capacity; i++) {
-    if (plans[i].op != job->op || plans[i].channels != job->channels) continue;
+    if (plans[i].op != job->op || plans[i].rank != job->rank) continue;
     pool_job stale = *job;
     adopt_attribute(&stale, &plans[i], missing);
     if (!same_key(&stale, &plans[i])) continue;
