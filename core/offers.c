@@ -1,0 +1,121 @@
+/* The features' names, and the lists of them that people write. */
+#include <stdlib.h>
+#include <strings.h>
+
+#include "core/feature.h"
+
+static const struct {
+  const char *word, *phrase;
+} names[KD_FEATURES] = {
+    [KD_FIRST_RANK] = {"1d", "one spatial axis"},
+    {"2d", "two spatial axes"},
+    {"3d", "three spatial axes"},
+    [KD_HAS_EXCLUDE_PAD] = {"exclude_pad", "padding and count_pad=0"},
+    [KD_HAS_COUNT_PAD] = {"count_pad", "padding and count_pad=1"},
+    [KD_HAS_PADDING] = {"padding", "padding"},
+    [KD_HAS_ANY_PADDING] = {"any_padding", "uneven or wide padding"},
+    [KD_HAS_RECTANGULAR] = {"rectangular", "a rectangular window"},
+    [KD_HAS_DILATION] = {"dilation", "dilation > 1"},
+    [KD_HAS_CEIL] = {"ceil", "a window added by ceil=1"},
+    [KD_HAS_EMPTY] = {"empty", "an empty tensor or window"},
+    [KD_HAS_HUGE] = {"huge", "2^31 elements"},
+    [KD_HAS_EXPLICIT] = {"explicit", NULL},
+    [KD_HAS_SAME_UPPER] = {"same", NULL},
+    [KD_HAS_SAME_LOWER] = {"same_lower", NULL},
+    [KD_HAS_UNEVEN_PADS] = {"uneven_pads", NULL},
+    [KD_HAS_WIDE_PADS] = {"wide_pads", NULL},
+    [KD_HAS_SPREAD_TAPS] = {"spread_taps", NULL},
+    [KD_HAS_OVERHANG] = {"overhang", NULL},
+    [KD_HAS_DROPPED] = {"dropped_window", NULL},
+    [KD_HAS_EMPTY_TENSOR] = {"empty_tensor", NULL},
+    [KD_HAS_NO_WINDOWS] = {"no_windows", NULL},
+    [KD_HAS_EMPTY_WINDOW] = {"empty_window", NULL},
+    [KD_HAS_ONE_TAP] = {"one_tap", NULL},
+    [KD_HAS_LONG_KERNEL] = {"long_kernel", NULL},
+    [KD_HAS_MANY_TAPS] = {"many_taps", NULL},
+    [KD_HAS_KERNEL_PAST] = {"kernel_past_input", NULL},
+    [KD_HAS_STRIDE] = {"stride", NULL},
+    [KD_HAS_OVERLAP] = {"overlap", NULL},
+    [KD_HAS_GAPS] = {"gaps", NULL},
+    [KD_HAS_BATCH] = {"batch", NULL},
+    [KD_HAS_CHANNELS] = {"channels", NULL},
+    [KD_HAS_MANY_CHANNELS] = {"many_channels", NULL},
+    [KD_HAS_CHANNEL_TAIL] = {"channel_tail", NULL},
+    [KD_HAS_OBLONG] = {"oblong", NULL},
+    [KD_HAS_LONG_AXIS] = {"long_axis", NULL},
+    [KD_HAS_LARGE] = {"large", NULL},
+    [KD_HAS_OFFSET] = {"offset", NULL},
+    [KD_HAS_SHARED] = {"zero_stride", NULL},
+    [KD_HAS_INVALID] = {"invalid", NULL},
+    [KD_HAS_SEQUENCE] = {"sequence", NULL},
+    [KD_HAS_NAN] = {"nan", "NaN"},
+    [KD_HAS_INFINITY] = {"inf", "inf"},
+    [KD_HAS_NEGATIVE_INFINITY] = {"-inf", "-inf"},
+    [KD_HAS_EXTREME] = {"extreme", "extreme values"},
+    [KD_HAS_SUBNORMAL] = {"subnormal", "subnormals"},
+    [KD_HAS_NEGATIVE] = {"negative", "negative values"},
+};
+
+const char *kd_feature_word(kd_feature feature) {
+  if (feature < KD_FIRST_DTYPE) return kd_ops[feature - KD_FIRST_OP + 1].name;
+  if (feature < KD_FIRST_LAYOUT) return kd_dtypes[feature - KD_FIRST_DTYPE + 1].name;
+  if (feature < KD_FIRST_RANK) return kd_layouts[feature - KD_FIRST_LAYOUT + 1].name;
+  return names[feature].word;
+}
+
+const char *kd_feature_phrase(kd_feature feature) {
+  return names[feature].phrase ? names[feature].phrase : kd_feature_word(feature);
+}
+
+kd_feature kd_feature_named(const char *word) {
+  const kd_dtype dtype = kd_dtype_named(word);
+  const kd_layout layout = kd_find_name(kd_layouts, KD_LAYOUTS, word);
+  if (dtype) return KD_FIRST_DTYPE + dtype - 1;
+  if (layout) return KD_FIRST_LAYOUT + layout - 1;
+  kd_feature feature = 0;
+  while (feature < KD_FEATURES && strcasecmp(word, kd_feature_word(feature)) != 0) feature++;
+  return feature;
+}
+
+void kd_print_features(FILE *out, kd_features features) {
+  const char *space = "";
+  KD_EACH_FEATURE(feature, features) {
+    fprintf(out, "%s%s", space, kd_feature_word(feature));
+    space = " ";
+  }
+}
+
+static bool parse_words(const char *text, kd_features known, kd_features *named, kd_error *error) {
+  char *copy = kd_format("%s", text), *rest = copy;
+  const char *word;
+  *named = 0;
+  while ((word = strtok_r(rest, " ,\t\r\n", &rest)) && kd_has(known, kd_feature_named(word)))
+    *named |= KD_BIT(kd_feature_named(word));
+  const bool understood = !word;
+  if (word) {
+    kd_fail(error, "'%.40s' is not one of:", word);
+    KD_EACH_FEATURE(feature, known) {
+      kd_append(error->text, sizeof error->text, " %s", kd_feature_word(feature));
+    }
+  }
+  free(copy);
+  return understood;
+}
+
+bool kd_parse_offers(const char *text, kd_features *allowed, kd_error *error) {
+  kd_features named;
+  if (!parse_words(text, KD_OFFERABLE, &named, error)) return false;
+  *allowed = named | (KD_ALL_FEATURES & ~KD_OFFERABLE);
+  if (kd_has(named, KD_HAS_ANY_PADDING)) *allowed |= KD_BIT(KD_HAS_PADDING);
+  KD_EACH_FEATURE(feature, KD_GROUPED) {
+    if (!(named & kd_group_of(feature))) *allowed |= KD_BIT(feature);
+  }
+  return true;
+}
+
+bool kd_parse_group(const char *text, kd_features group, kd_features *allowed, kd_error *error) {
+  kd_features named;
+  if (!parse_words(text, group, &named, error)) return false;
+  *allowed = named | (KD_ALL_FEATURES & ~group);
+  return named || kd_fail(error, "the list is empty");
+}

@@ -1,0 +1,93 @@
+/* Everything about a call but its values, and the geometry that follows from it.
+ *
+ * A shape always has KD_MAX_SPATIAL axes. Those past window.rank have size 1 and each attribute at
+ * its minimum, so code may loop over all of them. A "cell" is a row-major place in one plane of the
+ * input; an "element" is a place in a whole tensor, in N, C, spatial order. */
+#ifndef KD_CORE_SHAPE_H
+#define KD_CORE_SHAPE_H
+
+#include "core/op.h"
+
+enum { KD_N, KD_C, KD_SPATIAL, KD_AXES = KD_SPATIAL + KD_MAX_SPATIAL };
+
+enum { KD_AT_START = 0, KD_AT_END = -1, KD_MAX_PLACE = 4096, KD_MAX_REPEAT = 1 << 20 };
+enum { KD_DEFAULT_JUNK = 0x7b }; /* a large positive number in every signed type */
+
+#define KD_MAX_ELEMENTS ((int64_t)1 << 34) /* of one tensor, gaps included, and of any attribute   \
+                                            */
+#define KD_MAX_WORK ((int64_t)1 << 36)     /* see kd_shape_work */
+
+typedef struct {
+  bool has_strides; /* only under KD_STRIDED, where the default leaves a gap after each row */
+  /* Against the guard page before it (KD_AT_START), against the one after it (KD_AT_END), or this
+   * many elements from the one before. */
+  int32_t place;
+  int64_t stride[KD_AXES];
+} kd_storage;
+
+/* What makes a call invalid: one attribute is sent with a value below its minimum. */
+typedef struct {
+  bool present;
+  kd_attribute attribute;
+  int32_t axis;
+  int64_t value;
+} kd_flaw;
+
+typedef struct {
+  kd_op op;
+  kd_dtype dtype;
+  kd_layout layout;
+  bool keep_last; /* the pooled tensors are sized by last_window=keep */
+  uint8_t junk;   /* the byte in outputs before the call, and around every tensor */
+  int32_t repeat;
+  int64_t size[KD_AXES]; /* of x or dx */
+  kd_window window;
+  kd_storage storage[KD_OPERANDS];
+  kd_flaw flaw;
+} kd_shape;
+
+/* One f32 cell, channels first, under a window of one tap. */
+kd_shape kd_shape_default(kd_op op, int rank);
+/* Fills in the pads of VALID and SAME. Call it after any change to sizes or attributes. */
+void kd_shape_resolve(kd_shape *shape);
+/* Resolves the shape, if it is a valid one within the limits. Only such a shape may go further. */
+bool kd_shape_check(kd_shape *shape, kd_error *error);
+
+static inline int64_t kd_span(const kd_window *window, int axis) {
+  return (window->kernel[axis] - 1) * window->dilation[axis] + 1;
+}
+static inline bool kd_pads_same(const kd_window *window) {
+  return window->padding == KD_PAD_SAME_UPPER || window->padding == KD_PAD_SAME_LOWER;
+}
+static inline kd_dtype kd_operand_dtype(const kd_shape *shape, kd_operand operand) {
+  return kd_operands[operand].indexes ? KD_I64 : shape->dtype;
+}
+
+/* The number of windows along a spatial axis. */
+int64_t kd_pooled_size(const kd_shape *shape, int axis);
+/* These two work for any operand, whether or not the operator uses it. */
+void kd_operand_sizes(const kd_shape *shape, kd_operand operand, int64_t size[KD_AXES]);
+int64_t kd_operand_count(const kd_shape *shape, kd_operand operand);
+void kd_operand_strides(const kd_shape *shape, kd_operand operand, int64_t stride[KD_AXES]);
+/* Elements from a tensor's first to its last in memory, gaps included. */
+int64_t kd_operand_extent(const kd_shape *shape, kd_operand operand);
+/* The axes from the shortest stride to the longest. */
+void kd_order_axes(const int64_t stride[KD_AXES], int order[KD_AXES]);
+
+int64_t kd_shape_taps(const kd_shape *shape);
+/* A measure of a call's cost: its cells, plus every tap of every window. */
+int64_t kd_shape_work(const kd_shape *shape);
+
+void kd_unravel(const int64_t size[KD_AXES], int64_t element, int64_t at[KD_AXES]);
+int64_t kd_ravel(const int64_t size[KD_AXES], const int64_t at[KD_AXES]);
+
+/* One window along one axis. Tap t lies at start + t * dilation, and is an input cell, not padding,
+ * if first <= t < end. */
+typedef struct {
+  int64_t start, first, end;
+} kd_reach;
+
+kd_reach kd_reach_of(const kd_shape *shape, int axis, int64_t window);
+bool kd_has_empty_window(const kd_shape *shape);
+
+#endif

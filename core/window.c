@@ -1,0 +1,126 @@
+#include "core/window.h"
+
+kd_grid kd_grid_of(const kd_shape *shape) {
+  kd_grid grid = {.shape = shape, .cells = 1, .windows = 1};
+  kd_operand_sizes(shape, KD_Y, grid.pooled);
+  for (int axis = KD_SPATIAL; axis < KD_AXES; axis++) {
+    grid.cells *= shape->size[axis];
+    grid.windows *= grid.pooled[axis];
+  }
+  return grid;
+}
+
+kd_frame kd_frame_of(const kd_grid *grid, int64_t element) {
+  kd_frame frame = {.shape = grid->shape, .element = element, .cells = 1};
+  kd_unravel(grid->pooled, element, frame.at);
+  frame.base = (frame.at[KD_N] * grid->pooled[KD_C] + frame.at[KD_C]) * grid->cells;
+  for (int axis = 0; axis < KD_MAX_SPATIAL; axis++) {
+    frame.reach[axis] = kd_reach_of(grid->shape, axis, frame.at[KD_SPATIAL + axis]);
+    frame.cells *= frame.reach[axis].end - frame.reach[axis].first;
+  }
+  return frame;
+}
+
+static int64_t cell_at(const kd_frame *frame, const int64_t at[KD_MAX_SPATIAL]) {
+  const kd_shape *shape = frame->shape;
+  int64_t cell = 0;
+  for (int axis = 0; axis < shape->window.rank; axis++)
+    cell = cell * shape->size[KD_SPATIAL + axis] + frame->reach[axis].start +
+           at[axis] * shape->window.dilation[axis];
+  return cell;
+}
+
+kd_tap kd_tap_at(const kd_frame *frame, const int64_t at[KD_MAX_SPATIAL]) {
+  kd_tap tap = {.valid = true};
+  for (int axis = 0; axis < KD_MAX_SPATIAL; axis++) {
+    tap.at[axis] = at[axis];
+    tap.valid &= frame->reach[axis].first <= at[axis] && at[axis] < frame->reach[axis].end;
+  }
+  tap.cell = tap.valid ? cell_at(frame, at) : -1;
+  return tap;
+}
+
+kd_tap kd_first_tap(const kd_frame *frame) {
+  int64_t at[KD_MAX_SPATIAL];
+  for (int axis = 0; axis < KD_MAX_SPATIAL; axis++) at[axis] = frame->reach[axis].first;
+  return kd_tap_at(frame, at);
+}
+
+void kd_next_tap(const kd_frame *frame, kd_tap *tap) {
+  for (int axis = frame->shape->window.rank - 1; axis >= 0; axis--) {
+    if (++tap->at[axis] < frame->reach[axis].end) {
+      tap->cell = cell_at(frame, tap->at);
+      return;
+    }
+    tap->at[axis] = frame->reach[axis].first;
+  }
+  tap->valid = false;
+}
+
+kd_tap kd_nth_tap(const kd_frame *frame, int64_t steps) {
+  int64_t at[KD_MAX_SPATIAL];
+  for (int axis = KD_MAX_SPATIAL - 1; axis >= 0; axis--) {
+    const kd_reach *reach = &frame->reach[axis];
+    at[axis] = reach->first + steps % (reach->end - reach->first);
+    steps /= reach->end - reach->first;
+  }
+  return kd_tap_at(frame, at);
+}
+
+kd_tap kd_tap_on_cell(const kd_frame *frame, int64_t cell) {
+  const kd_shape *shape = frame->shape;
+  int64_t at[KD_MAX_SPATIAL] = {0}, rest = cell;
+  if (cell < 0) return (kd_tap){.cell = -1};
+  for (int axis = shape->window.rank - 1; axis >= 0; axis--) {
+    const int64_t size = shape->size[KD_SPATIAL + axis];
+    at[axis] = (rest % size - frame->reach[axis].start) / shape->window.dilation[axis];
+    rest /= size;
+  }
+  const kd_tap tap = kd_tap_at(frame, at);
+  return tap.cell == cell ? tap : (kd_tap){.cell = -1};
+}
+
+static int64_t greatest_common_divisor(int64_t a, int64_t b) {
+  while (b) {
+    const int64_t rest = a % b;
+    a = b;
+    b = rest;
+  }
+  return a;
+}
+
+/* Window w holds the place p of the padded axis if p - w * stride is one of its taps' offsets. */
+static bool cover_axis(kd_cover *cover, int axis) {
+  const kd_window *window = &cover->grid->shape->window;
+  const int64_t place = cover->at[KD_SPATIAL + axis] + window->pad_before[axis];
+  const int64_t stride = window->stride[axis], dilation = window->dilation[axis];
+  const int64_t last = kd_min(place / stride, cover->grid->pooled[KD_SPATIAL + axis] - 1);
+  int64_t first = kd_ceil_divide(kd_max(0, place - kd_span(window, axis) + 1), stride);
+  while (dilation > 1 && first <= last && (place - first * stride) % dilation != 0) first++;
+  cover->at[KD_SPATIAL + axis] = cover->first[axis] = first;
+  cover->last[axis] = last;
+  cover->step[axis] = dilation == 1 ? 1 : dilation / greatest_common_divisor(stride, dilation);
+  return first <= last;
+}
+
+kd_cover kd_first_cover(const kd_grid *grid, int64_t element) {
+  kd_cover cover = {.valid = true, .grid = grid};
+  kd_unravel(grid->shape->size, element, cover.at);
+  for (int axis = 0; axis < grid->shape->window.rank && cover.valid; axis++)
+    cover.valid = cover_axis(&cover, axis);
+  if (cover.valid) cover.element = kd_ravel(grid->pooled, cover.at);
+  return cover;
+}
+
+void kd_next_cover(kd_cover *cover) {
+  for (int axis = cover->grid->shape->window.rank - 1; axis >= 0; axis--) {
+    int64_t *window = &cover->at[KD_SPATIAL + axis];
+    *window += cover->step[axis];
+    if (*window <= cover->last[axis]) {
+      cover->element = kd_ravel(cover->grid->pooled, cover->at);
+      return;
+    }
+    *window = cover->first[axis];
+  }
+  cover->valid = false;
+}

@@ -1,0 +1,28 @@
+/* From bytes to a case. Every byte string gives a valid one, and a shorter string a simpler one. */
+#ifndef KD_GEN_GEN_H
+#define KD_GEN_GEN_H
+
+#include "core/feature.h"
+
+enum { KD_GEN_BYTES = 128 }; /* the generator reads no more than this */
+
+typedef struct {
+  /* Calls keep their shape's features within these wherever the generator can see to it, which for
+   * those that `offers` names is nearly always. Its caller drops the rest. */
+  kd_features allowed;
+  /* Features that every call should have, as far as they go together. Only when it is wanted is a
+   * case large (in earnest: one may reach 2^15 elements by chance) or huge. */
+  kd_features wanted;
+} kd_scope;
+
+/* Adds one call to an empty sequence, or a few that belong together: the same shape with other
+ * values, or shapes that differ in one attribute. The same arguments give the same calls. It adds
+ * none if no operator, type, layout and rank are allowed together. Shapes have keep_last unset, and
+ * an argmax is never an input where a window is empty. */
+void kd_generate(const uint8_t *bytes, size_t length, kd_scope scope, kd_sequence *sequence);
+
+/* Replaces a call's inputs with a value family that the seed picks. It serves to run several sets
+ * of values on a shape that is costly for the target. */
+void kd_generate_values(kd_case *call, uint64_t seed);
+
+#endif
