@@ -21,8 +21,8 @@ def _windows(x: Array, window: Window) -> Iterator[tuple[tuple[Any, ...], Array]
     for place in np.ndindex(window.output_size):
         starts = np.multiply(place, window.stride) - window.pad_before
         ends = starts + window.kernel
-        cells = x[(..., *map(slice, np.maximum(starts, 0), ends))]
-        yield (..., *place), cells.reshape(*x.shape[:2], -1)
+        cells: tuple[Any, ...] = (..., *map(slice, np.maximum(starts, 0), ends))
+        yield (..., *place), x[cells].reshape(*x.shape[:2], -1)
 
 
 def maxpool(x: Array, window: Window) -> Array:

@@ -1,6 +1,7 @@
 /* The target behind torch, tensorflow, jax, onnxruntime and every FILE.py. It copies each call into
  * memory shared with a Python process, waits for the answer and copies back what changed. When that
  * process dies this one dies the same way, so the checker sees the crash as the target's own. */
+#include "affinity.h"
 #include "interpreter.h"
 
 #include <errno.h>
@@ -119,7 +120,10 @@ static kd_status ask_with_tensors(char request, const kd_call *call) {
   return status;
 }
 
-static kd_status run(const kd_call *call) { return ask_with_tensors(KD_ASK_RUN, call); }
+static kd_status run(const kd_call *call) {
+  kd_stay_together((pid_t)child.shared->thread);
+  return ask_with_tensors(KD_ASK_RUN, call);
+}
 
 static kd_status output_size(const kd_call *call, int64_t size[KD_MAX_SPATIAL]) {
   if (!share(call)) return too_big(call);
@@ -129,6 +133,7 @@ static kd_status output_size(const kd_call *call, int64_t size[KD_MAX_SPATIAL]) 
 }
 
 static kd_status measure(const kd_call *call, int32_t threads, int32_t count, double *seconds) {
+  kd_come_apart((pid_t)child.shared->thread);
   child.shared->threads = threads;
   child.shared->count = count;
   const kd_status status = ask_with_tensors(KD_ASK_TIMES, call);

@@ -8,7 +8,7 @@ FRAMEWORK_PLUGINS := $(FRAMEWORKS:%=$(BUILD)/targets/%.so)
 
 TARGETS += $(BUILD)/targets/python.so $(FRAMEWORK_PLUGINS) $(BRIDGE_PACKAGE)
 TIDY += $(BRIDGE_SOURCES)
-MYPY += impl/python/kerndiff
+MYPY += impl/python/kerndiff tools/libraries.py $(wildcard examples/pool_*.py)
 
 $(BUILD)/targets/python.so: $(BRIDGE_SOURCES) $(wildcard impl/python/*.h) include/kerndiff.h
 	@mkdir -p $(@D)
@@ -20,3 +20,25 @@ $(FRAMEWORK_PLUGINS): $(BUILD)/targets/python.so
 
 $(BRIDGE_PACKAGE): $(BUILD)/targets/%: impl/%
 	@install -D -m 644 $< $@
+
+# The frameworks take gigabytes, so they have an environment of their own. `make test` installs
+# the first list in it, and the goals below both.
+FRAMEWORK_VENV ?= $(BUILD)/frameworks
+PACKAGES_tested := numpy pytest torch onnx onnxruntime
+PACKAGES_others := tensorflow-cpu jax
+export KERNDIFF_FRAMEWORK_PYTHON := $(abspath $(FRAMEWORK_VENV))/bin/python
+TEST_NEEDS += $(FRAMEWORK_VENV)/installed-tested
+
+$(FRAMEWORK_VENV)/installed-others: $(FRAMEWORK_VENV)/installed-tested
+$(FRAMEWORK_VENV)/installed-%:
+	@echo "Installing $(PACKAGES_$*) in $(FRAMEWORK_VENV)"
+	@test -x $(KERNDIFF_FRAMEWORK_PYTHON) || python3 -m venv $(FRAMEWORK_VENV)
+	$(KERNDIFF_FRAMEWORK_PYTHON) -m pip install -q --disable-pip-version-check $(PACKAGES_$*)
+	@touch $@
+
+.PHONY: frameworks libraries
+frameworks: all $(FRAMEWORK_VENV)/installed-others ## install and test PyTorch, TensorFlow, JAX and onnxruntime
+	KERNDIFF_BUILD=$(BUILD) $(KERNDIFF_FRAMEWORK_PYTHON) -m pytest -q -rs tests/test_*framework*.py
+
+libraries: all $(FRAMEWORK_VENV)/installed-others ## fuzz every library and print the tables of docs/libraries.md (LIBRARIES=--help)
+	$(KERNDIFF_FRAMEWORK_PYTHON) tools/libraries.py --build $(BUILD) $(LIBRARIES)

@@ -24,10 +24,11 @@ typedef struct kd_shared {
   int64_t offset[KD_SLOTS]; /* of each tensor in this memory, and of the long answer */
   int64_t threads, count;   /* for KD_ASK_TIMES */
   int64_t fault;            /* the offset in a gap that Python died touching, or 0 */
+  int64_t thread;           /* the id of the one that answers */
   char text[KD_TEXT_SIZE];  /* the target's description, a finding to script, a status's reason */
 } kd_shared;
 
-_Static_assert(offsetof(kd_shared, offset) == 880 && offsetof(kd_shared, text) == 952,
+_Static_assert(offsetof(kd_shared, offset) == 880 && offsetof(kd_shared, text) == 960,
                "kerndiff/session.py and link.py have these offsets");
 
 #endif

@@ -4,11 +4,14 @@ import ctypes
 import mmap
 import os
 import socket
+import struct
+import threading
 import traceback
 from pathlib import Path
 from typing import NamedTuple
 
-TEXT_OFFSET = 952  # of kd_shared.text
+THREAD_OFFSET = 952  # of kd_shared.thread
+TEXT_OFFSET = 960  # of kd_shared.text
 TEXT_SIZE = 16384
 
 
@@ -51,6 +54,7 @@ class Link:
 
     def describe(self, description: Description) -> None:
         self.write_text("\0".join(field.replace("\0", " ") for field in description))
+        struct.pack_into("q", self.memory, THREAD_OFFSET, threading.get_native_id())
         os.write(self.replies, b"\0")
 
     def guard_tensors(self) -> None:
