@@ -68,7 +68,7 @@ static bool share_input(const kd_shape *shape, kd_operand operand, kd_values *va
 bool kd_case_share(kd_case *call) {
   bool changed = false;
   for (kd_operand operand = 0; call->shape.layout == KD_STRIDED && operand < KD_OPERANDS; operand++)
-    if (kd_reads(call->shape.op, operand))
+    if (kd_reads(call->shape.op, operand) && call->values[operand].dtype)
       changed |= share_input(&call->shape, operand, &call->values[operand]);
   return changed;
 }

@@ -6,10 +6,6 @@
 #include "core/shape.h"
 #include "core/values.h"
 
-/* Values are dense up to KD_DENSE_ELEMENTS. Past that they are sparse, unless a file or a workload
- * asks for a value in every element, which it may up to KD_MAX_STORED. */
-enum { KD_DENSE_ELEMENTS = 1 << 20, KD_MAX_STORED = 1 << 27 };
-
 typedef struct {
   kd_shape shape;
   /* An input's values. An argmax holds cells, whatever the target's `index`: each lies in its

@@ -185,7 +185,8 @@ static bool check_storage(const kd_shape *shape, kd_operand operand, kd_error *e
   int order[KD_AXES];
   kd_operand_strides(shape, operand, stride);
   kd_order_axes(stride, order);
-  const bool may_share = kd_reads(shape->op, operand) && !kd_operands[operand].indexes;
+  const bool may_share =
+      kd_reads(shape->op, operand) && !kd_operands[operand].indexes && room <= KD_DENSE_ELEMENTS;
   for (int turn = 0; turn < KD_AXES; turn++) {
     const int axis = order[turn];
     if (!check_range("a tensor's stride", stride[axis], 0, error)) return false;

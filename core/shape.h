@@ -13,9 +13,14 @@ enum { KD_N, KD_C, KD_SPATIAL, KD_AXES = KD_SPATIAL + KD_MAX_SPATIAL };
 enum { KD_AT_START = 0, KD_AT_END = -1, KD_MAX_PLACE = 4096, KD_MAX_REPEAT = 1 << 20 };
 enum { KD_DEFAULT_JUNK = 0x7b }; /* a large positive number in every signed type */
 
-#define KD_MAX_ELEMENTS ((int64_t)1 << 34) /* of one tensor, gaps included, and of any attribute   \
-                                            */
-#define KD_MAX_WORK ((int64_t)1 << 36)     /* see kd_shape_work */
+/* Values are dense up to KD_DENSE_ELEMENTS. Past that they are sparse, unless a file or a workload
+ * asks for a value in every element, which it may up to KD_MAX_STORED. */
+enum { KD_DENSE_ELEMENTS = 1 << 20, KD_MAX_STORED = 1 << 27 };
+
+#define KD_MAX_ELEMENTS                                                                            \
+  ((int64_t)1 << 34)                   /* of one tensor, gaps included, and of any attribute       \
+                                        */
+#define KD_MAX_WORK ((int64_t)1 << 36) /* see kd_shape_work */
 
 typedef struct {
   bool has_strides; /* only under KD_STRIDED, where the default leaves a gap after each row */

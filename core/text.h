@@ -30,6 +30,7 @@ typedef struct {
   kd_profile *profiles; /* the first is empty, and each `profile` line adds one */
   int profile_count;
   char *kind, *target; /* from a `finding` line, or NULL */
+  bool newer;          /* set when parsing fails because the format is a later one */
 } kd_file;
 
 /* `name` is for messages. The text may be UTF-8 or UTF-16, and need not end with a NUL. On failure

@@ -1,0 +1,29 @@
+/* Carrying a call's inputs over to another shape. No value is made up but zero. */
+#ifndef KD_CORE_RESHAPE_H
+#define KD_CORE_RESHAPE_H
+
+#include "core/case.h"
+
+/* How the places along one axis move. Counted from `origin`, of every `period` places the first
+ * `kept` stay, and close up; those before the origin go. A zeroed one moves nothing. */
+typedef struct {
+  int64_t origin, period, kept;
+} kd_crop;
+
+typedef struct {
+  kd_crop cells[KD_AXES], windows[KD_AXES];
+  /* A spatial axis, counted from 1, of which only the place at the origin stays. The axes after it
+   * move down. */
+  int dropped;
+} kd_cropping;
+
+/* Gives `to` the shape, with strides refitted to its sizes, and the values of `from` that still
+ * have a place, rounded to its type. False, with nothing to free, if the shape is not a valid one.
+ */
+bool kd_reshape(const kd_case *from, const kd_shape *shape, const kd_cropping *cropping,
+                kd_case *to);
+
+/* The same call under the other last_window. A window that it gains has a dy of 1. */
+bool kd_with_last_window(const kd_case *from, bool keep_last, kd_case *to);
+
+#endif

@@ -1,0 +1,68 @@
+/* The reference: for each output element of a call, the answers that the rules allow. */
+#ifndef KD_REF_REF_H
+#define KD_REF_REF_H
+
+#include "core/case.h"
+#include "core/index.h"
+#include "ref/allowed.h"
+
+/* The cells of one window that may get its index and its gradient. */
+typedef struct {
+  kd_frame frame;
+  bool holds_nan;
+  bool may_be_nan, may_be_number; /* its max */
+  long double largest;            /* of its numbers; -inf if it has none */
+  bool anything_wins;             /* NaN is ignored, and nothing exceeds -inf */
+  bool tie_is_loose;              /* a concession ties the largest with a cell of another value */
+  /* Cells, or -1. Each triple is the first and the last by rows, then the first by columns. */
+  int64_t ties[3], nans[3], last_nan_by_columns, first_cell;
+} kd_contest;
+
+/* Which cells a window's gradient goes to: one of them, given by its number, or one of these. */
+enum { KD_TO_NONE = -1, KD_TO_ALL_TIES = -2, KD_TO_LOOSE_TIES = -3, KD_TO_NANS = -4, KD_OPEN = -5 };
+
+typedef struct kd_memo kd_memo;
+
+/* It borrows the case, whose shape must be sized by the rules' last_window. */
+typedef struct {
+  const kd_case *call;
+  kd_rules rules;
+  kd_grid grid;
+  /* Optional, for maxpool_grad: the target's own argmax for this x, already judged right. */
+  const kd_values *own_argmax;
+  bool
+      met_open_route; /* set once the rules have left a window's gradient more than one way to go */
+  kd_memo *memo;
+} kd_reference;
+
+kd_reference kd_reference_of(const kd_case *call, const kd_rules *rules);
+void kd_reference_free(kd_reference *reference);
+
+/* Each element is taken alone. kd_index_agrees and kd_find_routing tie elements together. */
+void kd_allowed_for(kd_reference *reference, kd_operand output, int64_t element,
+                    kd_allowed *allowed);
+/* Whether the rules allow this index, exactly, where kd_allowed_for may abridge a long list. With
+ * `y`, the index must also name a cell that gives that max. */
+bool kd_index_agrees(kd_reference *reference, int64_t element, int64_t index, const long double *y);
+/* Whether one choice of routes explains a whole plane of maxpool_grad's dx. If none does, gives the
+ * window that the search could not get past. A search that runs out of `budget` says yes. */
+bool kd_find_routing(kd_reference *reference, const kd_values *dx, int64_t plane, int64_t *budget,
+                     int64_t *window);
+
+/* What ref/'s files offer one another. */
+
+void kd_allow_max(kd_reference *reference, int64_t element, kd_allowed *allowed);
+void kd_allow_argmax(kd_reference *reference, int64_t element, kd_allowed *allowed);
+void kd_allow_max_gradient(kd_reference *reference, int64_t element, kd_allowed *allowed);
+void kd_allow_indexed_gradient(kd_reference *reference, int64_t element, kd_allowed *allowed);
+void kd_allow_average(kd_reference *reference, int64_t element, kd_allowed *allowed);
+void kd_allow_average_gradient(kd_reference *reference, int64_t element, kd_allowed *allowed);
+
+void kd_hold_contest(const kd_reference *reference, int64_t element, kd_contest *contest);
+/* Whether a cell of the window may be its one winner, under these values of `ties`. */
+bool kd_may_win(const kd_reference *reference, const kd_contest *contest, uint32_t ties,
+                int64_t cell);
+/* Whether a value counts as equal to the window's largest, concessions included. */
+bool kd_ties_loosely(const kd_reference *reference, const kd_contest *contest, long double value);
+
+#endif
