@@ -1,0 +1,236 @@
+/* Most groups are rounds of the generator's recipes under fixed seeds. A round has one case for
+ * each operator in f32, 2-D and either dense layout, which is what most kernels are written for;
+ * the other kinds of call take turns. A group keeps to the features that it is named for, so that
+ * a kernel which lacks or breaks one still gets a verdict on the others. */
+#include "conformance/suite.h"
+
+#include "conformance/suite_files.h"
+#include "gen/families.h"
+#include "gen/shapes.h"
+
+#define HAS(name) KD_BIT(KD_HAS_##name)
+#define OP(name) KD_OP_BIT(KD_##name)
+#define GRADIENTS (OP(MAXPOOL_GRAD) | OP(MAXPOOL_GRAD_ARGMAX) | OP(AVGPOOL_GRAD))
+#define MAXIMA (OP(MAXPOOL) | OP(MAXPOOL_ARGMAX) | OP(MAXPOOL_GRAD))
+#define FORWARD (KD_ALL_OPS & ~GRADIENTS)
+#define ANY_PADS (HAS(PADDING) | HAS(ANY_PADDING))
+#define SAME (HAS(SAME_UPPER) | HAS(SAME_LOWER))
+#define ANY_WINDOW (ANY_PADS | SAME | HAS(RECTANGULAR) | HAS(DILATION) | HAS(CEIL))
+#define STRIDED KD_LAYOUT_BIT(KD_STRIDED)
+/* What a case has only if its row names it. */
+#define SPECIAL (KD_OPTIONAL | SAME | HAS(OFFSET) | HAS(SHARED) | HAS(INVALID) | HAS(SEQUENCE))
+
+typedef enum {
+  REGRESSIONS,
+  BASICS,
+  NEGATIVES,
+  NAN_VALUES,
+  TIES,
+  EXTREMES,
+  PADDING,
+  SAME_PADDING,
+  CEIL,
+  DILATION,
+  RECTANGLES,
+  LAYOUTS,
+  GRADIENT,
+  TYPES,
+  EMPTY,
+  INVALID,
+  SEQUENCES,
+  TAILS,
+  WINDOWS,
+  MIXED,
+  TILES,
+  SIZES,
+  LAUNCHES,
+  NETWORKS,
+  HUGE_SIZES,
+  GROUPS
+} suite_group;
+
+static const char *const group_names[GROUPS] = {
+    "regressions", "basics",   "negatives", "nan",         "ties",    "extremes",  "padding",
+    "same",        "ceil",     "dilation",  "rectangular", "layouts", "gradients", "types",
+    "empty",       "invalid",  "sequences", "tails",       "windows", "mixed",     "tiles",
+    "sizes",       "launches", "networks",  "huge"};
+
+typedef struct {
+  suite_group group;
+  kd_recipe recipe;
+  int rounds;
+  unsigned themes;
+  kd_features wanted; /* of every case; here an operator, type or layout rules out the others */
+  kd_features spice;  /* two cases in three may have these too */
+  int sweep_from;     /* the recipe's focus in the first round, rising by 1; or 0 */
+  int rarity;         /* a type other than f32 gets one round in this many; 0 means 6 */
+} suite_row;
+
+static const suite_row small_rows[] = {
+    {BASICS, KD_TINY, 16, KD_PLAIN, .wanted = 0},
+    {NEGATIVES, KD_TINY, 24, KD_BELOW_ZERO, .wanted = MAXIMA, .spice = HAS(PADDING)},
+    {NEGATIVES, KD_CHANNEL_EDGE, 24, KD_BELOW_ZERO, .wanted = MAXIMA, .spice = HAS(PADDING)},
+    {NAN_VALUES, KD_TINY, 32, KD_WITH_NAN, .spice = HAS(PADDING)},
+    {NAN_VALUES, KD_CHANNEL_EDGE, 32, KD_WITH_NAN, .wanted = MAXIMA},
+    {NAN_VALUES, KD_SIZE_EDGE, 16, KD_WITH_NAN, .wanted = 0},
+    {NAN_VALUES, KD_BIG_WINDOW, 8, KD_WITH_NAN, .wanted = MAXIMA},
+    {TIES, KD_TINY, 32, KD_TYING, .wanted = MAXIMA, .spice = HAS(PADDING)},
+    {TIES, KD_CHANNEL_EDGE, 12, KD_TYING, .wanted = MAXIMA},
+    {TIES, KD_SIZE_EDGE, 12, KD_TYING, .wanted = MAXIMA},
+    {EXTREMES, KD_TINY, 40, KD_EXTREME, .spice = HAS(PADDING), .rarity = 3},
+    {PADDING, KD_TINY, 32, KD_PLAIN | KD_BELOW_ZERO, .wanted = HAS(PADDING), .spice = ANY_PADS},
+    {SAME_PADDING, KD_TINY, 20, KD_PLAIN, .wanted = HAS(SAME_UPPER) | HAS(PADDING),
+     .spice = ANY_WINDOW},
+    {SAME_PADDING, KD_TINY, 8, KD_PLAIN, .wanted = HAS(SAME_LOWER) | ANY_PADS, .spice = ANY_WINDOW},
+    {CEIL, KD_TINY, 24, KD_PLAIN | KD_BELOW_ZERO, .wanted = HAS(CEIL) | HAS(OVERHANG),
+     .spice = HAS(PADDING)},
+    {CEIL, KD_TINY, 12, KD_PLAIN, .wanted = HAS(CEIL) | HAS(DROPPED), .spice = HAS(PADDING)},
+    {DILATION, KD_TINY, 32, KD_PLAIN, .wanted = HAS(DILATION) | HAS(SPREAD_TAPS),
+     .spice = ANY_WINDOW},
+    {RECTANGLES, KD_TINY, 24, KD_PLAIN, .wanted = HAS(RECTANGULAR), .spice = ANY_WINDOW},
+    {LAYOUTS, KD_TINY, 64, KD_PLAIN, .wanted = STRIDED | HAS(CHANNELS),
+     .spice = HAS(SHARED) | HAS(OFFSET)},
+    {LAYOUTS, KD_CHANNEL_EDGE, 12, KD_PLAIN, .wanted = HAS(OFFSET)},
+    {GRADIENT, KD_TINY, 40, KD_ANY_THEME, .wanted = GRADIENTS | HAS(OVERLAP),
+     .spice = HAS(PADDING)},
+    {GRADIENT, KD_TINY, 8, KD_PLAIN, .wanted = GRADIENTS | HAS(GAPS), .spice = HAS(PADDING)},
+    {TYPES, KD_TINY, 12, KD_SUMMING | KD_TYING, .spice = HAS(PADDING), .rarity = 1},
+    {TYPES, KD_BIG_WINDOW, 32, KD_SUMMING, .wanted = OP(AVGPOOL), .rarity = 1},
+    {TYPES, KD_CHANNEL_EDGE, 8, KD_PLAIN | KD_SUMMING, .wanted = FORWARD, .rarity = 1},
+    {TYPES, KD_SIZE_EDGE, 16, KD_SUMMING, .wanted = OP(AVGPOOL), .rarity = 2},
+    {EMPTY, KD_NOTHING, 12, KD_PLAIN, .wanted = HAS(EMPTY), .spice = ANY_WINDOW},
+    {EMPTY, KD_TINY, 8, KD_PLAIN, .wanted = HAS(EMPTY) | HAS(EMPTY_WINDOW) | ANY_PADS,
+     .spice = ANY_WINDOW},
+    {INVALID, KD_TINY, 24, KD_PLAIN, .wanted = HAS(INVALID), .spice = HAS(PADDING)},
+    {SEQUENCES, KD_TINY, 32, KD_PLAIN, .wanted = HAS(SEQUENCE), .spice = ANY_WINDOW},
+    {TAILS, KD_CHANNEL_EDGE, 130, KD_PLAIN, .spice = HAS(PADDING), .sweep_from = 1, .rarity = 12},
+    {TAILS, KD_SIZE_EDGE, 130, KD_PLAIN, .spice = HAS(PADDING), .sweep_from = 2, .rarity = 12},
+    {TAILS, KD_CHANNEL_EDGE, 40, KD_PLAIN, .spice = HAS(PADDING)},
+    {TAILS, KD_SIZE_EDGE, 40, KD_PLAIN, .spice = HAS(PADDING)},
+    {TAILS, KD_BATCH_EDGE, 6, KD_PLAIN, .spice = HAS(PADDING)},
+    {WINDOWS, KD_BIG_WINDOW, 32, KD_PLAIN, .spice = HAS(PADDING), .sweep_from = 2, .rarity = 12},
+    {WINDOWS, KD_BIG_WINDOW, 24, KD_PLAIN, .spice = ANY_WINDOW},
+    {WINDOWS, KD_FAR_TAPS, 8, KD_PLAIN, .spice = ANY_WINDOW},
+    {MIXED, KD_ANY_RECIPE, 160, KD_ANY_THEME, .spice = ANY_WINDOW | HAS(EMPTY) | HAS(OFFSET)},
+    {TILES, KD_TILES, 6, KD_PLAIN, .spice = HAS(PADDING), .rarity = 12},
+};
+
+static const suite_row large_rows[] = {
+    {SIZES, KD_PAST_16_BITS, KD_SPREADS, KD_PLAIN, .spice = ANY_WINDOW, .sweep_from = 1},
+    {SIZES, KD_PAST_24_BITS, 4 * KD_SPREADS, KD_PLAIN, .wanted = FORWARD, .spice = ANY_WINDOW,
+     .sweep_from = 1},
+    {SIZES, KD_LARGE_ATTRIBUTE, 2, KD_PLAIN, .spice = ANY_WINDOW, .rarity = 24},
+    {SIZES, KD_LARGE_WINDOW, 2, KD_PLAIN, .spice = HAS(RECTANGULAR), .rarity = 24},
+    {LAUNCHES, KD_MANY_WINDOWS, KD_SPREADS, KD_PLAIN, .sweep_from = 1, .rarity = 48},
+};
+
+static const suite_row huge_rows[] = {
+    {HUGE_SIZES, KD_PAST_32_BITS, 2 * KD_SPREADS, KD_PLAIN, .wanted = FORWARD | HAS(HUGE),
+     .spice = HAS(PADDING), .sweep_from = 1},
+    {HUGE_SIZES, KD_PAST_31_BITS, 4, KD_PLAIN, .wanted = FORWARD | HAS(HUGE), .spice = HAS(PADDING),
+     .sweep_from = 1},
+};
+
+int kd_suite_groups(void) { return GROUPS; }
+const char *kd_suite_group_name(int group) { return group_names[group]; }
+
+/* Each operator, type, layout and rank has a number. Gives nothing for those that do not exist. */
+enum { KINDS = (KD_OPS - 1) * (KD_DTYPES - 1) * (KD_LAYOUTS - 1) * KD_MAX_SPATIAL };
+
+static kd_features kind_numbered(int number) {
+  const kd_op op = number % (KD_OPS - 1) + 1;
+  number /= KD_OPS - 1;
+  const kd_layout layout = number % (KD_LAYOUTS - 1) + 1;
+  number /= KD_LAYOUTS - 1;
+  const int rank = number % KD_MAX_SPATIAL + 1;
+  const kd_dtype dtype = number / KD_MAX_SPATIAL + 1;
+  if (!kd_takes_dtype(op, dtype)) return 0;
+  return KD_OP_BIT(op) | KD_DTYPE_BIT(dtype) | KD_LAYOUT_BIT(layout) | KD_RANK_BIT(rank);
+}
+
+static bool is_in_row(const suite_row *row, kd_features kind) {
+  KD_EACH_FEATURE(feature, kind & ~row->wanted) {
+    if (row->wanted & kd_group_of(feature)) return false;
+  }
+  return kind != 0;
+}
+
+/* A kind of call gets one round in this many. */
+static int rarity_of(const suite_row *row, kd_features kind) {
+  const int of_type = row->rarity ? row->rarity : 6;
+  return (kind & KD_DTYPE_BIT(KD_F32) ? 1 : of_type) * (kind & KD_RANK_BIT(2) ? 1 : 4) *
+         (kind & STRIDED ? 2 : 1);
+}
+
+/* Adds the shapes of a case, and no values. */
+static void draw_calls(kd_draw *draw, const suite_row *row, kd_features kind, int round,
+                       kd_sequence *sequence) {
+  enum { SEQUENCE_CALLS = 4 };
+  const kd_features others = KD_ALL_FEATURES & ~SPECIAL & ~(KD_GROUPED & ~KD_ALL_DIVISORS);
+  const kd_features wanted = row->wanted & ~KD_GROUPED;
+  const kd_features spice = kd_one_in(draw, 3) ? 0 : row->spice;
+  const kd_scope scope = {others | kind | wanted | spice, wanted};
+  kd_shape shape;
+  if (!kd_draw_shape(draw, scope, row->recipe, row->sweep_from ? row->sweep_from + round : 0,
+                     &shape))
+    return;
+  kd_sequence_add(sequence)->shape = shape;
+  /* A sequence is left out whole, so only some may stray into other kinds of call. */
+  const kd_features strays = kd_one_in(draw, 2) ? KD_GROUPED : 0;
+  while (wanted & HAS(SEQUENCE) && sequence->count < SEQUENCE_CALLS) {
+    kd_vary_shape(draw, scope.allowed | strays, &shape);
+    kd_sequence_add(sequence)->shape = shape;
+  }
+}
+
+static bool visit_case(const suite_row *row, kd_features kind, int round, uint64_t seed,
+                       const kd_suite_visitor *visitor) {
+  kd_draw draw = kd_draw_from_seed(seed);
+  kd_sequence sequence = {0};
+  draw_calls(&draw, row, kind, round, &sequence);
+  bool goes_on = true;
+  if (kd_suite_wants(visitor, row->group, &sequence)) {
+    for (int call = 0; call < sequence.count; call++)
+      kd_fill_inputs(&draw, row->themes, &sequence.calls[call]);
+    goes_on = visitor->visit(visitor->context, row->group, &sequence);
+  }
+  kd_sequence_free(&sequence);
+  return goes_on;
+}
+
+/* Seeds depend on what a row is and not on where it stands, so adding one changes no other. */
+static uint64_t seed_of(const suite_row *row, int kind, int round) {
+  const char *name = group_names[row->group];
+  const uint64_t parts[] = {row->recipe, row->rounds, row->themes, kind, round};
+  uint64_t seed = 0;
+  for (; *name; name++) seed = seed * 31 + (unsigned char)*name;
+  for (int part = 0; part < KD_COUNT(parts); part++) seed = kd_random(&seed) + parts[part];
+  return kd_random(&seed);
+}
+
+static bool walk_row(const suite_row *row, const kd_suite_visitor *visitor) {
+  for (int round = 0; round < row->rounds; round++)
+    for (int number = 0; number < KINDS; number++) {
+      const kd_features kind = kind_numbered(number);
+      if (!is_in_row(row, kind) || (seed_of(row, number, -1) + round) % rarity_of(row, kind))
+        continue;
+      if (!visit_case(row, kind, round, seed_of(row, number, round), visitor)) return false;
+    }
+  return true;
+}
+
+static bool walk_rows(const suite_row *rows, int count, const kd_suite_visitor *visitor) {
+  for (int row = 0; row < count; row++)
+    if (!walk_row(&rows[row], visitor)) return false;
+  return true;
+}
+
+void kd_suite_walk(kd_suite_size size, const kd_suite_visitor *visitor) {
+  if (!kd_suite_walk_files(false, size, REGRESSIONS, visitor) ||
+      !walk_rows(small_rows, KD_COUNT(small_rows), visitor) || size == KD_SUITE_SMALL)
+    return;
+  if (!walk_rows(large_rows, KD_COUNT(large_rows), visitor) ||
+      !kd_suite_walk_files(true, size, NETWORKS, visitor) || size == KD_SUITE_LARGE)
+    return;
+  walk_rows(huge_rows, KD_COUNT(huge_rows), visitor);
+}

@@ -1,0 +1,66 @@
+/* A shape being drawn, and the steps that recipes are made of. Private to gen/. */
+#ifndef KD_GEN_DRAFT_H
+#define KD_GEN_DRAFT_H
+
+#include "gen/shapes.h"
+
+typedef struct {
+  kd_draw *draw;
+  kd_scope scope;
+  int64_t focus;
+  kd_shape shape; /* a recipe gets it with its operator, type, layout and rank */
+  bool square;    /* every axis has the same window */
+} kd_draft;
+
+static inline bool kd_allows(const kd_draft *draft, kd_feature feature) {
+  return kd_has(draft->scope.allowed, feature);
+}
+static inline bool kd_wants(const kd_draft *draft, kd_feature feature) {
+  return kd_has(draft->scope.wanted, feature);
+}
+/* Whether to give the shape a feature: once in `odds` where the scope leaves it open. */
+static inline bool kd_opts_for(kd_draft *draft, kd_feature feature, int odds) {
+  const bool drawn = kd_one_in(draft->draw, odds);
+  return kd_allows(draft, feature) && (drawn || kd_wants(draft, feature));
+}
+static inline int kd_last_axis(const kd_draft *draft) { return draft->shape.window.rank - 1; }
+
+/* window.c. Taps come first, then padding, then sizes. */
+/* Kernel, stride and dilation; with `usual`, of a kind that has a fast path. Decides `square`. */
+void kd_draw_taps(kd_draft *draft, bool usual);
+/* Sets an attribute on one axis, or on all of a square window. */
+void kd_set_attribute(kd_draft *draft, kd_attribute attribute, int axis, int64_t value);
+/* The pads, ceil mode and the divisor. */
+void kd_draw_padding(kd_draft *draft);
+/* Sizes an axis for about that many windows, of which the last often just fits or just misses. */
+void kd_fit_windows(kd_draft *draft, int axis, int64_t windows);
+/* Gives every axis 1 to `most` windows. */
+void kd_fit_few_windows(kd_draft *draft, int64_t most);
+
+/* storage.c */
+void kd_draw_storage(kd_draft *draft);
+/* Moves a strided tensor's slices apart until it spans `extent` elements. */
+void kd_stretch_storage(kd_draft *draft, int64_t extent);
+
+/* The recipes: small.c and large.c. They leave storage to their caller unless they draw it. */
+void kd_draw_tiny(kd_draft *draft);
+void kd_draw_channel_edge(kd_draft *draft);
+void kd_draw_size_edge(kd_draft *draft);
+void kd_draw_batch_edge(kd_draft *draft);
+void kd_draw_big_window(kd_draft *draft);
+void kd_draw_far_taps(kd_draft *draft);
+void kd_draw_tiles(kd_draft *draft);
+void kd_draw_nothing(kd_draft *draft);
+/* One of stride, dilation and pad is `length` or a little more. */
+void kd_draw_long_attribute(kd_draft *draft, int64_t length);
+
+void kd_draw_past_16_bits(kd_draft *draft);
+void kd_draw_past_24_bits(kd_draft *draft);
+void kd_draw_large_attribute(kd_draft *draft);
+void kd_draw_large_window(kd_draft *draft);
+void kd_draw_many_windows(kd_draft *draft);
+void kd_draw_million_windows(kd_draft *draft);
+void kd_draw_past_31_bits(kd_draft *draft);
+void kd_draw_past_32_bits(kd_draft *draft);
+
+#endif

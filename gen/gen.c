@@ -1,0 +1,57 @@
+#include "gen/gen.h"
+
+#include "gen/families.h"
+#include "gen/shapes.h"
+
+enum { VALUE_TRIES = 64, ONE_SEQUENCE_IN = 12, ONE_REPEAT_IN = 32 };
+
+/* A costly call is there for its shape, so its values should seldom hide a wrong cell. */
+static unsigned draw_themes(kd_draw *draw, const kd_shape *shape) {
+  const int64_t work = kd_shape_work(shape);
+  const int odds = work >= 1 << 15 ? 4 : work >= 1 << 9 ? 2 : 1;
+  if (kd_one_in(draw, odds)) return KD_ANY_THEME;
+  return kd_ops[shape->op].averages ? KD_PLAIN | KD_SUMMING : KD_PLAIN;
+}
+
+static void fill(kd_draw *draw, kd_scope scope, kd_case *call) {
+  kd_fill_inputs(draw, draw_themes(draw, &call->shape), call);
+  const kd_features wanted = scope.wanted & scope.allowed & KD_VALUE_FEATURES;
+  if (!wanted && kd_within(KD_VALUE_FEATURES, scope.allowed)) return;
+  kd_draw retries = kd_draw_from_seed(kd_draw_seed(draw));
+  for (int try = 0; try < VALUE_TRIES; try++) {
+    const kd_features features = kd_case_features(call) & KD_VALUE_FEATURES;
+    if (kd_within(features, scope.allowed) && kd_within(wanted, features)) return;
+    kd_fill_inputs(&retries, KD_ANY_THEME, call);
+  }
+}
+
+void kd_generate(const uint8_t *bytes, size_t length, kd_scope scope, kd_sequence *sequence) {
+  /* The values have bytes of their own, so that a mutation changes either them or the shape. */
+  enum { VALUE_BYTES = 28 };
+  length = kd_min(length, KD_GEN_BYTES);
+  const size_t for_values = kd_min(length, VALUE_BYTES);
+  kd_draw draw = {.bytes = bytes, .left = for_values};
+  kd_draw for_shape = {.bytes = for_values ? bytes + for_values : bytes,
+                       .left = length - for_values};
+  kd_shape shape;
+  if (!kd_draw_shape(&for_shape, scope, KD_ANY_RECIPE, 0, &shape)) return;
+
+  const bool wanted = kd_has(scope.wanted, KD_HAS_SEQUENCE);
+  const bool may_go_on = kd_has(scope.allowed, KD_HAS_SEQUENCE) && !shape.flaw.present &&
+                         (wanted || kd_shape_work(&shape) < 1 << 11);
+  const bool goes_on = (kd_one_in(&draw, ONE_SEQUENCE_IN) || wanted) && may_go_on;
+  if (kd_one_in(&draw, ONE_REPEAT_IN) && may_go_on) shape.repeat = kd_between(&draw, 2, 3);
+  kd_draw later = kd_draw_from_seed(kd_draw_seed(&draw));
+  kd_sequence_add(sequence)->shape = shape;
+  fill(&draw, scope, kd_last_call(sequence));
+  for (int64_t calls = goes_on ? kd_between(&later, 1, 4) : 0; calls > 0; calls--) {
+    kd_vary_shape(&later, scope.allowed, &shape);
+    kd_sequence_add(sequence)->shape = shape;
+    fill(&later, scope, kd_last_call(sequence));
+  }
+}
+
+void kd_generate_values(kd_case *call, uint64_t seed) {
+  kd_draw draw = kd_draw_from_seed(seed);
+  kd_fill_inputs(&draw, KD_ANY_THEME, call);
+}

@@ -1,0 +1,149 @@
+/* The recipes for shapes that outgrow a narrow index or a launch limit. Each crosses its threshold
+ * in one axis or in a product of axes, and spends as little as it can on anything else. */
+#include "gen/draft.h"
+
+/* The axes that share a size, as a bit for each. */
+static unsigned draw_spread(kd_draft *draft) {
+  const unsigned n = 1 << KD_N, c = 1 << KD_C, outer = 1 << KD_SPATIAL;
+  const unsigned inner = outer << kd_last_axis(draft), plane = 2 * inner - outer;
+  const unsigned spreads[KD_SPREADS] = {inner, plane, outer, n | c | plane, c, n, n | c};
+  const int64_t drawn = kd_below(draft->draw, KD_SPREADS);
+  unsigned spread = spreads[draft->focus > 0 ? (draft->focus - 1) % KD_SPREADS : drawn];
+  if (spread == outer && kd_last_axis(draft) == 2 && kd_one_in(draft->draw, 3)) spread <<= 1;
+  if (!kd_allows(draft, KD_HAS_BATCH)) spread &= ~n;
+  if (!kd_allows(draft, KD_HAS_CHANNELS)) spread &= ~c;
+  return spread ? spread : plane;
+}
+
+/* The least number whose `degree`th power is at least `product`. */
+static int64_t root_above(int64_t product, int degree) {
+  int64_t low = 1, high = product;
+  while (low < high) {
+    const int64_t middle = (low + high) / 2;
+    int64_t power = 1;
+    for (int i = 0; i < degree; i++) power = kd_times(power, middle);
+    if (power < product)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return low;
+}
+
+/* Gives the axes of `spread` lengths whose product is at least `product`, and leaves the others.
+ * The outermost is a little longer still, so that whole slices lie past the threshold. */
+static void share_out(kd_draw *draw, unsigned spread, int64_t product, int64_t length[KD_AXES]) {
+  for (int axis = KD_AXES - 1; axis >= 0; axis--) {
+    if (!(spread >> axis & 1)) continue;
+    const int sharers = __builtin_popcount(spread & ((2U << axis) - 1));
+    const int64_t fair = root_above(product, sharers);
+    length[axis] = fair + (sharers > 1 ? kd_below(draw, fair / 4 + 2) : 1);
+    product = kd_ceil_divide(product, length[axis]);
+  }
+}
+
+/* A window of few taps, and at least two along the row. */
+static void draw_light_taps(kd_draft *draft) {
+  kd_window *window = &draft->shape.window;
+  kd_draw_taps(draft, kd_one_in(draft->draw, 2));
+  for (int axis = 0; axis < window->rank; axis++)
+    window->kernel[axis] = kd_min(window->kernel[axis], 3);
+  if (window->kernel[kd_last_axis(draft)] == 1)
+    kd_set_attribute(draft, KD_KERNEL, kd_last_axis(draft), 2);
+}
+
+/* `elements` or more in x, under long strides that leave few windows. Planes cost a window each, so
+ * n and c get only a small share. */
+static void draw_far_apart(kd_draft *draft, int64_t elements) {
+  kd_draw *draw = draft->draw;
+  kd_shape *shape = &draft->shape;
+  const unsigned planes = 1 << KD_N | 1 << KD_C, spread = draw_spread(draft);
+  const unsigned whole_plane = ((1U << shape->window.rank) - 1) << KD_SPATIAL;
+  const unsigned long_axes = spread & ~planes ? spread & ~planes : whole_plane;
+  draw_light_taps(draft);
+  if (spread >> KD_N & 1) shape->size[KD_N] = KD_ONE_OF(draw, 2, 3, 5, 17);
+  if (spread >> KD_C & 1) shape->size[KD_C] = KD_ONE_OF(draw, 2, 3, 8, 19, 32, 65);
+  /* The last batch, or else the last channel, starts past the threshold. */
+  const int64_t n = shape->size[KD_N], c = shape->size[KD_C];
+  const int64_t planes_before = n > 1 ? (n - 1) * c : kd_max(1, c - 1);
+  const int64_t margin = KD_ONE_OF(draw, 8, 40, 1000, elements / 16, elements / 3);
+  int64_t length[KD_AXES] = {0}, windows[KD_MAX_SPATIAL] = {1, 1, 1};
+  share_out(draw, long_axes, kd_ceil_divide(elements + margin, planes_before), length);
+  for (int axis = 0; axis < shape->window.rank; axis++) {
+    if (length[KD_SPATIAL + axis] == 0) continue;
+    const int64_t steps = KD_ONE_OF(draw, 1, 1, 2, 3, n * c > 1 ? 2 : 7);
+    kd_set_attribute(draft, KD_STRIDE, axis, kd_ceil_divide(length[KD_SPATIAL + axis], steps));
+  }
+  kd_draw_padding(draft);
+  for (int axis = 0; axis < shape->window.rank; axis++) {
+    const int64_t stride = shape->window.stride[axis];
+    windows[axis] += kd_ceil_divide(length[KD_SPATIAL + axis], stride);
+    if (windows[axis] > 1)
+      kd_fit_windows(draft, axis, windows[axis]);
+    else
+      shape->size[KD_SPATIAL + axis] = kd_span(&shape->window, axis);
+  }
+}
+
+/* A strided tensor can span that much with a handful of elements. */
+static void draw_past(kd_draft *draft, int64_t elements) {
+  if (draft->shape.layout != KD_STRIDED || kd_one_in(draft->draw, 4)) {
+    draw_far_apart(draft, elements);
+    return;
+  }
+  kd_draw_tiny(draft);
+  kd_draw_storage(draft);
+  kd_stretch_storage(draft, elements + elements / 8);
+}
+
+void kd_draw_past_16_bits(kd_draft *draft) {
+  draw_past(draft, kd_one_in(draft->draw, 5) ? 1 << 15 : 1 << 16);
+}
+void kd_draw_past_24_bits(kd_draft *draft) { draw_past(draft, 1 << 24); }
+void kd_draw_past_31_bits(kd_draft *draft) { draw_past(draft, (int64_t)1 << 31); }
+void kd_draw_past_32_bits(kd_draft *draft) { draw_past(draft, (int64_t)1 << 32); }
+
+void kd_draw_large_attribute(kd_draft *draft) {
+  kd_draw_long_attribute(draft, kd_one_in(draft->draw, 5) ? 1 << 15 : 1 << 16);
+}
+
+void kd_draw_large_window(kd_draft *draft) {
+  kd_draw *draw = draft->draw;
+  kd_shape *shape = &draft->shape;
+  draw_light_taps(draft);
+  const int rank = shape->window.rank;
+  const unsigned spread = draft->square || kd_one_in(draw, 2) ? (1U << rank) - 1 : 1U << (rank - 1);
+  const int64_t taps = KD_ONE_OF(draw, 1 << 16, 1 << 16, 5 << 14, 1 << 15);
+  int64_t kernel[KD_AXES] = {1, 1, 1};
+  share_out(draw, spread, taps, kernel);
+  for (int axis = 0; axis < rank; axis++) {
+    kd_set_attribute(draft, KD_DILATION, axis, 1);
+    kd_set_attribute(draft, KD_KERNEL, axis,
+                     draft->square ? root_above(taps, rank) + 1 : kernel[axis]);
+    shape->size[KD_SPATIAL + axis] = shape->window.kernel[axis];
+  }
+  if (kd_ops[shape->op].averages) shape->window.count_pad = !kd_allows(draft, KD_HAS_EXCLUDE_PAD);
+}
+
+static void draw_windows(kd_draft *draft, int64_t count) {
+  kd_shape *shape = &draft->shape;
+  kd_window *window = &shape->window;
+  const unsigned spread = draw_spread(draft);
+  draw_light_taps(draft);
+  for (int axis = 0; axis < window->rank; axis++) {
+    const bool idle = !draft->square && axis != kd_last_axis(draft);
+    window->kernel[axis] = idle || (draft->square && window->rank == 3 && count > 1 << 17) ? 1 : 2;
+    window->stride[axis] = kd_min(window->stride[axis], 2);
+    window->dilation[axis] = 1;
+  }
+  if (kd_ops[shape->op].averages) window->count_pad = !kd_allows(draft, KD_HAS_EXCLUDE_PAD);
+  int64_t length[KD_AXES] = {1, 1, 1, 1, 1};
+  share_out(draft->draw, spread, count + KD_ONE_OF(draft->draw, 0, 1, 7, 300), length);
+  for (int axis = 0; axis < KD_SPATIAL; axis++) shape->size[axis] = length[axis];
+  for (int axis = 0; axis < window->rank; axis++)
+    shape->size[KD_SPATIAL + axis] =
+        (length[KD_SPATIAL + axis] - 1) * window->stride[axis] + window->kernel[axis];
+}
+
+void kd_draw_many_windows(kd_draft *draft) { draw_windows(draft, 1 << 16); }
+void kd_draw_million_windows(kd_draft *draft) { draw_windows(draft, 1 << 20); }

@@ -1,0 +1,192 @@
+/* Picks a recipe and a kind of call, and tries until the shape lies within the scope. */
+#include "gen/draft.h"
+
+enum { TRIES = 48 };
+
+typedef struct {
+  void (*draw)(kd_draft *draft);
+  kd_feature size;    /* KD_HAS_LARGE or KD_HAS_HUGE; 0 for small */
+  int weight;         /* among the recipes of its size, which evens out their costs */
+  kd_layout favoured; /* the layout whose kernels have that edge, if one has */
+  int most_work;      /* in bits: taps, plus the elements that must be written */
+  kd_feature serves;  /* when this is wanted, it is the recipe to use */
+} recipe_info;
+
+static const recipe_info recipes[KD_RECIPES] = {
+    [KD_TINY] = {kd_draw_tiny, 0, 480, 0, 11, 0},
+    [KD_CHANNEL_EDGE] = {kd_draw_channel_edge, 0, 190, KD_CHANNELS_LAST, 14, KD_HAS_MANY_CHANNELS},
+    [KD_SIZE_EDGE] = {kd_draw_size_edge, 0, 180, KD_CHANNELS_FIRST, 14, KD_HAS_LONG_AXIS},
+    [KD_BATCH_EDGE] = {kd_draw_batch_edge, 0, 15, 0, 13, 0},
+    [KD_BIG_WINDOW] = {kd_draw_big_window, 0, 90, 0, 14, KD_HAS_MANY_TAPS},
+    [KD_FAR_TAPS] = {kd_draw_far_taps, 0, 15, 0, 14, 0},
+    [KD_TILES] = {kd_draw_tiles, 0, 8, 0, 17, 0},
+    [KD_NOTHING] = {kd_draw_nothing, 0, 22, 0, 11, KD_HAS_EMPTY},
+    [KD_PAST_16_BITS] = {kd_draw_past_16_bits, KD_HAS_LARGE, 28, 0, 18, 0},
+    [KD_PAST_24_BITS] = {kd_draw_past_24_bits, KD_HAS_LARGE, 40, 0, 25, 0},
+    [KD_LARGE_ATTRIBUTE] = {kd_draw_large_attribute, KD_HAS_LARGE, 8, 0, 20, 0},
+    [KD_LARGE_WINDOW] = {kd_draw_large_window, KD_HAS_LARGE, 8, 0, 18, 0},
+    [KD_MANY_WINDOWS] = {kd_draw_many_windows, KD_HAS_LARGE, 24, 0, 21, 0},
+    [KD_MILLION_WINDOWS] = {kd_draw_million_windows, KD_HAS_LARGE, 1, 0, 24, 0},
+    [KD_PAST_31_BITS] = {kd_draw_past_31_bits, KD_HAS_HUGE, 1, 0, 32, 0},
+    [KD_PAST_32_BITS] = {kd_draw_past_32_bits, KD_HAS_HUGE, 2, 0, 33, 0},
+};
+
+/* Adds to what is wanted what that needs, and takes from what is allowed what cannot be had. */
+static kd_scope close_scope(kd_scope scope) {
+  static const kd_feature needs[][2] = {
+      {KD_HAS_HUGE, KD_HAS_LARGE},
+      {KD_HAS_UNEVEN_PADS, KD_HAS_ANY_PADDING},
+      {KD_HAS_WIDE_PADS, KD_HAS_ANY_PADDING},
+      {KD_HAS_ANY_PADDING, KD_HAS_PADDING},
+      {KD_HAS_SPREAD_TAPS, KD_HAS_DILATION},
+      {KD_HAS_OVERHANG, KD_HAS_CEIL},
+      {KD_HAS_DROPPED, KD_HAS_CEIL},
+      {KD_HAS_EMPTY_TENSOR, KD_HAS_EMPTY},
+      {KD_HAS_NO_WINDOWS, KD_HAS_EMPTY},
+      {KD_HAS_EMPTY_WINDOW, KD_HAS_EMPTY},
+      {KD_HAS_MANY_CHANNELS, KD_HAS_CHANNELS},
+      {KD_HAS_SHARED, KD_FIRST_LAYOUT + KD_STRIDED - 1},
+  };
+  for (int i = KD_COUNT(needs) - 1; i >= 0; i--)
+    if (!kd_has(scope.allowed, needs[i][1])) scope.allowed &= ~KD_BIT(needs[i][0]);
+  scope.wanted &= scope.allowed & ~KD_VALUE_FEATURES & ~KD_BIT(KD_HAS_SEQUENCE);
+  for (int i = 0; i < KD_COUNT(needs); i++)
+    if (kd_has(scope.wanted, needs[i][0])) scope.wanted |= KD_BIT(needs[i][1]);
+  KD_EACH_FEATURE(feature, scope.wanted & KD_GROUPED) {
+    scope.allowed &= scope.wanted | ~kd_group_of(feature);
+  }
+  return scope;
+}
+
+static kd_recipe draw_recipe(kd_draft *draft) {
+  const kd_feature size = kd_wants(draft, KD_HAS_HUGE)    ? KD_HAS_HUGE
+                          : kd_wants(draft, KD_HAS_LARGE) ? KD_HAS_LARGE
+                                                          : 0;
+  int weights[KD_RECIPES];
+  for (kd_recipe recipe = 0; recipe < KD_RECIPES; recipe++) {
+    const recipe_info *info = &recipes[recipe];
+    weights[recipe] = info->size == size ? info->weight : 0;
+    if (info->serves && !kd_allows(draft, info->serves)) weights[recipe] /= 16;
+    if (info->serves && kd_wants(draft, info->serves)) weights[recipe] *= 32;
+  }
+  return kd_weighted(draft->draw, weights, KD_RECIPES);
+}
+
+/* Members of groups count from 1. Gives 0 if none that has a weight is allowed. */
+static int draw_member(kd_draft *draft, kd_feature first, int *weights, int count) {
+  for (int member = 1; member < count; member++)
+    if (!kd_allows(draft, first + member - 1)) weights[member] = 0;
+  return kd_max(0, kd_weighted(draft->draw, weights, count));
+}
+
+static bool can_run(const kd_draft *draft, kd_op op) {
+  const kd_features types = (kd_features)(kd_ops[op].dtypes >> 1) << KD_FIRST_DTYPE;
+  const kd_features allowed = draft->scope.allowed;
+  return (allowed & types) && (kd_ops[op].averages ? (allowed & KD_ALL_DIVISORS) != 0
+                                                   : !(draft->scope.wanted & KD_ALL_DIVISORS));
+}
+
+/* The operator, type, layout and rank, weighted towards those that most kernels are written for. */
+static bool draw_kind(kd_draft *draft, const recipe_info *recipe) {
+  int ops[KD_OPS] = {[KD_MAXPOOL] = 40,      [KD_MAXPOOL_ARGMAX] = 40,
+                     [KD_MAXPOOL_GRAD] = 28, [KD_MAXPOOL_GRAD_ARGMAX] = 20,
+                     [KD_AVGPOOL] = 44,      [KD_AVGPOOL_GRAD] = 24};
+  int dtypes[KD_DTYPES] = {[KD_F32] = 14, [KD_F64] = 2, [KD_F16] = 3, [KD_BF16] = 3,
+                           [KD_I8] = 3,   [KD_U8] = 3,  [KD_I32] = 1, [KD_I64] = 1};
+  int layouts[KD_LAYOUTS] = {[KD_CHANNELS_FIRST] = 2, [KD_CHANNELS_LAST] = 2, [KD_STRIDED] = 1};
+  int ranks[KD_MAX_SPATIAL + 1] = {0, 2, 6, 2};
+  for (kd_op op = 1; op < KD_OPS; op++) {
+    if (!can_run(draft, op)) ops[op] = 0;
+    /* A gradient writes every element, however few the windows are. */
+    if (recipe->most_work > 24 && kd_writes(op, KD_DX)) ops[op] /= 20;
+  }
+  const kd_op op = draw_member(draft, KD_FIRST_OP, ops, KD_OPS);
+  if (!op) return false;
+  for (kd_dtype dtype = 1; dtype < KD_DTYPES; dtype++)
+    if (!kd_takes_dtype(op, dtype)) dtypes[dtype] = 0;
+  layouts[recipe->favoured] *= 3;
+  if (kd_wants(draft, KD_HAS_RECTANGULAR) || kd_wants(draft, KD_HAS_OBLONG))
+    ranks[1] *= !kd_allows(draft, KD_FIRST_RANK + 1) && !kd_allows(draft, KD_FIRST_RANK + 2);
+  draft->shape = kd_shape_default(op, draw_member(draft, KD_FIRST_RANK, ranks, KD_COUNT(ranks)));
+  draft->shape.dtype = draw_member(draft, KD_FIRST_DTYPE, dtypes, KD_DTYPES);
+  draft->shape.layout = draw_member(draft, KD_FIRST_LAYOUT, layouts, KD_LAYOUTS);
+  return draft->shape.window.rank && draft->shape.layout;
+}
+
+/* Meets the limits on sizes that trying again would seldom meet. */
+static void restrict_sizes(kd_draft *draft) {
+  int64_t *size = draft->shape.size, *spatial = size + KD_SPATIAL;
+  if (!kd_allows(draft, KD_HAS_BATCH)) size[KD_N] = kd_min(size[KD_N], 1);
+  if (!kd_allows(draft, KD_HAS_CHANNELS)) size[KD_C] = kd_min(size[KD_C], 1);
+  if (!kd_allows(draft, KD_HAS_CHANNEL_TAIL))
+    size[KD_C] = kd_ceil_divide(size[KD_C], 4) * KD_ONE_OF(draft->draw, 4, 4, 8, 16);
+  for (int axis = 0; !kd_allows(draft, KD_HAS_OBLONG) && axis < kd_last_axis(draft); axis++)
+    spatial[axis] = spatial[kd_last_axis(draft)];
+}
+
+static void draw_flaw(kd_draft *draft) {
+  kd_flaw *flaw = &draft->shape.flaw;
+  flaw->present = true;
+  flaw->attribute = kd_below(draft->draw, KD_ATTRIBUTES);
+  flaw->axis = kd_below(draft->draw, draft->shape.window.rank);
+  flaw->value = kd_attributes[flaw->attribute].minimum - KD_ONE_OF(draft->draw, 1, 1, 1, 2, 2, 4);
+  /* VALID and SAME make a target ignore the pads that it is sent. */
+  if (flaw->attribute >= KD_PAD_BEFORE) draft->shape.window.padding = KD_PAD_EXPLICIT;
+}
+
+static bool has_strides(const kd_shape *shape) {
+  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
+    if (shape->storage[operand].has_strides) return true;
+  return false;
+}
+
+static int64_t work_of(const kd_shape *shape) {
+  const int64_t elements = kd_operand_count(shape, KD_X);
+  const bool untouched = elements > KD_DENSE_ELEMENTS && !kd_writes(shape->op, KD_DX);
+  return kd_shape_work(shape) - (untouched ? elements : 0);
+}
+
+/* How far a drawn shape is from what was asked: 0 is a fit, and INT32_MAX is of no use. */
+static int distance_of(kd_draft *draft, const recipe_info *recipe) {
+  enum { FOR_WANTED = 1, FOR_COST = 100, FOR_ALLOWED = 1000 };
+  kd_error error;
+  if (!kd_shape_check(&draft->shape, &error)) return INT32_MAX;
+  const int64_t overrun = work_of(&draft->shape) >> recipe->most_work;
+  const kd_features features = kd_shape_features(&draft->shape);
+  const kd_features size = recipe->size ? KD_BIT(recipe->size) : 0;
+  const kd_features allowed = draft->scope.allowed & ~(KD_BIT(KD_HAS_HUGE) & ~size);
+  if (overrun >= 8 ||
+      (kd_has(features, KD_HAS_EMPTY_WINDOW) && kd_reads(draft->shape.op, KD_ARGMAX)))
+    return INT32_MAX;
+  return FOR_WANTED * kd_count_features((draft->scope.wanted | size) & ~features) +
+         FOR_COST * (int)overrun + FOR_ALLOWED * kd_count_features(features & ~allowed);
+}
+
+bool kd_draw_shape(kd_draw *draw, kd_scope scope, kd_recipe recipe, int64_t focus,
+                   kd_shape *shape) {
+  const kd_draw start = *draw;
+  kd_draft blank = {.draw = draw, .scope = close_scope(scope), .focus = focus};
+  kd_draw retries = kd_draw_from_seed(kd_hash(start.state, start.bytes, start.left));
+  kd_recipe chosen = recipe;
+  int nearest = INT32_MAX;
+  for (int try = 0; try < TRIES && nearest > 0; try++) {
+    /* A recipe gets several tries, or those that often miss would be crowded out. */
+    if (recipe == KD_ANY_RECIPE && try % 8 == 0) chosen = draw_recipe(&blank);
+    kd_draft draft = blank;
+    if (!draw_kind(&draft, &recipes[chosen])) return false;
+    recipes[chosen].draw(&draft);
+    restrict_sizes(&draft);
+    kd_shape_resolve(&draft.shape);
+    if (!has_strides(&draft.shape)) kd_draw_storage(&draft);
+    if (kd_opts_for(&draft, KD_HAS_INVALID, 24) &&
+        (chosen == KD_TINY || kd_wants(&draft, KD_HAS_INVALID)))
+      draw_flaw(&draft);
+    const int distance = distance_of(&draft, &recipes[chosen]);
+    if (distance < nearest) {
+      nearest = distance;
+      *shape = draft.shape;
+    }
+    blank.draw = &retries;
+  }
+  return nearest < INT32_MAX;
+}

@@ -1,0 +1,41 @@
+/* Drawing shapes. A recipe aims at one kind of edge, and keeps the rest of the shape cheap. */
+#ifndef KD_GEN_SHAPES_H
+#define KD_GEN_SHAPES_H
+
+#include "gen/draw.h"
+#include "gen/gen.h"
+
+typedef enum {
+  KD_TINY,
+  KD_CHANNEL_EDGE, /* its focus is c */
+  KD_SIZE_EDGE,    /* its focus is the size of one axis */
+  KD_BATCH_EDGE,   /* its focus is n */
+  KD_BIG_WINDOW,   /* its focus is the kernel */
+  KD_FAR_TAPS,     /* a stride, dilation or pad past 8 bits */
+  KD_TILES,        /* several axes are long at once */
+  KD_NOTHING,      /* an empty tensor or output */
+  /* Large. The focus, from 1 to KD_SPREADS, picks the axes that share the size. */
+  KD_PAST_16_BITS,
+  KD_PAST_24_BITS,
+  KD_LARGE_ATTRIBUTE,
+  KD_LARGE_WINDOW,
+  KD_MANY_WINDOWS,
+  KD_MILLION_WINDOWS,
+  /* Huge. */
+  KD_PAST_31_BITS,
+  KD_PAST_32_BITS,
+  KD_RECIPES,
+  KD_ANY_RECIPE = KD_RECIPES /* of the size that the scope wants */
+} kd_recipe;
+
+enum { KD_SPREADS = 7 };
+
+/* Gives a checked shape: within the scope if some dozens of tries find one, or else the nearest.
+ * A `focus` above 0 fixes the number that the recipe is about. False if no call is allowed. */
+bool kd_draw_shape(kd_draw *draw, kd_scope scope, kd_recipe recipe, int64_t focus, kd_shape *shape);
+
+/* Changes one thing about a checked shape, as the next call of a sequence, staying within
+ * `allowed`. It leaves the shape as it is when it finds no such change, and at times on purpose. */
+void kd_vary_shape(kd_draw *draw, kd_features allowed, kd_shape *shape);
+
+#endif
