@@ -1,0 +1,132 @@
+/* How the parts of the emulator's runtime see each other.
+ *
+ * The runtime is linked into each emulated plugin and is itself built without instrumentation.
+ * Everything runs on one host thread; a CUDA thread that must wait is a fiber. */
+#ifndef KD_EMULATE_RUNTIME_H
+#define KD_EMULATE_RUNTIME_H
+
+#include <stdint.h>
+
+#include <vector>
+
+#include "cuda_runtime.h"
+
+#define KD_PRINTF(at) __attribute__((format(printf, at, (at) + 1)))
+
+namespace kd_emulate {
+
+/* Fills memory that CUDA leaves undefined. In every floating-point type it makes a large finite
+ * number, which shows in a max and in a sum alike. */
+constexpr int junk_byte = 0x7b;
+
+// errors.cc
+
+/* Sets the last error, with what caused it, and returns it. */
+cudaError_t set_error(cudaError_t error, const char *format, ...) KD_PRINTF(2);
+/* Ends the process for what would crash, hang or be undefined on a device. */
+[[noreturn]] void fail(const char *format, ...) KD_PRINTF(1);
+/* Has AddressSanitizer's reports followed by the kernel, block and thread. */
+void annotate_reports();
+
+// space.cc: one reservation holds all that a kernel may address, but for the plugin's globals.
+
+struct Range {
+  uintptr_t start, bytes; /* may wrap around the end of the address space */
+  bool holds(const void *address) const { return uintptr_t(address) - start < bytes; }
+  Range complement() const { return {start + bytes, -bytes}; }
+};
+
+struct Space {
+  Range device, managed, shared, stacks;
+  Range between_threads; /* device, managed and shared */
+  Range whole;
+};
+const Space &space();
+
+/* Hands out junk-filled pieces of a range, with poison all around them. */
+class Pool {
+public:
+  explicit Pool(Range range) : range_(range), mapped_(range.start) {}
+  /* nullptr when there is no room. */
+  void *allocate(size_t bytes);
+  /* false unless allocate returned this address. */
+  bool release(void *address);
+  void release_all();
+  bool holds(const void *address) const { return range_.holds(address); }
+  size_t used() const { return used_; }
+
+private:
+  bool map_until(uintptr_t end);
+
+  Range range_;
+  uintptr_t mapped_;
+  size_t used_ = 0;
+  std::vector<Range> pieces_; /* by address */
+};
+
+// memory.cc
+
+/* Whether cudaHostRegister has opened this host address to kernels. */
+bool is_registered(const void *address);
+/* A hash of the sizes last sent to the device: the same whenever a case is run again. */
+uint64_t upload_signature();
+void end_upload();
+
+// access.cc
+
+/* Chooses whose memory instrumented code may touch from now on. */
+void check_accesses_as_host();
+void check_accesses_as_device();
+/* Whether the address belongs to one of the plugin's globals. */
+bool in_image(const void *address);
+
+// shared.cc: there is one copy of shared memory, which belongs to the running block.
+
+struct SavedShared {
+  struct Byte { /* a type of our own, so that no instrumented vector code is linked in its place */
+    char value;
+  };
+  std::vector<Byte> bytes;
+};
+/* false, with the error set, if the launch asks for too much. */
+bool begin_shared(size_t dynamic_bytes);
+void clear_shared();
+void save_shared(SavedShared &saved);
+void restore_shared(const SavedShared &saved);
+
+// fiber.cc
+
+constexpr int max_fibers = 4096;
+constexpr size_t fiber_stack_bytes = 256 << 10;
+
+struct Fiber;
+/* A fiber that will call entry, which never returns. It lives as long as the process. */
+Fiber *create_fiber(void (*entry)());
+/* Runs the fiber until it calls leave_fiber. */
+void enter_fiber(Fiber *fiber);
+void leave_fiber();
+
+// launch.cc and schedule.cc
+
+struct Kernel {
+  const char *name;
+  unsigned max_threads;
+  void (*run)(const void *body);
+  const void *body;
+};
+/* The kernel that is running, or nullptr in host code. */
+extern const Kernel *running_kernel;
+
+/* Runs gridDim blocks of blockDim threads of running_kernel, in an order that the seed picks. */
+void run_grid(uint64_t seed);
+/* Lets the other threads of the block run. */
+void give_way_in_block();
+
+inline uint64_t mix(uint64_t hash, uint64_t value) {
+  hash = (hash ^ value) * 0x9e3779b97f4a7c15 + 1;
+  return hash ^ hash >> 29;
+}
+
+} // namespace kd_emulate
+
+#endif

@@ -1,0 +1,105 @@
+/* Shared memory. Each variable has one address, with poison around it; a block finds junk there
+ * when it starts, and its contents are put aside while another block runs. */
+#include <sanitizer/asan_interface.h>
+
+#include "runtime.h"
+
+namespace kd_emulate {
+namespace {
+
+struct SharedMemory {
+  Pool pool{space().shared};
+  SharedVariable dynamic{pool.allocate(shared_limit_on_request), shared_limit_on_request, 0};
+  std::vector<SharedVariable *> file_scope; /* any kernel may use these without a declaration */
+  std::vector<SharedVariable *> in_use;     /* by this launch, so far */
+  size_t bytes_declared = 0;                /* by this launch, so far */
+  size_t limit = shared_limit;
+  unsigned long long launch = 0;
+};
+
+SharedMemory &shared() {
+  static SharedMemory instance;
+  return instance;
+}
+
+void fill_with_junk(const SharedVariable *variable) {
+  memset(variable->data, junk_byte, variable->bytes);
+}
+
+} // namespace
+
+void allocate_shared(SharedVariable *variable, size_t bytes) {
+  if (bytes > shared_limit)
+    fail("a __shared__ variable has %zu bytes, and the limit is %d", bytes, shared_limit);
+  *variable = {shared().pool.allocate(bytes), bytes, 0};
+  if (!variable->data) fail("there is no room for another __shared__ variable");
+}
+
+bool use_shared(SharedVariable *variable) {
+  SharedMemory &memory = shared();
+  if (!running_kernel) {
+    memory.file_scope.push_back(variable);
+  } else if (variable->last_launch != memory.launch) {
+    variable->last_launch = memory.launch;
+    memory.in_use.push_back(variable);
+    fill_with_junk(variable);
+    memory.bytes_declared += variable->bytes;
+    // A raised limit counts dynamic memory alone, under the device's own.
+    const size_t limit = memory.limit > shared_limit ? shared_limit_on_request : shared_limit;
+    if (memory.bytes_declared > limit)
+      fail("the block needs %zu bytes of static and dynamic shared memory, and the limit is %zu",
+           memory.bytes_declared, limit);
+  }
+  return true;
+}
+
+void *dynamic_shared() { return shared().dynamic.data; }
+
+cudaError_t request_shared(int bytes) {
+  if (bytes < 0 || bytes > shared_limit_on_request)
+    return set_error(cudaErrorInvalidValue, "%d bytes of shared memory, and the limit is %d", bytes,
+                     shared_limit_on_request);
+  if (size_t(bytes) > shared().limit) shared().limit = bytes;
+  return cudaSuccess;
+}
+
+bool begin_shared(size_t dynamic_bytes) {
+  SharedMemory &memory = shared();
+  if (dynamic_bytes > memory.limit) {
+    set_error(cudaErrorInvalidValue, "%zu bytes of dynamic shared memory, and the limit is %zu",
+              dynamic_bytes, memory.limit);
+    return false;
+  }
+  __asan_poison_memory_region(memory.dynamic.data, memory.dynamic.bytes);
+  __asan_unpoison_memory_region(memory.dynamic.data, dynamic_bytes);
+  memory.bytes_declared = memory.dynamic.bytes = dynamic_bytes;
+  memory.in_use = memory.file_scope;
+  if (dynamic_bytes) memory.in_use.push_back(&memory.dynamic);
+  memory.launch++;
+  return true;
+}
+
+void clear_shared() {
+  for (const SharedVariable *variable : shared().in_use) fill_with_junk(variable);
+}
+
+void save_shared(SavedShared &saved) {
+  saved.bytes.clear();
+  for (const SharedVariable *variable : shared().in_use) {
+    const auto *bytes = static_cast<const SavedShared::Byte *>(variable->data);
+    saved.bytes.insert(saved.bytes.end(), bytes, bytes + variable->bytes);
+  }
+}
+
+void restore_shared(const SavedShared &saved) {
+  size_t offset = 0;
+  for (const SharedVariable *variable : shared().in_use) {
+    if (offset < saved.bytes.size())
+      memcpy(variable->data, &saved.bytes[offset], variable->bytes);
+    else
+      fill_with_junk(variable); // first used after the block was put aside
+    offset += variable->bytes;
+  }
+}
+
+} // namespace kd_emulate

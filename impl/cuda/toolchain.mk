@@ -1,0 +1,42 @@
+# What the CUDA targets' build.mk files share: nvcc's flags, and the emulator.
+ifndef HAS_NVCC
+
+NVCC ?= nvcc
+HAS_NVCC := $(if $(shell command -v $(NVCC)),yes,no)
+# Code for sm_80 also runs on sm_86 and sm_89. Later devices compile the PTX of the last one.
+CUDA_ARCHS ?= 75 80 90
+CUDA_ARCH_FLAGS := $(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
+  -gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(lastword $(CUDA_ARCHS))
+NVCC_FLAGS := -std=c++17 -O3 --threads 0 -Iinclude $(if $(WERROR),-Werror all-warnings) \
+  $(addprefix -Xcompiler=,-fPIC -fvisibility=hidden -Wall -Wextra $(if $(WERROR),-Werror))
+
+EMULATE_CXX ?= clang++
+# check/compile_cuda.c builds a user's file with the same flags.
+EMULATE_FLAGS := -std=c++17 -O1 -gline-tables-only -fPIC -fvisibility=hidden -fno-strict-aliasing \
+  -fsanitize=address,alignment,fuzzer-no-link -fno-sanitize-recover=alignment -shared-libasan \
+  -fsanitize-address-use-after-return=never -fsanitize-coverage=trace-loads,trace-stores \
+  -fno-sanitize-coverage=trace-cmp,stack-depth
+EMULATE_INCLUDES := -isystem include/kerndiff_emulate -include cuda_runtime.h
+CAN_EMULATE := $(shell $(EMULATE_CXX) $(EMULATE_FLAGS) -shared -include new \
+  -include sanitizer/asan_interface.h -x c++ /dev/null -o /dev/null 2>/dev/null && echo yes)
+
+EMULATOR := $(BUILD)/libkerndiff_emulate.a
+EMULATOR_SOURCES := $(wildcard emulate/*.cc)
+EMULATOR_HEADERS := $(shell find include/kerndiff_emulate -type f)
+REWRITER := $(BUILD)/emulate/rewrite
+$(foreach source,$(EMULATOR_SOURCES),\
+  $(eval TIDY_FLAGS_$(source) := -std=c++17 -Iinclude/kerndiff_emulate))
+
+$(BUILD)/emulate/%.o: emulate/%.cc emulate/runtime.h $(EMULATOR_HEADERS)
+	@mkdir -p $(@D)
+	$(EMULATE_CXX) -std=c++17 $(CFLAGS) $(PLUGIN_FLAGS) -Iinclude/kerndiff_emulate -c $< -o $@
+
+$(EMULATOR): $(EMULATOR_SOURCES:%.cc=$(BUILD)/%.o)
+	rm -f $@
+	$(AR) rcs $@ $^
+
+$(REWRITER): emulate/rewrite.c $(wildcard check/cuda_source.[ch] check/cuda_tokens.[ch])
+	@mkdir -p $(@D)
+	$(CC) -std=c11 -D_GNU_SOURCE -I. $(WARNINGS) $(CFLAGS) $(filter %.c,$^) -o $@
+
+endif
