@@ -97,7 +97,8 @@ static uint64_t lowest(palette *from) { return bits_of(from, -INFINITY); }
 /* The bottom of the type, and numbers below those that people start a maximum at. */
 static uint64_t very_low(palette *from) {
   const long double least = from->type->lowest;
-  const long double choices[] = {-INFINITY, least, least + 1, least * (0.5 + fraction(from) / 2)};
+  const long double choices[] = {-INFINITY, least, least + 1,
+                                 (double)least * (0.5 + fraction(from) / 2)};
   return bits_of(from, choices[(from->key & 1) + below(from, 2 + (from->key >> 1 & 1))]);
 }
 
@@ -125,7 +126,7 @@ static uint64_t subnormal(palette *from) {
 
 /* The upper part of the type's range, where sums overflow. */
 static uint64_t high(palette *from) {
-  const long double end =
+  const double end =
       from->key % 3 || from->type->lowest == 0 ? from->type->highest : from->type->lowest;
   return bits_of(from, end * (1 - fraction(from) / (from->key & 8 ? 2 : 32)));
 }
@@ -167,7 +168,7 @@ static uint64_t infinite(palette *from) { return bits_of(from, INFINITY) | rando
 /* Large enough to swallow the rest of a sum, or to win any window. */
 static uint64_t spike(palette *from) {
   if (!is_float(from)) return bits_of(from, from->type->highest - below(from, 8));
-  return bits_of(from, fminl(from->type->highest / 4, 0x1p60L) * (1 + fraction(from)));
+  return bits_of(from, fmin(from->type->highest / 4, 0x1p60) * (1 + fraction(from)));
 }
 
 static const struct {

@@ -67,7 +67,7 @@ static void draw_far_apart(kd_draft *draft, int64_t elements) {
   const int64_t n = shape->size[KD_N], c = shape->size[KD_C];
   const int64_t planes_before = n > 1 ? (n - 1) * c : kd_max(1, c - 1);
   const int64_t margin = KD_ONE_OF(draw, 8, 40, 1000, elements / 16, elements / 3);
-  int64_t length[KD_AXES] = {0}, windows[KD_MAX_SPATIAL] = {1, 1, 1};
+  int64_t length[KD_AXES] = {0};
   share_out(draw, long_axes, kd_ceil_divide(elements + margin, planes_before), length);
   for (int axis = 0; axis < shape->window.rank; axis++) {
     if (length[KD_SPATIAL + axis] == 0) continue;
@@ -76,10 +76,9 @@ static void draw_far_apart(kd_draft *draft, int64_t elements) {
   }
   kd_draw_padding(draft);
   for (int axis = 0; axis < shape->window.rank; axis++) {
-    const int64_t stride = shape->window.stride[axis];
-    windows[axis] += kd_ceil_divide(length[KD_SPATIAL + axis], stride);
-    if (windows[axis] > 1)
-      kd_fit_windows(draft, axis, windows[axis]);
+    const int64_t steps = kd_ceil_divide(length[KD_SPATIAL + axis], shape->window.stride[axis]);
+    if (steps > 0)
+      kd_fit_windows(draft, axis, steps + 1);
     else
       shape->size[KD_SPATIAL + axis] = kd_span(&shape->window, axis);
   }

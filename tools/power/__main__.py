@@ -28,7 +28,7 @@ def read_options() -> argparse.Namespace:
     add("--runs", type=int, help="fuzz by count instead, for a busy machine")
     add("--report-runs", type=int, default=20_000, help="cases for each fault in `reports`")
     add("--alarm-runs", type=int, default=10_000_000, help="cases over all correct kernels")
-    add("--alarm-size", default="huge", help="the suite's size for correct kernels")
+    add("--alarm-size", default="huge", help="the suite's size for correct kernels, or none")
     add("--mutants", type=int, default=100, help="how many mutants to sample")
     add("--mutant-runs", type=int, default=30_000, help="cases for each mutant")
     options = parser.parse_args()

@@ -17,13 +17,15 @@ def alarms(options: Namespace) -> bool:
     cases = findings = 0
     for number, target in enumerate(targets):
         flags = ["--runs", -(-options.alarm_runs // len(targets)), "--seed", options.seed + number]
-        fuzzed = run(options.build, "fuzz", target, *flags)
-        suite = run(options.build, "conform", target, "--size", options.alarm_size)
-        accusations = fuzzed.findings + suite.findings
-        print(f"{target:48}{fuzzed.cases:9}{suite.cases:9}  {len(accusations)}")
+        outcomes = [run(options.build, "fuzz", target, *flags)]
+        if options.alarm_size != "none":
+            outcomes.append(run(options.build, "conform", target, "--size", options.alarm_size))
+        accusations = [finding for outcome in outcomes for finding in outcome.findings]
+        counts = "".join(f"{outcome.cases:9}" for outcome in outcomes)
+        print(f"{target:48}{counts:18}  {len(accusations)}")
         for finding in accusations:
             print(f"  {finding.op} {finding.kind}: {finding.message}\n{finding.case[:1000]}")
-        cases += fuzzed.cases + suite.cases
+        cases += sum(outcome.cases for outcome in outcomes)
         findings += len(accusations)
     print(f"{findings} false alarms in {cases} judged cases")
     return findings == 0
