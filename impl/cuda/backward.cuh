@@ -30,7 +30,7 @@ __device__ void add_window(const Problem<Index> &problem, const Place<Index> &wi
 }
 
 template <Mode mode, class T, int lanes, class Index>
-__global__ void __launch_bounds__(BLOCK_THREADS)
+__global__ void __launch_bounds__(BLOCK_THREADS, 2)
     gather_gradient(const Problem<Index> problem, const Work<Index> work) {
   work.each([&](const Place<Index> &place) {
     const Axis<Index>(&axis)[AXES] = problem.axis;

@@ -59,7 +59,7 @@ private:
 
 /* Any window: a thread for each. */
 template <Mode mode, class T, int lanes, class Index>
-__global__ void __launch_bounds__(BLOCK_THREADS)
+__global__ void __launch_bounds__(BLOCK_THREADS, 2)
     pool_windows(const Problem<Index> problem, const Work<Index> work) {
   work.each([&](const Place<Index> &window) {
     Range<Index> cells[AXES];
@@ -90,7 +90,7 @@ constexpr int strip_length(int stride, int lanes) { return stride > 1 && lanes >
  * Every input row is read and reduced once for all the windows of the strip that share it. No load
  * is conditional (padding reads the nearest cell), so that all can be in flight together. */
 template <Mode mode, class T, int lanes, int kernel, int stride, int length>
-__global__ void __launch_bounds__(BLOCK_THREADS)
+__global__ void __launch_bounds__(BLOCK_THREADS, 2)
     pool_strips(const Problem<int32_t> problem, const Work<int32_t> work) {
   work.each([&](Place<int32_t> window) {
     const Axis<int32_t> &rows = problem.axis[1], &columns = problem.axis[2];
@@ -122,7 +122,7 @@ __global__ void __launch_bounds__(BLOCK_THREADS)
 /* One window over each whole plane, channels first: a warp for each, as a thread for each would
  * read with a stride of a plane. The work's last axis counts the warp's threads. */
 template <Mode mode, class T>
-__global__ void __launch_bounds__(BLOCK_THREADS)
+__global__ void __launch_bounds__(BLOCK_THREADS, 2)
     pool_planes(const Problem<int32_t> problem, const Work<int32_t> work) {
   work.each([&](const Place<int32_t> &item) {
     const Place<int32_t> window = {item.n, item.c, {0, 0, 0}};
