@@ -30,8 +30,11 @@ __attribute__((noinline)) void check_foreign(const void *address, const char *ve
 }
 
 inline void on_load(const void *address) {
-  if (foreign.holds(address) && !in_image(address)) check_foreign(address, "reads");
-  if (interruptible.holds(address)) load_slot(address) = address;
+  if (in_image(address)) return;
+  if (interruptible.holds(address))
+    load_slot(address) = address;
+  else if (foreign.holds(address))
+    check_foreign(address, "reads");
 }
 
 inline void on_store(const void *address) {

@@ -69,28 +69,44 @@ namespace kd_emulate {
 
 struct Fiber {
   Context context;
-  const void *stack;
-  size_t stack_bytes;
   void (*entry)();
 };
 
 namespace {
 
 Fiber host;
-Fiber *current;
+Fiber *current = &host;
 int created;
 
-void switch_fiber(Fiber &from, Fiber &to) {
-  void *fake_stack = nullptr;
-  __sanitizer_start_switch_fiber(&fake_stack, to.stack, to.stack_bytes);
-  from.context.switch_to(to.context);
-  const bool from_host = &from != &host;
-  __sanitizer_finish_switch_fiber(fake_stack, from_host ? &host.stack : nullptr,
-                                  from_host ? &host.stack_bytes : nullptr);
+/* AddressSanitizer is told that the fibers have one stack between them, as telling it of every
+ * switch would cost more than the switch. */
+const void *host_stack;
+size_t host_stack_bytes;
+void *host_fake_stack;
+bool announced;
+
+char *stacks() {
+  return reinterpret_cast<char *>(space().stacks.start); // NOLINT(performance-no-int-to-ptr)
+}
+
+void announce_switch(const Fiber *to) {
+  announced = true;
+  if (to == &host)
+    __sanitizer_start_switch_fiber(nullptr, host_stack, host_stack_bytes);
+  else
+    __sanitizer_start_switch_fiber(&host_fake_stack, stacks(), space().stacks.bytes);
+}
+
+void confirm_switch() {
+  if (!std::exchange(announced, false)) return;
+  if (current == &host)
+    __sanitizer_finish_switch_fiber(host_fake_stack, nullptr, nullptr);
+  else
+    __sanitizer_finish_switch_fiber(nullptr, &host_stack, &host_stack_bytes);
 }
 
 void start_fiber() {
-  __sanitizer_finish_switch_fiber(nullptr, &host.stack, &host.stack_bytes);
+  confirm_switch();
   current->entry();
 }
 
@@ -98,25 +114,25 @@ void start_fiber() {
 
 Fiber *create_fiber(void (*entry)()) {
   if (created == max_fibers) fail("more than %d threads are waiting", max_fibers);
+  created++;
   const size_t guard = sysconf(_SC_PAGESIZE);
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  char *stack =
-      reinterpret_cast<char *>(space().stacks.start) + created * fiber_stack_bytes + guard;
+  char *stack = stacks() + (max_fibers - created) * fiber_stack_bytes + guard;
   if (mprotect(stack, fiber_stack_bytes - guard, PROT_READ | PROT_WRITE) != 0)
     fail("cannot map a thread's stack: %s", strerror(errno));
   // Stacks that all began at one page offset would fight over the same cache sets.
   const size_t bytes = fiber_stack_bytes - guard - created % 61 * 448;
-  created++;
-  Fiber *fiber = new Fiber{{}, stack, bytes, entry};
+  Fiber *fiber = new Fiber{{}, entry};
   fiber->context.prepare(stack, bytes, start_fiber);
   return fiber;
 }
 
-void enter_fiber(Fiber *fiber) {
-  current = fiber;
-  switch_fiber(host, *fiber);
+void switch_to_fiber(Fiber *fiber) {
+  Fiber *from = current, *to = fiber ? fiber : &host;
+  if (from == to) return;
+  if (from == &host || to == &host) announce_switch(to);
+  current = to;
+  from->context.switch_to(to->context);
+  confirm_switch();
 }
-
-void leave_fiber() { switch_fiber(*current, host); }
 
 } // namespace kd_emulate

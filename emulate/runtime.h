@@ -102,9 +102,8 @@ constexpr size_t fiber_stack_bytes = 256 << 10;
 struct Fiber;
 /* A fiber that will call entry, which never returns. It lives as long as the process. */
 Fiber *create_fiber(void (*entry)());
-/* Runs the fiber until it calls leave_fiber. */
-void enter_fiber(Fiber *fiber);
-void leave_fiber();
+/* Returns when something switches back. nullptr is the host's own stack. */
+void switch_to_fiber(Fiber *fiber);
 
 // launch.cc and schedule.cc
 

@@ -131,6 +131,25 @@ void end_thread() {
   if (!block->at_barrier.empty()) open_barrier_if_full();
 }
 
+void run_threads();
+
+/* Passes control to a ready thread, or else to a new one, or else back to the host. */
+void run_next() {
+  Threads *from = &block->ready;
+  if (from->empty()) {
+    if (block->started == order.size()) return switch_to_fiber(nullptr);
+    from = &idle;
+    if (idle.empty()) {
+      idle.push_back(new Thread());
+      idle.back()->fiber = create_fiber(run_threads);
+    }
+  }
+  thread = from->back();
+  from->pop_back();
+  threadIdx = thread->place.index;
+  switch_to_fiber(thread->fiber);
+}
+
 void run_threads() {
   for (;;) {
     while (block->ready.empty() && block->started < order.size()) {
@@ -140,15 +159,8 @@ void run_threads() {
       end_thread();
     }
     idle.push_back(thread);
-    leave_fiber();
+    run_next();
   }
-}
-
-void resume_last_of(Threads &threads) {
-  thread = threads.back();
-  threads.pop_back();
-  threadIdx = thread->place.index;
-  enter_fiber(thread->fiber);
 }
 
 [[noreturn]] void report_deadlock() {
@@ -168,16 +180,8 @@ bool advance() {
   blockIdx = block->index;
   block->lets_others_run = false;
   release(block->giving_way);
-  while (block->live) {
-    if (!block->ready.empty()) {
-      resume_last_of(block->ready);
-    } else if (block->started < order.size()) {
-      if (idle.empty()) {
-        idle.push_back(new Thread());
-        idle.back()->fiber = create_fiber(run_threads);
-      }
-      resume_last_of(idle);
-    } else if (block->lets_others_run) {
+  for (run_next(); block->live; run_next()) {
+    if (block->lets_others_run) {
       save_shared(block->shared);
       return false;
     } else if (!block->giving_way.empty()) {
@@ -250,7 +254,7 @@ Votes block_barrier(bool vote) {
   (vote ? block->votes.yes : block->votes.no)++;
   block->at_barrier.push_back(thread);
   open_barrier_if_full();
-  leave_fiber();
+  run_next();
   return thread->votes;
 }
 
@@ -265,7 +269,7 @@ Exchanged exchange(unsigned mask, uint64_t value, int source) {
   warp.lanes[own_lane()] = thread;
   warp.exchanging |= bit(own_lane());
   exchange_if_complete(warp, mask);
-  leave_fiber();
+  run_next();
   return thread->exchanged;
 }
 
@@ -274,13 +278,13 @@ unsigned converged_lanes(int line) {
   thread->line = line;
   own_warp().lanes[own_lane()] = thread;
   own_warp().converging |= bit(own_lane());
-  leave_fiber();
+  run_next();
   return thread->mask;
 }
 
 void give_way_in_block() {
   block->giving_way.push_back(thread);
-  leave_fiber();
+  run_next();
 }
 
 void give_way() {
