@@ -1,99 +1,116 @@
-/* Moves vectors from and to tensors, and describes which windows a vector's lanes stand for. */
+/* Moves vectors from and to memory. `count` is the number of lanes in use, from 1 to LANES. */
 #ifndef CPU_ACCESS_H
 #define CPU_ACCESS_H
 
 #include "convert.h"
 
-INLINE vector load(const element *from) {
-  packed elements;
-  memcpy(&elements, from, sizeof elements);
-  return widen(elements);
+/* Only AVX-512 can move just the first `used` of an object's `size` bytes in one step. */
+#define HAS_PARTIAL_MOVES (VECTOR_BYTES == 64)
+#if HAS_PARTIAL_MOVES
+INLINE __mmask64 first_bytes(int64_t count) {
+  return count >= 64 ? ~0ULL : (1ULL << cpu_max(count, 0)) - 1;
 }
 
-/* from[0], from[2], from[4]... The second load ends on the last of them, not one past it. */
-INLINE vector load_alternate(const element *from) {
-  const vector low = load(from), high = load(from + LANES - 1);
-#ifdef __clang__
-  vector result = {0};
-  UNROLLED for (int i = 0; i < LANES / 2; i++) {
-    result[i] = low[2 * i];
-    result[LANES / 2 + i] = high[2 * i + 1];
+INLINE void read_bytes(void *object, size_t size, const void *from, int64_t used) {
+  UNROLLED for (int64_t at = 0; at < (int64_t)size; at += 64) {
+    const __m512i part = _mm512_maskz_loadu_epi8(first_bytes(used - at), (const char *)from + at);
+    memcpy((char *)object + at, &part, size < 64 ? size : 64);
   }
-  return result;
+}
+
+INLINE void write_bytes(void *to, const void *object, size_t size, int64_t used) {
+  UNROLLED for (int64_t at = 0; at < (int64_t)size; at += 64) {
+    __m512i part = {0};
+    memcpy(&part, (const char *)object + at, size < 64 ? size : 64);
+    _mm512_mask_storeu_epi8((char *)to + at, first_bytes(used - at), part);
+  }
+}
 #else
-  return __builtin_shuffle(low, high, 2 * lane_numbers() - (lane_numbers() >= LANES / 2));
+#define read_bytes(...) __builtin_unreachable()
+#define write_bytes(...) __builtin_unreachable()
+#endif
+
+/* Stores a whole object past the cache, where the processor can. `to` is aligned to its size. */
+INLINE void stream_bytes(void *to, const void *object, size_t size) {
+#if VECTOR_BYTES > 16
+  if (size >= VECTOR_BYTES) {
+    UNROLLED for (size_t at = 0; at < size; at += VECTOR_BYTES) {
+      mask part;
+      memcpy(&part, (const char *)object + at, sizeof part);
+#if VECTOR_BYTES == 64
+      _mm512_stream_si512((void *)((char *)to + at), (__m512i)part);
+#else
+      _mm256_stream_si256((void *)((char *)to + at), (__m256i)part);
+#endif
+    }
+    return;
+  }
+#endif
+  memcpy(to, object, size);
+}
+
+/* Orders streamed stores before whatever tells another thread that they are done. */
+INLINE void end_streaming(void) {
+#if VECTOR_BYTES > 16
+  _mm_sfence();
 #endif
 }
 
-/* Reads exactly `count` elements, 1 to LANES. Spare lanes repeat the last. */
-INLINE vector gather(const element *from, int64_t step, int64_t count) {
-  packed elements = {0};
-  UNROLLED for (int i = 0; i < LANES; i++) elements[i] = from[cpu_min(i, count - 1) * step];
-  return widen(elements);
+/* Defines read_NAME and write_NAME, for a vector type whose elements lie `step` apart in memory.
+ * Spare lanes are read as zero. */
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types.
+#define DEFINE_ACCESS(name, scalar)                                                                \
+  static __attribute__((noinline, unused)) void gather_##name(name *into, const scalar *from,      \
+                                                              int64_t step, int64_t count) {       \
+    for (int i = 0; i < LANES; i++) (*into)[i] = i < count ? from[i * step] : 0;                   \
+  }                                                                                                \
+  static __attribute__((noinline, unused)) void scatter_##name(scalar *to, int64_t step,           \
+                                                               int64_t count, name values) {       \
+    for (int i = 0; i < count; i++) to[i * step] = values[i];                                      \
+  }                                                                                                \
+  INLINE name read_##name(const scalar *from, int64_t step, int64_t count) {                       \
+    name values, gathered;                                                                         \
+    if (step == 1 && count == LANES) {                                                             \
+      memcpy(&values, from, sizeof values);                                                        \
+    } else if (step == 1 && HAS_PARTIAL_MOVES) {                                                   \
+      read_bytes(&values, sizeof values, from, count *(int64_t)sizeof(scalar));                    \
+    } else {                                                                                       \
+      gather_##name(&gathered, from, step, count);                                                 \
+      values = gathered;                                                                           \
+    }                                                                                              \
+    return values;                                                                                 \
+  }                                                                                                \
+  INLINE void write_##name(scalar *to, int64_t step, int64_t count, name values, bool stream) {    \
+    if (stream)                                                                                    \
+      stream_bytes(to, &values, sizeof values);                                                    \
+    else if (step == 1 && count == LANES)                                                          \
+      memcpy(to, &values, sizeof values);                                                          \
+    else if (step == 1 && HAS_PARTIAL_MOVES)                                                       \
+      write_bytes(to, &values, sizeof values, count *(int64_t)sizeof(scalar));                     \
+    else                                                                                           \
+      scatter_##name(to, step, count, values);                                                     \
+  }
+// NOLINTEND(bugprone-macro-parentheses)
+
+DEFINE_ACCESS(packed, element)
+DEFINE_ACCESS(vector, lane)
+DEFINE_ACCESS(mask, mask_lane)
+DEFINE_ACCESS(indices, int64_t)
+
+INLINE vector load_some(const element *from, int64_t step, int64_t count) {
+  return widen(read_packed(from, step, count));
 }
 
-/* Up to LANES of the `count` elements that lie `step` apart. Spare lanes hold `spare`. */
-INLINE vector load_some(const element *from, int64_t step, int64_t count, lane spare) {
-  if (count >= LANES) return step == 1 ? load(from) : gather(from, step, LANES);
-  return choose(lane_numbers() < (mask_lane)count, gather(from, step, count), splat(spare));
-}
+INLINE vector load(const element *from) { return load_some(from, 1, LANES); }
 
-/* Stores the first `count` lanes, or all if there are fewer. */
-INLINE void store(element *to, int64_t step, int64_t count, vector values) {
-  const packed elements = narrow(values);
-  if (step == 1 && count >= LANES)
-    memcpy(to, &elements, sizeof elements);
-  else
-    for (int i = 0; i < cpu_min(count, LANES); i++) to[i * step] = elements[i];
-}
-
-/* A forward run's tensors, from its first window on. y and argmax are NULL where not wanted. */
-typedef struct operands {
-  const cpu_taps *taps;
-  const element *x;
-  element *y;
-  int64_t *argmax;
-  int64_t cell;
-  cpu_place step;
-  int64_t windows;
-  int64_t readable; /* elements from x on that belong to the tensor for sure; 0 if it has gaps */
-  bool within;
-} operands;
-
-/* Several vectors go through the taps together, to hide the latency of each. */
-enum { GROUP_VECTORS = 4 };
-typedef enum spacing { ADJACENT, ALTERNATE, SCATTERED } spacing;
-
-/* Consecutive windows of a run, one in each lane. */
-typedef struct group {
-  int64_t first;
-  int vectors;
-  int64_t lanes; /* in use in each vector */
-  spacing spacing;
-} group;
-
-/* One tap of the windows of the group's v-th vector. */
-INLINE vector load_tap(const operands *run, group windows, int v, int64_t tap_offset) {
-  const element *from = run->x + windows.first * run->step.x + tap_offset;
-  if (windows.spacing == ADJACENT) return load(from + v * LANES);
-  if (windows.spacing == ALTERNATE) return load_alternate(from + v * LANES * 2);
-  return gather(from + v * LANES * run->step.x, run->step.x, windows.lanes);
-}
-
-INLINE void store_pooled(const operands *run, group windows, int v, vector values) {
-  const int64_t step = run->step.pooled;
-  store(run->y + (windows.first + v * LANES) * step, step, windows.lanes, values);
-}
-
-/* Loops over the rows of a window's taps, or over the taps themselves, in row-major order. */
-#define FOR_EACH_ROW(taps, d, h)                                                                   \
-  for (int64_t d = 0; (d) < (taps)->count[DEPTH]; (d)++)                                           \
-    for (int64_t h = 0; (h) < (taps)->count[HEIGHT]; (h)++)
-#define FOR_EACH_TAP(taps, d, h, w)                                                                \
-  FOR_EACH_ROW(taps, d, h) for (int64_t w = 0; (w) < (taps)->count[WIDTH]; (w)++)
-
-INLINE int64_t offset_of(const int64_t step[AXES], int64_t d, int64_t h, int64_t w) {
-  return d * step[DEPTH] + h * step[HEIGHT] + w * step[WIDTH];
+/* Moves a sweep on by that many windows or cells. It may run past the tensor: no prefetch faults.
+ */
+INLINE void sweep(cpu_sweep *ahead, int64_t count) {
+  if (!ahead->pace) return;
+  const int64_t due = ahead->due += count * ahead->pace;
+  int64_t done = ahead->done;
+  for (; done < due; done += CACHE_LINE) __builtin_prefetch(ahead->data + done, 0, 2);
+  ahead->done = done;
 }
 
 #endif

@@ -2,64 +2,73 @@
 #ifndef CPU_AVERAGE_H
 #define CPU_AVERAGE_H
 
-#include "access.h"
-
-/* This many 8-bit taps cannot overflow a lane. */
-enum { TAPS_PER_LANE = 1 << 16 };
+#include "taps.h"
 
 /* Doubles near this are one apart, so adding it and taking it away rounds to a whole number. */
 #define ROUNDER 0x1.8p52
 
-INLINE vector divide(vector sum, double divisor) {
 #if IS_FLOAT
-  return sum / (lane)divisor;
+INLINE vector reciprocals_of(const batch *windows) {
+  return 1 / (__builtin_convertvector(windows->lane_divisor, vector) * (lane)windows->divisor);
+}
+
+INLINE vector divide(vector sum, const batch *windows) { return sum * reciprocals_of(windows); }
 #else
+INLINE vector divide(vector sum, const batch *windows) {
   typedef VECTOR_OF(double) doubles;
+  const doubles divisor =
+      __builtin_convertvector(windows->lane_divisor, doubles) * windows->divisor;
   const doubles mean = __builtin_convertvector(sum, doubles) / divisor;
   return __builtin_convertvector(mean + ROUNDER - ROUNDER, vector);
+}
 #endif
-}
 
-/* The windows must have at most TAPS_PER_LANE taps. */
-INLINE void average_across(const operands *run, group windows) {
+INLINE void average_of_group(cpu_slab *slab, const batch *windows, group part) {
+  const element *x = slab->plan->x;
   vector sum[GROUP_VECTORS];
-  UNROLLED for (int v = 0; v < windows.vectors; v++) sum[v] = splat(0);
-  FOR_EACH_TAP(run->taps, d, h, w) {
-    const int64_t tap = offset_of(run->taps->x_step, d, h, w);
-    UNROLLED for (int v = 0; v < windows.vectors; v++) sum[v] += load_tap(run, windows, v, tap);
+  FOR_EACH_VECTOR(part, v) sum[v] = splat(0);
+  FOR_EACH_ROW(windows, d, h)
+  for (int64_t w = 0; w < windows->taps[WIDTH]; w++) {
+    const int64_t offset = offset_of(windows->x_step, d, h, w);
+    const mask inside = lanes_on_input(windows, part, w);
+    FOR_EACH_VECTOR(part, v) {
+      sum[v] += choose(inside, load_tap(x, windows, part, v, offset, inside), splat(0));
+    }
   }
-  UNROLLED for (int v = 0; v < windows.vectors; v++) {
-    store_pooled(run, windows, v, divide(sum[v], run->taps->divisor));
-  }
+  FOR_EACH_VECTOR(part, v) sum[v] = divide(sum[v], windows);
+  FOR_EACH_VECTOR(part, v) store_pooled(slab->plan, windows, part, v, sum[v]);
 }
 
-INLINE double sum_of_lanes(vector values) {
-  double sum = 0;
-  UNROLLED for (int i = 0; i < LANES; i++) sum += values[i];
-  return sum;
+INLINE lane sum_of_lanes(vector values) {
+  UNROLLED for (int distance = LANES / 2; distance > 0; distance /= 2) {
+    values += exchange(values, distance);
+  }
+  return values[0];
 }
 
-static double sum_within(const element *x, const cpu_taps *taps) {
-  const int64_t length = taps->count[WIDTH], step = taps->x_step[WIDTH];
+INLINE void average_of_window(const cpu_slab *slab, const batch *windows, const cpu_place *at) {
+  const element *x = (const element *)slab->plan->x + at->x;
   double total = 0;
   vector partial = splat(0);
   int64_t added = 0;
-  FOR_EACH_ROW(taps, d, h)
-  for (int64_t w = 0; w < length; w += LANES) {
-    partial += load_some(x + offset_of(taps->x_step, d, h, w), step, length - w, 0);
+  FOR_EACH_ROW(windows, d, h)
+  for (int64_t w = 0; w < windows->taps[WIDTH]; w += LANES) {
+    partial += load_within(x, windows, d, h, w, 0);
     if (++added % TAPS_PER_LANE != 0) continue;
     total += sum_of_lanes(partial);
     partial = splat(0);
   }
-  return total + sum_of_lanes(partial);
+  const double mean = (total + sum_of_lanes(partial)) / windows->divisor;
+  const lane rounded = (lane)(IS_FLOAT ? mean : mean + ROUNDER - ROUNDER);
+  ((element *)slab->plan->pooled)[at->pooled] = narrow(splat(rounded))[0];
 }
 
-static void average_one_by_one(operands run) {
-  for (int64_t i = 0; i < run.windows; i++) {
-    const double mean = sum_within(run.x + i * run.step.x, run.taps) / run.taps->divisor;
-    const lane rounded = (lane)(IS_FLOAT ? mean : mean + ROUNDER - ROUNDER);
-    store(run.y + i * run.step.pooled, 1, 1, splat(rounded));
-  }
+static void average_one_by_one(cpu_slab *slab, const batch *windows) {
+  for_each_lane(slab, windows, average_of_window);
+}
+
+static void average_of_batch(cpu_slab *slab, const batch *restrict windows) {
+  for_each_group(slab, windows, average_of_group);
 }
 
 #endif

@@ -5,9 +5,14 @@
 
 #include "vector.h"
 
-#if defined TYPE_F16 && defined __F16C__ && VECTOR_BYTES == 32
-#include <immintrin.h>
+#if defined TYPE_F16 && VECTOR_BYTES == 64
+INLINE vector widen(packed halves) { return (vector)_mm512_cvtph_ps((__m256i)halves); }
 
+INLINE packed narrow(vector values) {
+  return (packed)_mm512_cvtps_ph((__m512)values, _MM_FROUND_TO_NEAREST_INT);
+}
+
+#elif defined TYPE_F16 && VECTOR_BYTES == 32
 INLINE vector widen(packed halves) { return (vector)_mm256_cvtph_ps((__m128i)halves); }
 
 INLINE packed narrow(vector values) {
@@ -35,7 +40,7 @@ INLINE vector widen(packed halves) { return (vector)(__builtin_convertvector(hal
 
 INLINE packed narrow(vector values) {
   const mask rounded = shift_rounding((mask)values & F32_MAGNITUDE, 16);
-  return with_sign_of(values, choose_bits(is_nan(values), (mask){0} + BF16_NAN, rounded));
+  return with_sign_of(values, choose_bits(is_nan(values), splat_mask(BF16_NAN), rounded));
 }
 
 #else
@@ -57,8 +62,8 @@ INLINE packed narrow(vector values) {
   const mask subnormal = (mask)(magnitude + 0.5F) - (mask)splat(0.5F);
   const mask normal = shift_rounding((mask)magnitude - REBIAS, EXTRA_BITS);
   mask result = choose_bits(magnitude < 0x1p-14F, subnormal, normal);
-  result = choose_bits(result > F16_INFINITY, (mask){0} + F16_INFINITY, result);
-  return with_sign_of(values, choose_bits(is_nan(values), (mask){0} + F16_NAN, result));
+  result = choose_bits(result > F16_INFINITY, splat_mask(F16_INFINITY), result);
+  return with_sign_of(values, choose_bits(is_nan(values), splat_mask(F16_NAN), result));
 }
 #endif
 

@@ -1,103 +1,112 @@
 /* The pooling kernels for CPUs, and how their parts fit.
  *
- * target.c checks a call and picks an instruction set. pool.c cuts the call into slabs, which share
- * no output. walk.c cuts a slab into runs: rows of windows that all have one shape, so that padding
- * never reaches a kernel. kernels.c, compiled once for each instruction set and element type, pools
- * one run. Every call has three spatial axes here; those that it lacks have one cell. */
+ * target.c picks an instruction set. plan.c checks a call and decides how its vectors lie. pool.c
+ * cuts it into slabs, which share no output, and deals them to threads. kernels.c, compiled once
+ * for each instruction set and element type, works through one slab row by row.
+ *
+ * Every output is written once, whole: a gradient is gathered from the windows that cover each
+ * cell, so dx is never cleared or read. Every call has three spatial axes here; those that it lacks
+ * have one cell. */
 #ifndef CPU_H
 #define CPU_H
 
-#include <stdbool.h>
 #include <stddef.h>
 
-#include "kerndiff.h"
+#include "axis.h"
 
-enum { DEPTH, HEIGHT, WIDTH, AXES };
+enum { CACHE_LINE = 64 };
 
-typedef struct cpu_axis {
-  int64_t size, kernel, stride, dilation, before, after;
-  int64_t windows;
-  int64_t inner_begin, inner_end; /* the windows that lie wholly within the input */
-} cpu_axis;
+/* Several vectors go through the taps together, to hide the latency of each. */
+enum { GROUP_VECTORS = 4 };
 
 /* A position, or the distance between two, counted in the elements of each tensor. */
 typedef struct cpu_place {
-  int64_t x;
+  int64_t x, dx;
+  int64_t cell;   /* within the plane, row-major: what an argmax holds */
   int64_t pooled; /* y or dy */
   int64_t argmax;
-  int64_t channel; /* within the slab */
-  int64_t cell;    /* within the plane, row-major: what an argmax holds */
+  int64_t note; /* see cpu_slab */
 } cpu_place;
 
-/* The taps of a window that fall on the input. */
-typedef struct cpu_taps {
-  int64_t count[AXES];
-  int64_t x_step[AXES], cell_step[AXES];
-  int64_t x_reach, cell_reach; /* from the first tap to the last */
-  int64_t total;
-  double divisor; /* of an average; at least 1 */
-} cpu_taps;
+/* How a vector of dx finds the windows that cover it. */
+typedef enum cpu_spread {
+  BY_CHANNEL, /* lanes are channels of one cell */
+  SHIFTED,    /* lanes are cells of a row, and stride 1 gives each the next window */
+  PAIRED,     /* the same at stride 2, for the even cells and then the odd ones */
+  BROADCAST   /* lanes are cells of a row, and take one window at a time */
+} cpu_spread;
 
-typedef struct cpu_run {
-  cpu_taps taps;
-  int64_t windows;
-  cpu_place at;   /* the first window and its first tap; at.cell is -1 where there is no tap */
-  cpu_place step; /* from one window to the next */
-  bool within;    /* vectors do better along the taps of one window than across the windows */
-} cpu_run;
+/* Prefetches a tensor in memory order, ahead of a kernel that reads it in another order. */
+typedef struct cpu_sweep {
+  const char *data;
+  int64_t done, due; /* bytes */
+  int64_t pace;      /* bytes for each window, or each cell of dx; 0 turns the sweep off */
+} cpu_sweep;
 
-/* Where a slab's gradient adds up: dense, in f32 or f64. It is dx itself where dx is like that.
- * Memory is cleared just ahead of its first use, so that it passes through the cache once. */
-typedef struct cpu_sums {
-  void *data;
-  int64_t channel_step, cell_step;
-  int64_t size, cleared;
-} cpu_sums;
-
-/* Some channels of one image. */
-typedef struct cpu_slab {
+typedef struct cpu_plan {
+  kd_op op;
   const void *x;
-  int64_t x_dense_size; /* the elements of x if it has no gaps, otherwise 0 */
-  void *pooled;
+  void *dx, *pooled;
   int64_t *argmax;
-  cpu_sums sums;
+  int64_t x_dense_size; /* the elements of x if it has no gaps, otherwise 0 */
+  bool count_pad;
+
+  cpu_axis axis[AXES];
+  int64_t images, channels, slab_channels;
+  int64_t rows; /* of the output, in one plane */
+  cpu_place image_step, channel_step;
+  cpu_place step[AXES]; /* to the next cell of x and dx, and the next window of the others */
+
+  bool channels_last;
+  bool along_width; /* lanes are neighbouring windows of a row; otherwise they are channels */
+  bool within;      /* lanes are taps, and windows are pooled one by one */
+  cpu_spread spread;
+  bool prefetch, stream; /* for tensors beyond the cache; streamed outputs bypass it */
+  int64_t note_rows;     /* a power of two */
+  int64_t note_row_size, note_margin;
+} cpu_plan;
+
+/* Some output rows of some channels of one image.
+ *
+ * A gradient takes notes on a ring of recent rows of windows: each window's share of dy and, for a
+ * max, the cell that won it. Notes start as zeros, and the margins between planes stay so. */
+typedef struct cpu_slab {
+  const cpu_plan *plan;
   cpu_place origin;
-  int64_t channels;
+  int64_t channels, first_row, end_row;
+  void *shares, *winners;
+  cpu_sweep x_ahead, pooled_ahead, argmax_ahead, dx_ahead;
 } cpu_slab;
 
-typedef void cpu_kernel(cpu_slab *slab, const cpu_run *run);
+typedef void cpu_kernel(cpu_slab *slab);
 
 /* What one compilation of kernels.c provides. */
 typedef struct cpu_kernels {
-  size_t element_size, sum_size;
+  int64_t element_size, lane_size, lanes;
+  bool integer;
   cpu_kernel *pool[KD_AVGPOOL_GRAD + 1]; /* by kd_op; NULL where the type has no such operator */
-  /* Clears what the slab's runs did not reach. */
-  void (*finish_sums)(cpu_sums *sums);
-  /* Rounds `count` sums to the element type, and stores them `step` elements apart. */
-  void (*store_sums)(void *to, int64_t step, const void *sums, int64_t count);
 } cpu_kernels;
 
-/* What is the same for every slab of a call. */
-typedef struct cpu_plan {
-  cpu_axis axis[AXES];
-  cpu_place channel_stride, stride[AXES]; /* to the next cell of x, and the next window's outputs */
-  bool count_pad;
-  bool by_rows; /* finish each row of windows before the next, as suits channels-last memory */
-  cpu_kernel *kernel;
-} cpu_plan;
+/* A lane adds up this many 8-bit taps without overflow. */
+enum { TAPS_PER_LANE = 1 << 16 };
 
-static inline int64_t cpu_min(int64_t a, int64_t b) { return a < b ? a : b; }
-static inline int64_t cpu_max(int64_t a, int64_t b) { return a > b ? a : b; }
+typedef struct cpu_settings {
+  int threads;
+  bool bypass_cache; /* treat every call as one that is beyond the cache */
+} cpu_settings;
 
-/* The next whole number at or above a / b, for b > 0 and a of either sign. */
-static inline int64_t cpu_divide_up(int64_t a, int64_t b) { return a / b + (a % b > 0); }
+static inline void cpu_advance(cpu_place *place, const cpu_place *step, int64_t times) {
+  place->x += step->x * times;
+  place->dx += step->dx * times;
+  place->cell += step->cell * times;
+  place->pooled += step->pooled * times;
+  place->argmax += step->argmax * times;
+  place->note += step->note * times;
+}
 
-/* Works out the call's axes, or says in call->message why its window is KD_INVALID. */
-kd_status cpu_read_axes(const kd_call *call, cpu_axis axis[AXES]);
-
-/* Calls plan->kernel on runs that cover each of the slab's windows once. */
-void cpu_walk(const cpu_plan *plan, cpu_slab *slab);
-
-kd_status cpu_pool(const kd_call *call, const cpu_kernels *kernels);
+/* Any status but KD_OK comes with its reason in call->message. */
+kd_status cpu_make_plan(cpu_plan *plan, const kd_call *call, const cpu_kernels *kernels,
+                        cpu_settings settings);
+kd_status cpu_pool(const kd_call *call, const cpu_kernels *kernels, cpu_settings settings);
 
 #endif

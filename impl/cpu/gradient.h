@@ -1,119 +1,208 @@
-/* Adds each window's dy to the slab's sums: all of it at the argmax, or a share at every tap. */
+/* The gradients. Each row of windows is noted once (see cpu_slab); each vector of dx then adds up
+ * the shares of the windows that cover it, or for a max of those that it won. */
 #ifndef CPU_GRADIENT_H
 #define CPU_GRADIENT_H
 
-#include "access.h"
+#include "average.h"
+#include "maximum.h"
 
-/* A run is taken CHUNK windows at a time, through buffers on the stack. Sums are cleared at least
- * CLEAR_AHEAD at a time. */
-enum { CHUNK = 256, CLEAR_AHEAD = 1024 };
-
-static void clear_until(cpu_sums *sums, int64_t end) {
-  if (end <= sums->cleared) return;
-  end = cpu_min(end + CLEAR_AHEAD, sums->size);
-  memset((lane *)sums->data + sums->cleared, 0, (size_t)(end - sums->cleared) * sizeof(lane));
-  sums->cleared = end;
-}
-
-static void finish_sums(cpu_sums *sums) { clear_until(sums, sums->size); }
-
-INLINE int64_t sum_offset(const cpu_sums *sums, const cpu_place *place) {
-  return place->channel * sums->channel_step + place->cell * sums->cell_step;
-}
-
-/* Readies every sum that the run can reach. */
-INLINE void clear_for(cpu_sums *sums, const cpu_run *run) {
-  const int64_t last_window =
-      sum_offset(sums, &run->at) + (run->windows - 1) * sum_offset(sums, &run->step);
-  clear_until(sums, last_window + run->taps.cell_reach * sums->cell_step + 1);
-}
-
-INLINE vector load_sums(const lane *from) {
-  vector values;
-  memcpy(&values, from, sizeof values);
-  return values;
-}
-
-INLINE void add_to_sums(lane *to, vector values) {
-  values += load_sums(to);
-  memcpy(to, &values, sizeof values);
-}
-
-static void store_sums(void *to, int64_t step, const void *sums, int64_t count) {
-  int64_t i = 0;
-  for (; i + LANES <= count; i += LANES)
-    store((element *)to + i * step, step, LANES, load_sums((const lane *)sums + i));
-  for (; i < count; i++) store((element *)to + i * step, 1, 1, splat(((const lane *)sums)[i]));
-}
-
-/* dy / divisor for `count` windows from `first` on. Whole vectors of `shares` are written. */
-INLINE void load_shares(lane *shares, const cpu_slab *slab, const cpu_run *run, int64_t first,
-                        int64_t count, lane divisor) {
-  const int64_t step = run->step.pooled;
-  const element *dy = (const element *)slab->pooled + run->at.pooled + first * step;
-  for (int64_t i = 0; i < count; i += LANES) {
-    const vector values = load_some(dy + i * step, step, count - i, 0) / divisor;
-    memcpy(shares + i, &values, sizeof values);
+/* Notes are stored as whole vectors. Spare lanes hold zero, and fall on a margin or on notes that
+ * come later. */
+static void note_batch(cpu_slab *slab, const batch *restrict windows) {
+  const cpu_plan *plan = slab->plan;
+  if (plan->op == KD_MAXPOOL_GRAD) (plan->within ? max_one_by_one : argmax_of_batch)(slab, windows);
+  const bool dy_swept = plan->op == KD_MAXPOOL_GRAD && !plan->within;
+  const vector scale = plan->op == KD_AVGPOOL_GRAD ? reciprocals_of(windows) : splat(1);
+  const element *dy = plan->pooled;
+  const int64_t *argmax = plan->argmax;
+  lane *shares = slab->shares;
+  mask_lane *winners = slab->winners;
+  for (group one = {0, 1, WHOLE}; one.first < windows->vectors; one.first++) {
+    const int64_t note = PLACE(windows, one, 0, note);
+    const vector values =
+        load_some(dy + PLACE(windows, one, 0, pooled), windows->lane_step.pooled, windows->lanes);
+    write_vector(shares + note, 1, LANES, values * scale, false);
+    if (!dy_swept) sweep(&slab->pooled_ahead, windows->fresh);
+    if (!argmax) continue;
+    const indices cells = read_indices(argmax + PLACE(windows, one, 0, argmax),
+                                       windows->lane_step.argmax, windows->lanes);
+    write_mask(winners + note, 1, LANES, __builtin_convertvector(cells, mask), false);
+    sweep(&slab->argmax_ahead, windows->fresh);
   }
 }
 
-/* Adds the dy of at most CHUNK windows, from `first` on, at the cells that argmax names. */
-static void route(const cpu_slab *slab, const cpu_run *run, int64_t first, int64_t count,
-                  const int64_t *argmax, int64_t argmax_step) {
-  lane dy[CHUNK];
-  load_shares(dy, slab, run, first, count, 1);
-  const int64_t plane_step = run->step.channel * slab->sums.channel_step;
-  const int64_t cell_step = slab->sums.cell_step;
-  lane *plane = (lane *)slab->sums.data + run->at.channel * slab->sums.channel_step;
-  for (int64_t i = 0; i < count; i++)
-    plane[(first + i) * plane_step + argmax[i * argmax_step] * cell_step] += dy[i];
+/* Vectors of dx that the same windows cover, in different channels. */
+typedef struct cells {
+  cpu_cover depth, height;
+  cpu_cover width[2]; /* PAIRED has one for its even cells, and one for the odd */
+  int64_t column;
+  cpu_place at, vector_step;
+  int64_t vectors, lane_step;
+  int64_t count, fresh; /* cells in each vector, or in each pair */
+} cells;
+
+/* The lanes of a BROADCAST vector that lie in a window. */
+INLINE mask lanes_in_window(const cpu_axis *axis, int64_t window, int64_t column) {
+  const int64_t start = cpu_start_of(axis, window) - column;
+  return (lane_numbers() >= (mask_lane)cpu_clamp(start, 0, LANES)) &
+         (lane_numbers() < (mask_lane)cpu_clamp(start + axis->span, 0, LANES));
 }
 
-/* Half of a vector's lanes, from lane `from` on, each followed by a zero. */
-INLINE vector spaced_out(vector values, int from) {
-  vector result = {0};
-  UNROLLED for (int i = 0; i < LANES / 2; i++) result[2 * i] = values[from + i];
-  return result;
+/* What is constant in one compiled copy of the loops below. */
+typedef struct variant {
+  cpu_spread spread;
+  bool routed; /* a share goes to its window's winner alone */
+} variant;
+
+INLINE vector share_at(const cpu_slab *slab, variant kind, int64_t note, mask cell) {
+  const lane *share = (const lane *)slab->shares + note;
+  const mask_lane *winner = (const mask_lane *)slab->winners + note;
+  const bool one = kind.spread == BROADCAST;
+  const vector values = one ? splat(*share) : read_vector(share, 1, LANES);
+  if (!kind.routed) return values;
+  return choose((one ? splat_mask(*winner) : read_mask(winner, 1, LANES)) == cell, values,
+                splat(0));
 }
 
-/* to[i * step] += shares[i], for i below count. */
-INLINE void add_line(lane *to, int64_t step, const lane *shares, int64_t count) {
-  int64_t i = 0;
-  if (step == 1)
-    for (; i + LANES <= count; i += LANES) add_to_sums(to + i, load_sums(shares + i));
-  if (step == 2) /* The last share is left over: the cell after it may not exist. */
-    for (; i + LANES < count; i += LANES) {
-      const vector values = load_sums(shares + i);
-      add_to_sums(to + 2 * i, spaced_out(values, 0));
-      add_to_sums(to + 2 * i + LANES, spaced_out(values, LANES / 2));
-    }
-  for (; i < count; i++) to[i * step] += shares[i];
-}
-
-INLINE void add_constant(lane *to, int64_t step, lane share, int64_t count) {
-  int64_t i = 0;
-  if (step == 1)
-    for (; i + LANES <= count; i += LANES) add_to_sums(to + i, splat(share));
-  for (; i < count; i++) to[i * step] += share;
-}
-
-/* Shares out the dy of at most CHUNK windows, from `first` on, among their taps. */
-static void spread(const cpu_slab *slab, const cpu_run *run, int64_t first, int64_t count) {
-  const cpu_taps *taps = &run->taps;
-  lane shares[CHUNK];
-  load_shares(shares, slab, run, first, count, (lane)taps->divisor);
-  const int64_t step = sum_offset(&slab->sums, &run->step), cell_step = slab->sums.cell_step;
-  lane *sums = (lane *)slab->sums.data + sum_offset(&slab->sums, &run->at) + first * step;
-  if (run->within) {
-    for (int64_t i = 0; i < count; i++) FOR_EACH_ROW(taps, d, h) {
-        add_constant(sums + i * step + offset_of(taps->cell_step, d, h, 0) * cell_step,
-                     taps->cell_step[WIDTH] * cell_step, shares[i], taps->count[WIDTH]);
+INLINE void add_shares(const cpu_slab *slab, const cells *to, variant kind, group part, int phase,
+                       vector sum[GROUP_VECTORS]) {
+  const cpu_plan *plan = slab->plan;
+  const cpu_axis *axis = plan->axis;
+  const int gap = kind.spread == BY_CHANNEL ? 0 : kind.spread == PAIRED ? 2 : 1;
+  const mask cell = add_wrapping(lane_numbers() * gap, to->at.cell + phase);
+  const cpu_cover width = to->width[phase];
+  FOR_EACH_VECTOR(part, v) sum[v] = splat(0);
+  for (int64_t d = to->depth.first; d <= to->depth.last; d += axis[DEPTH].period)
+    for (int64_t h = to->height.first; h <= to->height.last; h += axis[HEIGHT].period) {
+      const int64_t row = notes_of_row(plan, d * axis[HEIGHT].windows + h);
+      for (int64_t w = width.first; w <= width.last; w += axis[WIDTH].period) {
+        const int64_t note = row + w * plan->step[WIDTH].note;
+        const mask inside = kind.spread == BROADCAST ? lanes_in_window(&axis[WIDTH], w, to->column)
+                                                     : splat_mask(-1);
+        FOR_EACH_VECTOR(part, v) {
+          const vector share = share_at(slab, kind, PLACE(to, part, v, note) + note, cell);
+          sum[v] += choose(inside, share, splat(0));
+        }
       }
-  } else {
-    FOR_EACH_TAP(taps, d, h, w) {
-      add_line(sums + offset_of(taps->cell_step, d, h, w) * cell_step, step, shares, count);
     }
+}
+
+INLINE void store_cells(const cpu_plan *plan, const cells *to, int64_t at, int64_t count,
+                        vector values, bool stream) {
+  write_packed((element *)plan->dx + at, to->lane_step, cpu_min(count, LANES), narrow(values),
+               stream);
+}
+
+INLINE void gather_group(cpu_slab *slab, const cells *to, variant kind, group part) {
+  const cpu_plan *plan = slab->plan;
+  sweep(&slab->dx_ahead, part.vectors * to->fresh);
+  vector even[GROUP_VECTORS], odd[GROUP_VECTORS];
+  add_shares(slab, to, kind, part, 0, even);
+  if (kind.spread != PAIRED) {
+    const bool stream = kind.spread == BY_CHANNEL && plan->stream;
+    FOR_EACH_VECTOR(part, v)
+    store_cells(plan, to, PLACE(to, part, v, dx), to->count, even[v], stream);
+    return;
   }
+  add_shares(slab, to, kind, part, 1, odd);
+  const mask low = lane_numbers() / 2 + lane_numbers() % 2 * LANES, high = low + LANES / 2;
+  FOR_EACH_VECTOR(part, v) {
+    const int64_t at = PLACE(to, part, v, dx);
+    store_cells(plan, to, at, to->count, shuffle(even[v], odd[v], low), false);
+    if (to->count <= LANES) continue;
+    store_cells(plan, to, at + LANES * to->lane_step, to->count - LANES,
+                shuffle(even[v], odd[v], high), false);
+  }
+}
+
+INLINE void gather_groups(cpu_slab *slab, const cells *to, variant kind) {
+  int64_t first = 0;
+  for (; first + GROUP_VECTORS <= to->vectors; first += GROUP_VECTORS)
+    gather_group(slab, to, kind, (group){first, GROUP_VECTORS, WHOLE});
+  for (; first < to->vectors; first++) gather_group(slab, to, kind, (group){first, 1, WHOLE});
+}
+
+INLINE void move_to_column(cells *to, const cpu_plan *plan, const cpu_place *row, int64_t column) {
+  to->column = column;
+  to->at.dx = row->dx + column * plan->step[WIDTH].dx;
+  to->at.cell = row->cell + column;
+  to->at.note = row->note;
+}
+
+INLINE void gather_by_channel(cpu_slab *slab, cells to, bool routed) {
+  const cpu_plan *plan = slab->plan;
+  const cpu_place row = to.at;
+  to.count = cpu_min(slab->channels, LANES);
+  to.lane_step = plan->channel_step.dx;
+  cpu_advance(&to.vector_step, &plan->channel_step, LANES);
+  const int64_t rest = slab->channels % to.count;
+  for (int64_t column = 0; column < plan->axis[WIDTH].size; column++) {
+    move_to_column(&to, plan, &row, column);
+    to.width[0] = cpu_cover_of(&plan->axis[WIDTH], column, 0);
+    to.vectors = cpu_max(slab->channels / LANES, 1);
+    to.fresh = to.count;
+    gather_groups(slab, &to, (variant){BY_CHANNEL, routed});
+    if (rest == 0) continue;
+    cpu_advance(&to.at, &plan->channel_step, slab->channels - LANES);
+    to.fresh = rest;
+    gather_group(slab, &to, (variant){BY_CHANNEL, routed}, (group){0, 1, WHOLE});
+  }
+}
+
+INLINE void gather_along_width(cpu_slab *slab, cells to, variant kind) {
+  const cpu_plan *plan = slab->plan;
+  const cpu_axis *axis = &plan->axis[WIDTH];
+  const cpu_place row = to.at;
+  const int phases = kind.spread == PAIRED ? 2 : 1;
+  to.count = cpu_min(axis->size, phases * LANES);
+  to.lane_step = plan->step[WIDTH].dx;
+  to.vectors = slab->channels;
+  to.vector_step = plan->channel_step;
+  for (int64_t next = 0; next < axis->size; next += to.count) {
+    const int64_t column = cpu_min(next, axis->size - to.count);
+    move_to_column(&to, plan, &row, column);
+    to.fresh = column + to.count - next;
+    if (kind.spread == BROADCAST)
+      to.width[0] = (cpu_cover){cpu_max(cpu_first_reaching(axis, column), 0),
+                                cpu_last_started(axis, column + to.count - 1)};
+    else /* The first lane's window may lie in the margin, as long as the last one's does not. */
+      for (int phase = 0; phase < phases; phase++)
+        to.width[phase] = cpu_cover_of(axis, column + phase, 1 - LANES);
+    gather_groups(slab, &to, kind);
+  }
+}
+
+INLINE void gather_row(cpu_slab *slab, const cells *row, bool routed) {
+  switch (slab->plan->spread) {
+  case BY_CHANNEL: gather_by_channel(slab, *row, routed); break;
+  case SHIFTED: gather_along_width(slab, *row, (variant){SHIFTED, routed}); break;
+  case PAIRED: gather_along_width(slab, *row, (variant){PAIRED, routed}); break;
+  case BROADCAST: gather_along_width(slab, *row, (variant){BROADCAST, routed}); break;
+  }
+}
+
+static void gradient(cpu_slab *slab) {
+  const cpu_plan *plan = slab->plan;
+  const cpu_axis *depth = &plan->axis[DEPTH], *height = &plan->axis[HEIGHT];
+  int64_t d = slab->first_row / height->size, h = slab->first_row % height->size;
+  int64_t noted = cpu_max(cpu_first_reaching(depth, d), 0) * height->windows;
+  if (depth->size == 1) noted += cpu_max(cpu_first_reaching(height, h), 0);
+  for (int64_t number = slab->first_row; number < slab->end_row; number++) {
+    cells row = {.depth = cpu_cover_of(depth, d, 0),
+                 .height = cpu_cover_of(height, h, 0),
+                 .at = slab->origin};
+    cpu_advance(&row.at, &plan->step[DEPTH], d);
+    cpu_advance(&row.at, &plan->step[HEIGHT], h);
+    for (; noted <= row.depth.last * height->windows + row.height.last; noted++)
+      pool_row(slab, noted, note_batch);
+    if (plan->op == KD_AVGPOOL_GRAD)
+      gather_row(slab, &row, false);
+    else
+      gather_row(slab, &row, true);
+    h = h + 1 < height->size ? h + 1 : 0;
+    d += h == 0;
+  }
+  if (plan->stream) end_streaming();
 }
 
 #endif

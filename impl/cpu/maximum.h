@@ -3,114 +3,118 @@
 #ifndef CPU_MAXIMUM_H
 #define CPU_MAXIMUM_H
 
-#include "access.h"
+#include "taps.h"
 
-/* NaN is noted apart from the running maximum, so that neither has to wait for the other. */
-typedef struct maximum {
-  vector number;
-  mask nan;
-} maximum;
-
-INLINE maximum no_maximum(void) { return (maximum){splat(LOWEST), {0}}; }
-
-INLINE void include_in_maximum(maximum *best, vector values) {
-  best->number = choose((mask)(best->number > values), best->number, values);
-  best->nan |= is_nan(values);
+/* A lane with every bit set is a NaN, which no later number replaces. */
+INLINE vector larger(vector best, vector values) {
+  return (vector)((mask)choose((mask)(values > best), values, best) | is_nan(values));
 }
 
-/* A lane with every bit set is a NaN. */
-INLINE vector value_of(maximum best) { return (vector)((mask)best.number | best.nan); }
-
-INLINE void max_across(const operands *run, group windows) {
-  maximum best[GROUP_VECTORS];
-  UNROLLED for (int v = 0; v < windows.vectors; v++) best[v] = no_maximum();
-  FOR_EACH_TAP(run->taps, d, h, w) {
-    const int64_t tap = offset_of(run->taps->x_step, d, h, w);
-    UNROLLED for (int v = 0; v < windows.vectors; v++) {
-      include_in_maximum(&best[v], load_tap(run, windows, v, tap));
+INLINE void max_of_group(cpu_slab *slab, const batch *windows, group part) {
+  const element *x = slab->plan->x;
+  vector best[GROUP_VECTORS];
+  FOR_EACH_VECTOR(part, v) best[v] = splat(LOWEST);
+  FOR_EACH_ROW(windows, d, h)
+  for (int64_t w = 0; w < windows->taps[WIDTH]; w++) {
+    const int64_t offset = offset_of(windows->x_step, d, h, w);
+    const mask inside = lanes_on_input(windows, part, w);
+    FOR_EACH_VECTOR(part, v) {
+      const vector values = load_tap(x, windows, part, v, offset, inside);
+      best[v] = larger(best[v], choose(inside, values, splat(LOWEST)));
     }
   }
-  UNROLLED for (int v = 0; v < windows.vectors; v++) {
-    store_pooled(run, windows, v, value_of(best[v]));
+  FOR_EACH_VECTOR(part, v) store_pooled(slab->plan, windows, part, v, best[v]);
+}
+
+/* `distance` counts cells from each window's first tap, or is -1. A gradient only notes it. */
+INLINE void store_argmax(cpu_slab *slab, const batch *windows, group part, int v, vector best,
+                         mask distance) {
+  const cpu_plan *plan = slab->plan;
+  const mask offsets = distance + lane_numbers() * (mask_lane)windows->lane_step.cell;
+  const mask none = distance < 0;
+  if (plan->dx) {
+    write_mask((mask_lane *)slab->winners + PLACE(windows, part, v, note), 1, LANES,
+               add_wrapping(offsets, windows->at.cell) | none, false);
+    return;
   }
+  const indices cells = __builtin_convertvector(offsets, indices) + windows->at.cell;
+  write_indices(plan->argmax + PLACE(windows, part, v, argmax), windows->lane_step.argmax,
+                windows->lanes, cells | __builtin_convertvector(none, indices),
+                part.spacing == WHOLE && plan->stream);
+  store_pooled(plan, windows, part, v, best);
 }
 
-/* `distance` counts cells from each window's first tap. */
-INLINE void store_argmax(const operands *run, group windows, int v, mask distance) {
-  typedef VECTOR_OF(int64_t) indices;
-  const int64_t first = windows.first + v * LANES, step = run->step.argmax;
-  const indices cells = __builtin_convertvector(distance, indices) +
-                        __builtin_convertvector(lane_numbers(), indices) * run->step.cell +
-                        (run->cell + first * run->step.cell);
-  int64_t *to = run->argmax + first * step;
-  if (step == 1 && windows.lanes == LANES)
-    memcpy(to, &cells, sizeof cells);
-  else
-    for (int i = 0; i < windows.lanes; i++) to[i * step] = cells[i];
-}
-
-/* The taps' cell_reach must fit in a lane. */
-INLINE void argmax_across(const operands *run, group windows) {
+/* The taps go from last to first, so that one comparison serves ties, -inf and the start. */
+INLINE void argmax_of_group(cpu_slab *slab, const batch *windows, group part) {
+  const element *x = slab->plan->x;
   vector best[GROUP_VECTORS];
   mask distance[GROUP_VECTORS];
-  UNROLLED for (int v = 0; v < windows.vectors; v++) {
+  FOR_EACH_VECTOR(part, v) {
     best[v] = splat(LOWEST);
-    distance[v] = (mask){0};
+    distance[v] = splat_mask(-1);
   }
-  FOR_EACH_TAP(run->taps, d, h, w) {
-    const int64_t tap = offset_of(run->taps->x_step, d, h, w);
-    const mask here = (mask){0} + (mask_lane)offset_of(run->taps->cell_step, d, h, w);
-    UNROLLED for (int v = 0; v < windows.vectors; v++) {
-      const vector values = load_tap(run, windows, v, tap);
-      const mask keep = (mask)(values <= best[v]) | is_nan(best[v]);
-      best[v] = choose(keep, best[v], values);
-      distance[v] = choose_bits(keep, distance[v], here);
-    }
-  }
-  UNROLLED for (int v = 0; v < windows.vectors; v++) {
-    if (run->y) store_pooled(run, windows, v, best[v]);
-    store_argmax(run, windows, v, distance[v]);
-  }
+  for (int64_t d = windows->taps[DEPTH] - 1; d >= 0; d--)
+    for (int64_t h = windows->taps[HEIGHT] - 1; h >= 0; h--)
+      for (int64_t w = windows->taps[WIDTH] - 1; w >= 0; w--) {
+        const int64_t offset = offset_of(windows->x_step, d, h, w);
+        const mask here = splat_mask(offset_of(windows->cell_step, d, h, w));
+        const mask inside = lanes_on_input(windows, part, w);
+        FOR_EACH_VECTOR(part, v) {
+          const vector values = load_tap(x, windows, part, v, offset, inside);
+          const mask wins = ((mask)(values >= best[v]) | is_nan(values)) & inside;
+          best[v] = choose(wins, values, best[v]);
+          distance[v] = choose_bits(wins, here, distance[v]);
+        }
+      }
+  FOR_EACH_VECTOR(part, v) store_argmax(slab, windows, part, v, best[v], distance[v]);
 }
 
 /* The maximum of the one window whose first tap is at x, in every lane. */
-static vector max_within(const element *x, const cpu_taps *taps) {
-  const int64_t length = taps->count[WIDTH], step = taps->x_step[WIDTH];
-  maximum lanes = no_maximum();
-  FOR_EACH_ROW(taps, d, h)
-  for (int64_t w = 0; w < length; w += LANES)
-    include_in_maximum(&lanes,
-                       load_some(x + offset_of(taps->x_step, d, h, w), step, length - w, LOWEST));
-  const vector partial = value_of(lanes);
-  maximum whole = no_maximum();
-  UNROLLED for (int i = 0; i < LANES; i++) include_in_maximum(&whole, splat(partial[i]));
-  return value_of(whole);
+INLINE vector max_within(const element *x, const batch *windows) {
+  vector best = splat(LOWEST);
+  FOR_EACH_ROW(windows, d, h)
+  for (int64_t w = 0; w < windows->taps[WIDTH]; w += LANES)
+    best = larger(best, load_within(x, windows, d, h, w, LOWEST));
+  UNROLLED for (int distance = LANES / 2; distance > 0; distance /= 2) {
+    best = larger(best, exchange(best, distance));
+  }
+  return best;
 }
 
-/* The cells from a window's first tap to the first one that holds its maximum. */
-static int64_t distance_within(const element *x, const cpu_taps *taps, vector best) {
-  const int64_t length = taps->count[WIDTH], step = taps->x_step[WIDTH];
-  FOR_EACH_ROW(taps, d, h)
-  for (int64_t w = 0; w < length; w += LANES) {
-    const vector values = load_some(x + offset_of(taps->x_step, d, h, w), step, length - w, LOWEST);
-    const mask found = (mask)(values == best) | is_nan(values);
-    if (!any(found)) continue;
-    int i = 0;
-    while (!found[i]) i++;
-    return offset_of(taps->cell_step, d, h, w + i);
+/* The first cell of a window that holds its maximum. */
+INLINE int64_t argmax_within(const element *x, const batch *windows, vector best) {
+  FOR_EACH_ROW(windows, d, h)
+  for (int64_t w = 0; w < windows->taps[WIDTH]; w += LANES) {
+    const vector values = load_within(x, windows, d, h, w, LOWEST);
+    const int found = first_lane((mask)(values == best) | is_nan(values));
+    if (found < LANES) return windows->at.cell + offset_of(windows->cell_step, d, h, w + found);
   }
-  return 0;
+  return -1;
 }
 
-static void max_one_by_one(operands run) {
-  for (int64_t i = 0; i < run.windows; i++) {
-    const element *x = run.x + i * run.step.x;
-    const vector best = max_within(x, run.taps);
-    if (run.y) store(run.y + i * run.step.pooled, 1, 1, best);
-    if (run.argmax)
-      run.argmax[i * run.step.argmax] =
-          run.cell + i * run.step.cell + distance_within(x, run.taps, best);
-  }
+INLINE void max_of_window(const cpu_slab *slab, const batch *windows, const cpu_place *at) {
+  const cpu_plan *plan = slab->plan;
+  const element *x = (const element *)plan->x + at->x;
+  const vector best = max_within(x, windows);
+  if (!plan->dx) ((element *)plan->pooled)[at->pooled] = narrow(best)[0];
+  if (plan->op == KD_MAXPOOL) return;
+  const int64_t cell = argmax_within(x, windows, best);
+  if (plan->dx)
+    ((mask_lane *)slab->winners)[at->note] = (mask_lane)cell;
+  else
+    plan->argmax[at->argmax] = cell;
+}
+
+static void max_one_by_one(cpu_slab *slab, const batch *windows) {
+  for_each_lane(slab, windows, max_of_window);
+}
+
+static void max_of_batch(cpu_slab *slab, const batch *restrict windows) {
+  for_each_group(slab, windows, max_of_group);
+}
+
+static void argmax_of_batch(cpu_slab *slab, const batch *restrict windows) {
+  for_each_group(slab, windows, argmax_of_group);
 }
 
 #endif

@@ -7,6 +7,9 @@
 
 #include <math.h>
 #include <string.h>
+#if VECTOR_BYTES > 16
+#include <immintrin.h>
+#endif
 
 #include "cpu.h"
 
@@ -43,8 +46,10 @@ typedef int64_t element, lane;
 
 #if defined TYPE_F64 || defined TYPE_I64
 typedef int64_t mask_lane;
+typedef uint64_t unsigned_lane;
 #else
 typedef int32_t mask_lane;
+typedef uint32_t unsigned_lane;
 #endif
 
 enum { LANES = VECTOR_BYTES / sizeof(lane) };
@@ -52,6 +57,7 @@ enum { LANES = VECTOR_BYTES / sizeof(lane) };
 typedef VECTOR_OF(lane) vector;
 typedef VECTOR_OF(mask_lane) mask; /* integers as wide as lanes; a comparison gives -1 or 0 */
 typedef VECTOR_OF(element) packed;
+typedef VECTOR_OF(int64_t) indices;
 
 /* Arguments that are constant at a call must specialise the callee, and short loops must vanish. */
 #define INLINE static inline __attribute__((always_inline))
@@ -66,6 +72,8 @@ INLINE vector splat(lane value) {
   UNROLLED for (int i = 0; i < LANES; i++) result[i] = value;
   return result;
 }
+
+INLINE mask splat_mask(int64_t value) { return (mask){0} + (mask_lane)value; }
 
 INLINE mask lane_numbers(void) {
   mask result = {0};
@@ -84,11 +92,35 @@ INLINE mask is_nan(vector values) {
   return (mask)(values != same);
 }
 
-INLINE bool any(mask where) {
-  uint64_t words[VECTOR_BYTES / 8], all = 0;
-  memcpy(words, &where, sizeof words);
-  UNROLLED for (int i = 0; i < VECTOR_BYTES / 8; i++) all |= words[i];
-  return all != 0;
+/* Lane i of the result is lane from[i] of low and high laid end to end. from must be constant. */
+INLINE vector shuffle(vector low, vector high, mask from) {
+#ifdef __clang__
+  vector result = {0};
+  UNROLLED for (int i = 0; i < LANES; i++) {
+    result[i] = from[i] < LANES ? low[from[i] % LANES] : high[from[i] % LANES];
+  }
+  return result;
+#else
+  return __builtin_shuffle(low, high, from);
+#endif
+}
+
+/* Lanes hold the low bits of a cell's number, which may not fit. */
+INLINE mask add_wrapping(mask values, int64_t more) {
+  typedef VECTOR_OF(unsigned_lane) wrapping;
+  return (mask)((wrapping)values + (unsigned_lane)more);
+}
+
+/* The first lane that is set, or LANES. */
+INLINE int first_lane(mask where) {
+#if VECTOR_BYTES == 64
+  const uint64_t bytes = _mm512_movepi8_mask((__m512i)where);
+  return bytes ? __builtin_ctzll(bytes) / (int)sizeof(lane) : LANES;
+#else
+  int i = 0;
+  while (i < LANES && !where[i]) i++;
+  return i;
+#endif
 }
 
 #endif

@@ -16,14 +16,8 @@ else
 LEFT_OUT += 'onednn: no oneDNN headers (install libdnnl-dev, or set DNNL_PREFIX)'
 endif
 
-# Changes only when the choice of library does, so that the target is rebuilt then.
-$(BUILD)/impl/onednn.flags: FORCE
-	@mkdir -p $(@D)
-	@echo '$(DNNL_LIBRARY)' | cmp -s - $@ || echo '$(DNNL_LIBRARY)' > $@
-.PHONY: FORCE
-
 $(BUILD)/targets/onednn.so: $(wildcard impl/adapters/onednn/*.[ch] impl/*.h) include/kerndiff.h \
-		$(BUILD)/impl/onednn.flags
+		$(BUILD)/settings/DNNL_LIBRARY
 	@mkdir -p $(@D)
 	$(CC) -std=c11 $(PLUGIN_FLAGS) $(CFLAGS) $(DNNL_INCLUDE) -shared $(filter %.c,$^) \
 	  $(LDFLAGS) $(DNNL_LIBRARY) -o $@
