@@ -13,9 +13,8 @@ TIDY += $(wildcard tests/unit/*.c examples/*.c)
 FORMATTED = $(shell find $(filter-out $(BUILD)/,$(wildcard */)) -name build -prune -o \
               \( -name '*.[ch]' -o -name '*.cc' -o -name '*.cu' -o -name '*.cuh' \) -print)
 
-# The sanitized pass is about the command, so it leaves out the targets that are slow to build or
-# start, and their tests.
-SANITIZED_TARGETS := $(filter $(addprefix %/,kerndiff cpu.so faulty.so),$(TARGETS))
+# The sanitized pass is about the command. It borrows the first pass's targets, and leaves out the
+# tests that are about them.
 UNSANITIZED_TESTS := $(wildcard tests/test_*cuda*.py tests/test_*python*.py \
                        tests/test_*framework*.py tests/test_adapters.py tests/test_cpu.py)
 PYTEST := KERNDIFF_BUILD=$(BUILD) $(VENV)/bin/python -m pytest -q -rs
@@ -32,6 +31,7 @@ test: ## run every test, then those of the command under ASan and UBSan; install
 	@$(INSTALL_MISSING) build test
 	+@$(AGAIN) -s run-tests
 	@echo "Again, under ASan and UBSan:"
+	@mkdir -p $(BUILD)/sanitized && ln -sfn ../targets $(BUILD)/sanitized/targets
 	+@$(AGAIN) -s run-tests BUILD=$(BUILD)/sanitized SANITIZE=1 VENV=$(VENV)
 
 lint: ## check the format of all sources, and run clang-tidy, ruff and mypy
@@ -55,7 +55,7 @@ $(UNIT_TESTS): $(BUILD)/%: %.c $(BUILD)/libkerndiff.a
 	  -lcmocka -lz -lm -ldl -o $@
 -include $(UNIT_TESTS:=.d)
 
-test-programs: $(UNIT_TESTS) $(VENV)/installed $(if $(SANITIZE),$(SANITIZED_TARGETS),all $(TEST_NEEDS))
+test-programs: $(UNIT_TESTS) $(VENV)/installed $(if $(SANITIZE),$(BUILD)/kerndiff,all $(TEST_NEEDS))
 
 run-tests: test-programs
 	@for program in $(UNIT_TESTS); do $$program || exit 1; done

@@ -24,6 +24,7 @@ for group; do
     need zlib1g-dev has_header zlib.h
     ;;
   test)
+    need libomp-dev has_header omp.h
     need libcmocka-dev has_header cmocka.h
     need libdnnl-dev has_header oneapi/dnnl/dnnl_version.h
     need libxnnpack-dev has_header xnnpack.h

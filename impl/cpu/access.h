@@ -103,14 +103,14 @@ INLINE vector load_some(const element *from, int64_t step, int64_t count) {
 
 INLINE vector load(const element *from) { return load_some(from, 1, LANES); }
 
-/* Moves a sweep on by that many windows or cells. It may run past the tensor: no prefetch faults.
- */
-INLINE void sweep(cpu_sweep *ahead, int64_t count) {
+/* Moves a sweep on by `count` windows or cells, with a fixed number of prefetches and so no loop
+ * to mispredict. Where those are too few, the processor's own prefetcher fills the gaps. */
+INLINE void sweep(cpu_sweep *ahead, int64_t count, int prefetches) {
   if (!ahead->pace) return;
-  const int64_t due = ahead->due += count * ahead->pace;
-  int64_t done = ahead->done;
-  for (; done < due; done += CACHE_LINE) __builtin_prefetch(ahead->data + done, 0, 2);
-  ahead->done = done;
+  const uint64_t bytes = (uint64_t)(count * ahead->pace) / PACE_UNIT, step = bytes / prefetches;
+  const char *line = (const char *)ahead->at; // NOLINT(performance-no-int-to-ptr): never read
+  UNROLLED for (int i = 0; i < prefetches; i++, line += step) __builtin_prefetch(line, 0, 2);
+  ahead->at += bytes;
 }
 
 #endif

@@ -28,15 +28,15 @@ INLINE void average_of_group(cpu_slab *slab, const batch *windows, group part) {
   vector sum[GROUP_VECTORS];
   FOR_EACH_VECTOR(part, v) sum[v] = splat(0);
   FOR_EACH_ROW(windows, d, h)
-  for (int64_t w = 0; w < windows->taps[WIDTH]; w++) {
+  for (int64_t w = 0; w < part.width_taps; w++) {
     const int64_t offset = offset_of(windows->x_step, d, h, w);
     const mask inside = lanes_on_input(windows, part, w);
     FOR_EACH_VECTOR(part, v) {
-      sum[v] += choose(inside, load_tap(x, windows, part, v, offset, inside), splat(0));
+      sum[v] = choose(inside, sum[v] + load_tap(x, windows, part, v, offset, inside), sum[v]);
     }
   }
   FOR_EACH_VECTOR(part, v) sum[v] = divide(sum[v], windows);
-  FOR_EACH_VECTOR(part, v) store_pooled(slab->plan, windows, part, v, sum[v]);
+  store_pooled(slab->plan, windows, part, sum);
 }
 
 INLINE lane sum_of_lanes(vector values) {

@@ -23,7 +23,7 @@ $(CPU_COMMON): $(BUILD)/%.o: %.c $(BUILD)/settings/CPU_OPENMP
 # -Wno-psabi: vectors wider than a register pass only between functions that are inlined.
 $(CPU_KERNELS): $(BUILD)/impl/cpu/%.o: impl/cpu/kernels.c
 	@mkdir -p $(@D)
-	$(CC) -std=c11 $(PLUGIN_FLAGS) $(CFLAGS) -Wno-psabi $(call cpu_variant,$(subst _, ,$*)) \
+	$(CC) -std=c11 $(PLUGIN_FLAGS) $(CFLAGS) -g1 -Wno-psabi $(call cpu_variant,$(subst _, ,$*)) \
 	  -MMD -MP -c $< -o $@
 
 $(BUILD)/targets/cpu.so: $(CPU_COMMON) $(CPU_KERNELS)

@@ -36,11 +36,12 @@ typedef enum cpu_spread {
   BROADCAST   /* lanes are cells of a row, and take one window at a time */
 } cpu_spread;
 
+enum { PACE_UNIT = 256 };
+
 /* Prefetches a tensor in memory order, ahead of a kernel that reads it in another order. */
 typedef struct cpu_sweep {
-  const char *data;
-  int64_t done, due; /* bytes */
-  int64_t pace;      /* bytes for each window, or each cell of dx; 0 turns the sweep off */
+  uintptr_t at;
+  int64_t pace; /* bytes for PACE_UNIT windows, or cells of dx; 0 turns the sweep off */
 } cpu_sweep;
 
 typedef struct cpu_plan {

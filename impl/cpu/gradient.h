@@ -11,23 +11,20 @@
 static void note_batch(cpu_slab *slab, const batch *restrict windows) {
   const cpu_plan *plan = slab->plan;
   if (plan->op == KD_MAXPOOL_GRAD) (plan->within ? max_one_by_one : argmax_of_batch)(slab, windows);
-  const bool dy_swept = plan->op == KD_MAXPOOL_GRAD && !plan->within;
   const vector scale = plan->op == KD_AVGPOOL_GRAD ? reciprocals_of(windows) : splat(1);
   const element *dy = plan->pooled;
   const int64_t *argmax = plan->argmax;
   lane *shares = slab->shares;
   mask_lane *winners = slab->winners;
-  for (group one = {0, 1, WHOLE}; one.first < windows->vectors; one.first++) {
+  for (group one = {.vectors = 1}; one.first < windows->vectors; one.first++) {
     const int64_t note = PLACE(windows, one, 0, note);
     const vector values =
         load_some(dy + PLACE(windows, one, 0, pooled), windows->lane_step.pooled, windows->lanes);
     write_vector(shares + note, 1, LANES, values * scale, false);
-    if (!dy_swept) sweep(&slab->pooled_ahead, windows->fresh);
     if (!argmax) continue;
     const indices cells = read_indices(argmax + PLACE(windows, one, 0, argmax),
                                        windows->lane_step.argmax, windows->lanes);
     write_mask(winners + note, 1, LANES, __builtin_convertvector(cells, mask), false);
-    sweep(&slab->argmax_ahead, windows->fresh);
   }
 }
 
@@ -71,55 +68,61 @@ INLINE void add_shares(const cpu_slab *slab, const cells *to, variant kind, grou
   const int gap = kind.spread == BY_CHANNEL ? 0 : kind.spread == PAIRED ? 2 : 1;
   const mask cell = add_wrapping(lane_numbers() * gap, to->at.cell + phase);
   const cpu_cover width = to->width[phase];
+  const int64_t apart = kind.spread == BY_CHANNEL ? LANES : to->vector_step.note;
+  const int64_t first = to->at.note + part.first * apart;
+  const int64_t window_step =
+      kind.spread == SHIFTED || kind.spread == PAIRED ? 1 : plan->step[WIDTH].note;
   FOR_EACH_VECTOR(part, v) sum[v] = splat(0);
   for (int64_t d = to->depth.first; d <= to->depth.last; d += axis[DEPTH].period)
     for (int64_t h = to->height.first; h <= to->height.last; h += axis[HEIGHT].period) {
-      const int64_t row = notes_of_row(plan, d * axis[HEIGHT].windows + h);
+      const int64_t row = first + notes_of_row(plan, d * axis[HEIGHT].windows + h);
       for (int64_t w = width.first; w <= width.last; w += axis[WIDTH].period) {
-        const int64_t note = row + w * plan->step[WIDTH].note;
         const mask inside = kind.spread == BROADCAST ? lanes_in_window(&axis[WIDTH], w, to->column)
                                                      : splat_mask(-1);
         FOR_EACH_VECTOR(part, v) {
-          const vector share = share_at(slab, kind, PLACE(to, part, v, note) + note, cell);
-          sum[v] += choose(inside, share, splat(0));
+          const vector share = share_at(slab, kind, row + w * window_step + v * apart, cell);
+          sum[v] = choose(inside, sum[v] + share, sum[v]);
         }
       }
     }
 }
 
-INLINE void store_cells(const cpu_plan *plan, const cells *to, int64_t at, int64_t count,
-                        vector values, bool stream) {
-  write_packed((element *)plan->dx + at, to->lane_step, cpu_min(count, LANES), narrow(values),
-               stream);
+/* Stores lanes of a group's vectors, from cell `skipped` of each on. */
+INLINE void store_cells(const cpu_plan *plan, const cells *to, group part, int64_t skipped,
+                        const vector *values, bool stream) {
+  const int64_t step = to->lane_step, count = cpu_min(to->count - skipped, LANES);
+  store_group((element *)plan->dx + PLACE(to, part, 0, dx) + skipped * step, to->vector_step.dx,
+              part, step, count, values, stream);
 }
 
 INLINE void gather_group(cpu_slab *slab, const cells *to, variant kind, group part) {
   const cpu_plan *plan = slab->plan;
-  sweep(&slab->dx_ahead, part.vectors * to->fresh);
+  const int64_t done = part.vectors * to->fresh;
+  sweep(&slab->dx_ahead, done, part.vectors * (kind.spread == PAIRED ? 2 : 1));
+  sweep(&slab->pooled_ahead, done, part.vectors);
+  if (kind.routed) sweep(&slab->argmax_ahead, done, 2 * part.vectors);
   vector even[GROUP_VECTORS], odd[GROUP_VECTORS];
   add_shares(slab, to, kind, part, 0, even);
   if (kind.spread != PAIRED) {
-    const bool stream = kind.spread == BY_CHANNEL && plan->stream;
-    FOR_EACH_VECTOR(part, v)
-    store_cells(plan, to, PLACE(to, part, v, dx), to->count, even[v], stream);
+    store_cells(plan, to, part, 0, even, kind.spread == BY_CHANNEL && plan->stream);
     return;
   }
   add_shares(slab, to, kind, part, 1, odd);
-  const mask low = lane_numbers() / 2 + lane_numbers() % 2 * LANES, high = low + LANES / 2;
-  FOR_EACH_VECTOR(part, v) {
-    const int64_t at = PLACE(to, part, v, dx);
-    store_cells(plan, to, at, to->count, shuffle(even[v], odd[v], low), false);
-    if (to->count <= LANES) continue;
-    store_cells(plan, to, at + LANES * to->lane_step, to->count - LANES,
-                shuffle(even[v], odd[v], high), false);
-  }
+  const mask in_turn = lane_numbers() / 2 + lane_numbers() % 2 * LANES;
+  vector mixed[GROUP_VECTORS];
+  FOR_EACH_VECTOR(part, v) mixed[v] = shuffle(even[v], odd[v], in_turn);
+  store_cells(plan, to, part, 0, mixed, false);
+  if (to->count <= LANES) return;
+  FOR_EACH_VECTOR(part, v) mixed[v] = shuffle(even[v], odd[v], in_turn + LANES / 2);
+  store_cells(plan, to, part, LANES, mixed, false);
 }
 
 INLINE void gather_groups(cpu_slab *slab, const cells *to, variant kind) {
   int64_t first = 0;
   for (; first + GROUP_VECTORS <= to->vectors; first += GROUP_VECTORS)
-    gather_group(slab, to, kind, (group){first, GROUP_VECTORS, WHOLE});
-  for (; first < to->vectors; first++) gather_group(slab, to, kind, (group){first, 1, WHOLE});
+    gather_group(slab, to, kind, (group){.first = first, .vectors = GROUP_VECTORS});
+  for (; first < to->vectors; first++)
+    gather_group(slab, to, kind, (group){.first = first, .vectors = 1});
 }
 
 INLINE void move_to_column(cells *to, const cpu_plan *plan, const cpu_place *row, int64_t column) {
@@ -145,7 +148,7 @@ INLINE void gather_by_channel(cpu_slab *slab, cells to, bool routed) {
     if (rest == 0) continue;
     cpu_advance(&to.at, &plan->channel_step, slab->channels - LANES);
     to.fresh = rest;
-    gather_group(slab, &to, (variant){BY_CHANNEL, routed}, (group){0, 1, WHOLE});
+    gather_group(slab, &to, (variant){BY_CHANNEL, routed}, (group){.vectors = 1});
   }
 }
 

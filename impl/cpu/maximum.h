@@ -5,30 +5,50 @@
 
 #include "taps.h"
 
-/* A lane with every bit set is a NaN, which no later number replaces. */
-INLINE vector larger(vector best, vector values) {
-  return (vector)((mask)choose((mask)(values > best), values, best) | is_nan(values));
+/* NaN is noted apart from the running maximum, so that neither has to wait for the other. */
+typedef struct maximum {
+  vector number;
+  vector nan; /* NaN once one was met; until then all bits are 0 */
+} maximum;
+
+INLINE maximum no_maximum(void) { return (maximum){splat(LOWEST), splat(0)}; }
+
+INLINE vector note_nan(vector nan, vector values) {
+#if VECTOR_BYTES == 64 && IS_FLOAT && !defined TYPE_F64
+  enum { TAKE_EITHER_NAN = 0x11 };
+  return _mm512_fixupimm_ps(nan, values, _mm512_set1_epi32(TAKE_EITHER_NAN), 0);
+#else
+  return (vector)((mask)nan | is_nan(values));
+#endif
 }
+
+INLINE void include(maximum *best, vector values, mask inside) {
+  const vector larger = choose((mask)(values > best->number), values, best->number);
+  best->number = choose(inside, larger, best->number);
+  best->nan = choose(inside, note_nan(best->nan, values), best->nan);
+}
+
+/* A NaN stays one whatever other bits are set. */
+INLINE vector value_of(maximum best) { return (vector)((mask)best.number | (mask)best.nan); }
 
 INLINE void max_of_group(cpu_slab *slab, const batch *windows, group part) {
   const element *x = slab->plan->x;
-  vector best[GROUP_VECTORS];
-  FOR_EACH_VECTOR(part, v) best[v] = splat(LOWEST);
+  maximum best[GROUP_VECTORS];
+  FOR_EACH_VECTOR(part, v) best[v] = no_maximum();
   FOR_EACH_ROW(windows, d, h)
-  for (int64_t w = 0; w < windows->taps[WIDTH]; w++) {
+  for (int64_t w = 0; w < part.width_taps; w++) {
     const int64_t offset = offset_of(windows->x_step, d, h, w);
     const mask inside = lanes_on_input(windows, part, w);
-    FOR_EACH_VECTOR(part, v) {
-      const vector values = load_tap(x, windows, part, v, offset, inside);
-      best[v] = larger(best[v], choose(inside, values, splat(LOWEST)));
-    }
+    FOR_EACH_VECTOR(part, v)
+    include(&best[v], load_tap(x, windows, part, v, offset, inside), inside);
   }
-  FOR_EACH_VECTOR(part, v) store_pooled(slab->plan, windows, part, v, best[v]);
+  vector values[GROUP_VECTORS];
+  FOR_EACH_VECTOR(part, v) values[v] = value_of(best[v]);
+  store_pooled(slab->plan, windows, part, values);
 }
 
 /* `distance` counts cells from each window's first tap, or is -1. A gradient only notes it. */
-INLINE void store_argmax(cpu_slab *slab, const batch *windows, group part, int v, vector best,
-                         mask distance) {
+INLINE void store_argmax(cpu_slab *slab, const batch *windows, group part, int v, mask distance) {
   const cpu_plan *plan = slab->plan;
   const mask offsets = distance + lane_numbers() * (mask_lane)windows->lane_step.cell;
   const mask none = distance < 0;
@@ -38,10 +58,10 @@ INLINE void store_argmax(cpu_slab *slab, const batch *windows, group part, int v
     return;
   }
   const indices cells = __builtin_convertvector(offsets, indices) + windows->at.cell;
-  write_indices(plan->argmax + PLACE(windows, part, v, argmax), windows->lane_step.argmax,
-                windows->lanes, cells | __builtin_convertvector(none, indices),
+  write_indices(plan->argmax + PLACE(windows, part, v, argmax),
+                part.spacing == SCATTERED ? windows->lane_step.argmax : 1, windows->lanes,
+                cells | __builtin_convertvector(none, indices),
                 part.spacing == WHOLE && plan->stream);
-  store_pooled(plan, windows, part, v, best);
 }
 
 /* The taps go from last to first, so that one comparison serves ties, -inf and the start. */
@@ -55,7 +75,7 @@ INLINE void argmax_of_group(cpu_slab *slab, const batch *windows, group part) {
   }
   for (int64_t d = windows->taps[DEPTH] - 1; d >= 0; d--)
     for (int64_t h = windows->taps[HEIGHT] - 1; h >= 0; h--)
-      for (int64_t w = windows->taps[WIDTH] - 1; w >= 0; w--) {
+      for (int64_t w = part.width_taps - 1; w >= 0; w--) {
         const int64_t offset = offset_of(windows->x_step, d, h, w);
         const mask here = splat_mask(offset_of(windows->cell_step, d, h, w));
         const mask inside = lanes_on_input(windows, part, w);
@@ -66,19 +86,21 @@ INLINE void argmax_of_group(cpu_slab *slab, const batch *windows, group part) {
           distance[v] = choose_bits(wins, here, distance[v]);
         }
       }
-  FOR_EACH_VECTOR(part, v) store_argmax(slab, windows, part, v, best[v], distance[v]);
+  FOR_EACH_VECTOR(part, v) store_argmax(slab, windows, part, v, distance[v]);
+  if (!slab->plan->dx) store_pooled(slab->plan, windows, part, best);
 }
 
 /* The maximum of the one window whose first tap is at x, in every lane. */
 INLINE vector max_within(const element *x, const batch *windows) {
-  vector best = splat(LOWEST);
+  const mask all = splat_mask(-1);
+  maximum best = no_maximum();
   FOR_EACH_ROW(windows, d, h)
   for (int64_t w = 0; w < windows->taps[WIDTH]; w += LANES)
-    best = larger(best, load_within(x, windows, d, h, w, LOWEST));
+    include(&best, load_within(x, windows, d, h, w, LOWEST), all);
   UNROLLED for (int distance = LANES / 2; distance > 0; distance /= 2) {
-    best = larger(best, exchange(best, distance));
+    include(&best, exchange(value_of(best), distance), all);
   }
-  return best;
+  return value_of(best);
 }
 
 /* The first cell of a window that holds its maximum. */

@@ -6,7 +6,7 @@
 #include "cpu.h"
 
 /* Small channels-first planes go into a slab together, up to about this many cells. */
-enum { SLAB_CELLS = 2048 };
+enum { SLAB_CELLS = 16384 };
 
 /* Tensors of more bytes than this are taken to be beyond the cache. */
 enum { CACHE_BYTES = 16 << 20 };

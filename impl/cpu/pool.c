@@ -30,7 +30,7 @@ static cpu_sweep sweep_of(const job *work, const cpu_slab *slab, const void *dat
   if (!data || units == 0 || lead * width > LONGEST_LEAD) return (cpu_sweep){0};
   const int64_t start =
       origin * element_size + (count / plan->rows * slab->first_row + lead) * width;
-  return (cpu_sweep){data, start, start, cpu_divide_up(count * element_size, units)};
+  return (cpu_sweep){(uintptr_t)data + start, count * element_size * PACE_UNIT / units};
 }
 
 static void start_sweeps(const job *work, cpu_slab *slab) {
@@ -40,12 +40,12 @@ static void start_sweeps(const job *work, cpu_slab *slab) {
   const int64_t size = work->kernels->element_size, cells = work->cells, windows = work->windows;
   const int64_t x_lead = cpu_min(height->span, height->size) * width->size;
   slab->x_ahead = sweep_of(work, slab, plan->x, at->x, size, cells, windows, x_lead);
-  if (plan->dx || !plan->stream) {
-    slab->pooled_ahead =
-        sweep_of(work, slab, plan->pooled, at->pooled, size, windows, windows, width->windows);
-    slab->argmax_ahead = sweep_of(work, slab, plan->argmax, at->argmax, sizeof(int64_t), windows,
-                                  windows, width->windows);
-  }
+  if (plan->stream && !plan->dx) return;
+  /* A gradient takes notes in short bursts, so these two keep pace with dx. */
+  const int64_t units = plan->dx ? cells : windows, lead = 2 * width->windows;
+  slab->pooled_ahead = sweep_of(work, slab, plan->pooled, at->pooled, size, windows, units, lead);
+  slab->argmax_ahead =
+      sweep_of(work, slab, plan->argmax, at->argmax, sizeof(int64_t), windows, units, lead);
   if (!plan->stream)
     slab->dx_ahead = sweep_of(work, slab, plan->dx, at->dx, size, cells, cells, width->size);
 }

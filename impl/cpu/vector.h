@@ -56,6 +56,7 @@ enum { LANES = VECTOR_BYTES / sizeof(lane) };
 #define VECTOR_OF(type) __attribute__((vector_size(LANES * sizeof(type)))) type
 typedef VECTOR_OF(lane) vector;
 typedef VECTOR_OF(mask_lane) mask; /* integers as wide as lanes; a comparison gives -1 or 0 */
+typedef VECTOR_OF(unsigned_lane) unsigned_mask;
 typedef VECTOR_OF(element) packed;
 typedef VECTOR_OF(int64_t) indices;
 
@@ -81,7 +82,15 @@ INLINE mask lane_numbers(void) {
   return result;
 }
 
-INLINE mask choose_bits(mask where, mask yes, mask no) { return (where & yes) | (~where & no); }
+/* With AVX-512, saying so lets the compiler fold the choice into the instruction before it. */
+INLINE mask choose_bits(mask where, mask yes, mask no) {
+#if VECTOR_BYTES == 64
+  if (sizeof(lane) == 4)
+    return (mask)_mm512_mask_blend_epi32(_mm512_movepi32_mask((__m512i)where), (__m512i)no,
+                                         (__m512i)yes);
+#endif
+  return (where & yes) | (~where & no);
+}
 
 INLINE vector choose(mask where, vector yes, vector no) {
   return (vector)choose_bits(where, (mask)yes, (mask)no);
@@ -94,7 +103,11 @@ INLINE mask is_nan(vector values) {
 
 /* Lane i of the result is lane from[i] of low and high laid end to end. from must be constant. */
 INLINE vector shuffle(vector low, vector high, mask from) {
-#ifdef __clang__
+#if VECTOR_BYTES == 64
+  if (sizeof(lane) == 4)
+    return (vector)_mm512_permutex2var_epi32((__m512i)low, (__m512i)from, (__m512i)high);
+  return (vector)_mm512_permutex2var_epi64((__m512i)low, (__m512i)from, (__m512i)high);
+#elif defined __clang__
   vector result = {0};
   UNROLLED for (int i = 0; i < LANES; i++) {
     result[i] = from[i] < LANES ? low[from[i] % LANES] : high[from[i] % LANES];
@@ -107,8 +120,7 @@ INLINE vector shuffle(vector low, vector high, mask from) {
 
 /* Lanes hold the low bits of a cell's number, which may not fit. */
 INLINE mask add_wrapping(mask values, int64_t more) {
-  typedef VECTOR_OF(unsigned_lane) wrapping;
-  return (mask)((wrapping)values + (unsigned_lane)more);
+  return (mask)((unsigned_mask)values + (unsigned_lane)more);
 }
 
 /* The first lane that is set, or LANES. */
