@@ -8,28 +8,19 @@
 /* NaN is noted apart from the running maximum, so that neither has to wait for the other. */
 typedef struct maximum {
   vector number;
-  vector nan; /* NaN once one was met; until then all bits are 0 */
+  mask nan;
 } maximum;
 
-INLINE maximum no_maximum(void) { return (maximum){splat(LOWEST), splat(0)}; }
-
-INLINE vector note_nan(vector nan, vector values) {
-#if VECTOR_BYTES == 64 && IS_FLOAT && !defined TYPE_F64
-  enum { TAKE_EITHER_NAN = 0x11 };
-  return _mm512_fixupimm_ps(nan, values, _mm512_set1_epi32(TAKE_EITHER_NAN), 0);
-#else
-  return (vector)((mask)nan | is_nan(values));
-#endif
-}
+INLINE maximum no_maximum(void) { return (maximum){splat(LOWEST), {0}}; }
 
 INLINE void include(maximum *best, vector values, mask inside) {
   const vector larger = choose((mask)(values > best->number), values, best->number);
   best->number = choose(inside, larger, best->number);
-  best->nan = choose(inside, note_nan(best->nan, values), best->nan);
+  best->nan |= is_nan(values) & inside;
 }
 
-/* A NaN stays one whatever other bits are set. */
-INLINE vector value_of(maximum best) { return (vector)((mask)best.number | (mask)best.nan); }
+/* A lane with every bit set is a NaN. */
+INLINE vector value_of(maximum best) { return (vector)((mask)best.number | best.nan); }
 
 INLINE void max_of_group(cpu_slab *slab, const batch *windows, group part) {
   const element *x = slab->plan->x;
