@@ -46,6 +46,7 @@ KD_STORE(__stwt)
 #undef KD_STORE
 
 // min and max of floating-point numbers ignore NaN, unlike those of namespace std.
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types
 #define KD_MIN_MAX(Result, A, B)                                                                   \
   inline Result min(A a, B b) { return (Result)a < (Result)b ? a : b; }                            \
   inline Result max(A a, B b) { return (Result)a > (Result)b ? a : b; }
@@ -57,6 +58,7 @@ KD_STORE(__stwt)
 #define KD_FLOAT_MIN_MAX(Result, A, B)                                                             \
   inline Result min(A a, B b) { return isnan(b) || a < b ? a : b; }                                \
   inline Result max(A a, B b) { return isnan(b) || a > b ? a : b; }
+// NOLINTEND(bugprone-macro-parentheses)
 KD_INTEGER_MIN_MAX(int)
 KD_INTEGER_MIN_MAX(long)
 KD_INTEGER_MIN_MAX(long long)
