@@ -4,6 +4,8 @@
 
 #include "cuda_runtime.h"
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and operators
+
 namespace kd_emulate {
 
 enum class Rounding { nearest, zero, down, up };
@@ -165,5 +167,7 @@ template <class T> bool operator!=(Pair<T> a, Pair<T> b) { return a.x != b.x && 
   inline T##2 atomicAdd(T##2 * address, T##2 value) {                                              \
     return kd_emulate::update(address, [=](T##2 old) { return old + value; });                     \
   }
+
+// NOLINTEND(bugprone-macro-parentheses)
 
 #endif
