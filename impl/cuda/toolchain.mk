@@ -11,11 +11,7 @@ NVCC_FLAGS := -std=c++17 -O3 --threads 0 -Iinclude $(if $(WERROR),-Werror all-wa
   $(addprefix -Xcompiler=,-fPIC -fvisibility=hidden -Wall -Wextra $(if $(WERROR),-Werror))
 
 EMULATE_CXX ?= clang++
-# check/compile_cuda.c builds a user's file with the same flags.
-EMULATE_FLAGS := -std=c++17 -O1 -gline-tables-only -fPIC -fvisibility=hidden -fno-strict-aliasing \
-  -fsanitize=address,alignment,fuzzer-no-link -fno-sanitize-recover=alignment -shared-libasan \
-  -fsanitize-address-use-after-return=never -fsanitize-coverage=trace-loads,trace-stores \
-  -fno-sanitize-coverage=trace-cmp,stack-depth
+EMULATE_FLAGS := --config include/kerndiff_emulate/clang.cfg
 EMULATE_INCLUDES := -isystem include/kerndiff_emulate -include cuda_runtime.h
 CAN_EMULATE := $(shell $(EMULATE_CXX) $(EMULATE_FLAGS) -shared -include new \
   -include sanitizer/asan_interface.h -x c++ /dev/null -o /dev/null 2>/dev/null && echo yes)
