@@ -80,7 +80,7 @@ kd_features kd_shape_features(const kd_shape *shape) {
          bit_if(features & empty, KD_HAS_EMPTY);
 }
 
-static kd_features value_features(const kd_values *values) {
+kd_features kd_value_features(const kd_values *values) {
   const kd_dtype_info *type = &kd_dtypes[values->dtype];
   const long double extreme = kd_is_float(values->dtype) ? fminl(type->highest / 2, 0x1p127L)
                               : type->lowest < 0         ? fminl(type->highest, 0x1p24L)
@@ -107,7 +107,7 @@ kd_features kd_case_features(const kd_case *call) {
   kd_features features = kd_shape_features(&call->shape);
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
     if (kd_reads(call->shape.op, operand) && !kd_operands[operand].indexes)
-      features |= value_features(&call->values[operand]);
+      features |= kd_value_features(&call->values[operand]);
   return features;
 }
 

@@ -104,6 +104,7 @@ kd_features kd_group_of(kd_feature feature);
 
 /* They are the same under either last_window: a window that `keep` adds is the target's choice. */
 kd_features kd_shape_features(const kd_shape *shape);
+kd_features kd_value_features(const kd_values *values);
 kd_features kd_case_features(const kd_case *call);
 kd_features kd_sequence_features(const kd_sequence *sequence);
 

@@ -76,6 +76,7 @@ bool kd_profile_settles(const kd_profile *profile, kd_option option);
 
 /* Text that kd_profile_parse reads. Of a set of values it gives the first. */
 void kd_print_setting(FILE *out, const kd_setting *setting);
+char *kd_setting_text(const kd_setting *setting); /* for the caller to free */
 void kd_print_profile(FILE *out, const kd_profile *profile);
 
 /* A preset says "behave as this library does". Its text starts from no concessions. */

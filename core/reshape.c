@@ -118,17 +118,20 @@ bool kd_reshape(const kd_case *from, const kd_shape *shape, const kd_cropping *c
   return true;
 }
 
-bool kd_with_last_window(const kd_case *from, bool keep_last, kd_case *to) {
-  kd_shape shape = from->shape;
+const kd_case *kd_sized_for(const kd_case *call, const kd_rules *rules, kd_case *spare) {
+  const bool keep_last = !(rules->of[KD_LAST_WINDOW] & KD_DROP);
+  if (keep_last == call->shape.keep_last) return call;
+  kd_shape shape = call->shape;
   shape.keep_last = keep_last;
-  if (!kd_reshape(from, &shape, &(kd_cropping){0}, to)) return false;
-  kd_values *dy = &to->values[KD_DY];
-  const kd_grid old_grid = kd_grid_of(&from->shape), grid = kd_grid_of(&to->shape);
+  const kd_grid old_grid = kd_grid_of(&call->shape), grid = kd_grid_of(&shape);
+  if (memcmp(grid.pooled, old_grid.pooled, sizeof grid.pooled) == 0) return call;
+  if (!kd_reshape(call, &shape, &(kd_cropping){0}, spare)) return NULL;
+  kd_values *dy = &spare->values[KD_DY];
   for (int64_t element = 0; !dy->sparse && element < dy->count; element++) {
     int64_t at[KD_AXES];
     kd_unravel(grid.pooled, element, at);
     if (!move(at, (const kd_crop[KD_AXES]){0}, 0, old_grid.pooled)) kd_set_value(dy, element, 1);
   }
-  kd_case_share(to);
-  return true;
+  kd_case_share(spare);
+  return spare;
 }

@@ -3,6 +3,7 @@
 #define KD_CORE_RESHAPE_H
 
 #include "core/case.h"
+#include "core/profile.h"
 
 /* How the places along one axis move. Counted from `origin`, of every `period` places the first
  * `kept` stay, and close up; those before the origin go. A zeroed one moves nothing. */
@@ -23,7 +24,8 @@ typedef struct {
 bool kd_reshape(const kd_case *from, const kd_shape *shape, const kd_cropping *cropping,
                 kd_case *to);
 
-/* The same call under the other last_window. A window that it gains has a dy of 1. */
-bool kd_with_last_window(const kd_case *from, bool keep_last, kd_case *to);
+/* The call, sized by the rules' last_window: itself, or `spare`, which starts zeroed and which the
+ * caller frees. A window that it gains has a dy of 1. NULL if that would pass a limit. */
+const kd_case *kd_sized_for(const kd_case *call, const kd_rules *rules, kd_case *spare);
 
 #endif

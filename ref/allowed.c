@@ -1,6 +1,8 @@
 #include "ref/allowed.h"
 
+#include <float.h>
 #include <math.h>
+#include <stdlib.h>
 
 void kd_allow_range(kd_allowed *allowed, long double low, long double high) {
   for (int i = 0; i < allowed->count; i++) {
@@ -39,4 +41,28 @@ void kd_print_allowed(FILE *out, kd_dtype dtype, const kd_allowed *allowed) {
       fprintf(out, " to %s", kd_number_text(dtype, kd_encode(dtype, range->high), text));
   }
   if (allowed->nan) fputs(allowed->count ? " or nan" : "nan", out);
+}
+
+static long double shortest_in(kd_dtype dtype, const kd_range *range) {
+  const long double middle = range->low / 2 + range->high / 2;
+  if (range->low <= 0 && range->high >= 0) return 0;
+  for (int digits = 1; digits < DBL_DECIMAL_DIG; digits++) {
+    char text[KD_NUMBER_SIZE];
+    snprintf(text, sizeof text, "%.*Lg", digits, middle);
+    const long double value = kd_round(dtype, strtold(text, NULL));
+    if (range->low <= value && value <= range->high) return value;
+  }
+  return middle;
+}
+
+void kd_print_briefly(FILE *out, kd_dtype dtype, const kd_allowed *allowed) {
+  char text[KD_NUMBER_SIZE];
+  for (int i = 0; i < allowed->count; i++) {
+    const kd_range *range = &allowed->ranges[i];
+    const bool single = range->high == range->low;
+    const long double value = single ? range->low : shortest_in(dtype, range);
+    fprintf(out, "%s%s%s", i ? "|" : "", single ? "" : "~",
+            kd_number_text(dtype, kd_encode(dtype, value), text));
+  }
+  if (allowed->nan) fputs(allowed->count ? "|nan" : "nan", out);
 }

@@ -31,5 +31,7 @@ bool kd_allows(const kd_allowed *allowed, long double value);
 
 /* "3", "3 or nan", "0.99 to 1.01" */
 void kd_print_allowed(FILE *out, kd_dtype dtype, const kd_allowed *allowed);
+/* The same for a list or a grid: "3|nan", and "~1" for a range, by the shortest number in it. */
+void kd_print_briefly(FILE *out, kd_dtype dtype, const kd_allowed *allowed);
 
 #endif

@@ -1,0 +1,308 @@
+#include "check/buffer.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { SLACK = 512, GUARD = 1 << 22, KEPT_CLASSES = 9 };
+#define LAZY_BYTES ((int64_t)1 << 29)
+#define THIN_BYTES ((int64_t)3 << 30)
+#define HUGE_GUARD ((size_t)1 << 35) /* where a 32-bit offset that wraps would land */
+
+static size_t page_size(void) {
+  static size_t size;
+  if (!size) size = (size_t)sysconf(_SC_PAGESIZE);
+  return size;
+}
+
+static kd_region map_region(size_t pages, size_t guard) {
+  const size_t bytes = pages * page_size();
+  kd_region region = {.map_bytes = bytes + 2 * guard};
+  region.map =
+      mmap(NULL, region.map_bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (region.map == MAP_FAILED) kd_on_no_memory();
+  region.start = region.map + guard;
+  region.end = region.start + bytes;
+  if (mprotect(region.start, bytes, PROT_READ | PROT_WRITE) != 0) kd_on_no_memory();
+  return region;
+}
+
+/* Small regions are mapped once, in powers of two, because mapping costs more than most calls. */
+static void find_region(kd_buffer *buffer, size_t bytes) {
+  static kd_region kept[KD_OPERANDS][KEPT_CLASSES];
+  const size_t pages = (bytes + page_size() - 1) / page_size();
+  int class = 0;
+  while (class < KEPT_CLASSES && (size_t)1 << class < pages) class++;
+  buffer->owns_region = class == KEPT_CLASSES || buffer->lazy;
+  if (buffer->owns_region) {
+    const size_t guard = (int64_t)bytes > LAZY_BYTES ? HUGE_GUARD : GUARD + 2 * pages * page_size();
+    buffer->region = map_region(pages, guard);
+    madvise(buffer->region.start, pages * page_size(),
+            buffer->lazy ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
+    return;
+  }
+  kd_region *region = &kept[buffer->operand][class];
+  if (!region->map) *region = map_region((size_t)1 << class, GUARD);
+  buffer->region = *region;
+}
+
+kd_tensor kd_tensor_of(const kd_shape *shape, kd_operand operand) {
+  kd_tensor tensor = {.dtype = kd_operand_dtype(shape, operand),
+                      .rank = KD_SPATIAL + shape->window.rank};
+  kd_operand_sizes(shape, operand, tensor.size);
+  kd_operand_strides(shape, operand, tensor.stride);
+  return tensor;
+}
+
+static unsigned char *address_of(const kd_buffer *buffer, int64_t element) {
+  int64_t at[KD_AXES], offset = 0;
+  kd_unravel(buffer->size, element, at);
+  for (int axis = 0; axis < KD_AXES; axis++) offset += at[axis] * buffer->stride[axis];
+  return buffer->data + offset * buffer->bytes;
+}
+
+/* Walks the rows of a tensor in N, C, spatial order. */
+typedef struct {
+  int64_t element, length, step; /* the row's first, its elements, and the bytes between them */
+  unsigned char *address;
+  int64_t at[KD_AXES];
+} row;
+
+static row first_row(const kd_buffer *buffer) {
+  return (row){.length = buffer->size[buffer->rank - 1],
+               .step = buffer->stride[buffer->rank - 1] * buffer->bytes,
+               .address = buffer->data};
+}
+
+static void next_row(const kd_buffer *buffer, row *r) {
+  r->element += r->length;
+  for (int axis = buffer->rank - 2; axis >= 0; axis--) {
+    if (++r->at[axis] < buffer->size[axis]) {
+      r->address += buffer->stride[axis] * buffer->bytes;
+      return;
+    }
+    r->address -= (r->at[axis] - 1) * buffer->stride[axis] * buffer->bytes;
+    r->at[axis] = 0;
+  }
+}
+
+#define EACH_ELEMENT(buffer, element, address)                                                     \
+  for (row r = first_row(buffer); r.element < (buffer)->count; next_row(buffer, &r))               \
+    for (int64_t i = 0; i < r.length && ((element) = r.element + i, (address) = r.address + i * r.step); i++)
+
+static uint64_t junk_bits(uint8_t junk) { return junk * 0x0101010101010101U; }
+
+/* Sets every element, or with a list only those. */
+static void fill(const kd_buffer *buffer, const int64_t *elements, int64_t count, uint64_t bits) {
+  int64_t element;
+  unsigned char *address;
+  for (int64_t slot = 0; elements && slot < count; slot++)
+    kd_store(address_of(buffer, elements[slot]), buffer->bytes, bits);
+  if (!elements) EACH_ELEMENT(buffer, element, address) kd_store(address, buffer->bytes, bits);
+}
+
+static void write_input(const kd_buffer *buffer, const kd_values *input) {
+  const int bytes = buffer->bytes;
+  int64_t element;
+  unsigned char *address;
+  if (input->sparse) {
+    for (int64_t slot = 0; slot < input->stored; slot++)
+      kd_store(address_of(buffer, input->element[slot]), bytes, kd_stored_bits(input, slot));
+  } else if (buffer->in_order) {
+    memcpy(buffer->data, input->data, buffer->extent);
+  } else {
+    EACH_ELEMENT(buffer, element, address) {
+      kd_store(address, bytes, kd_load(input->data + element * bytes, bytes));
+    }
+  }
+}
+
+static unsigned char *slack_start(const kd_buffer *buffer) {
+  return buffer->data - kd_min(SLACK, buffer->data - buffer->region.start);
+}
+
+static unsigned char *slack_end(const kd_buffer *buffer) {
+  unsigned char *end = buffer->data + buffer->extent;
+  return end + kd_min(SLACK, buffer->region.end - end);
+}
+
+static void measure(kd_buffer *buffer, const kd_shape *shape) {
+  kd_operand_sizes(shape, buffer->operand, buffer->size);
+  kd_operand_strides(shape, buffer->operand, buffer->stride);
+  buffer->rank = KD_SPATIAL + shape->window.rank;
+  buffer->bytes = kd_dtypes[kd_operand_dtype(shape, buffer->operand)].bytes;
+  buffer->count = buffer->extent = 1;
+  buffer->in_order = true;
+  for (int axis = buffer->rank - 1; axis >= 0; axis--) {
+    buffer->in_order &= buffer->size[axis] == 1 || buffer->stride[axis] == buffer->count;
+    buffer->count *= buffer->size[axis];
+    buffer->extent += (buffer->size[axis] - 1) * buffer->stride[axis];
+  }
+  buffer->extent = buffer->count ? buffer->extent * buffer->bytes : 0;
+  buffer->has_gaps = shape->layout == KD_STRIDED && !buffer->in_order;
+}
+
+void kd_buffer_open(kd_buffer *buffer, const kd_shape *shape, kd_operand operand,
+                    const kd_rules *rules, uint8_t junk, const kd_values *input,
+                    const kd_sample *sample) {
+  *buffer = (kd_buffer){.operand = operand, .junk = junk};
+  measure(buffer, shape);
+  buffer->lazy = buffer->extent > (buffer->has_gaps ? LAZY_BYTES / 32 : LAZY_BYTES) ||
+                 (input && input->sparse);
+  buffer->partly_read = buffer->lazy && !input && sample->elements;
+
+  const int64_t align = kd_max(buffer->bytes, rules->of[KD_ALIGN]);
+  const int place = shape->storage[operand].place;
+  const int64_t before = kd_ceil_divide(kd_max(place, 0) * buffer->bytes, align) * align;
+  const int64_t reach = buffer->extent + (input ? rules->of[KD_OVERREAD] : 0);
+  const int64_t rounded = kd_ceil_divide(reach, align) * align;
+  find_region(buffer, kd_max(1, before + rounded));
+  buffer->data = place == KD_AT_END ? buffer->region.end - rounded : buffer->region.start + before;
+
+  unsigned char *end = buffer->data + buffer->extent;
+  memset(slack_start(buffer), junk, buffer->data - slack_start(buffer));
+  memset(end, junk, slack_end(buffer) - end);
+  if (!buffer->lazy && (!input || buffer->has_gaps)) memset(buffer->data, junk, buffer->extent);
+  if (input)
+    write_input(buffer, input);
+  else if (buffer->lazy)
+    fill(buffer, sample->elements, sample->count, junk_bits(junk));
+}
+
+void kd_buffer_close(kd_buffer *buffer) {
+  if (buffer->owns_region) munmap(buffer->region.map, buffer->region.map_bytes);
+  buffer->region = (kd_region){0};
+}
+
+static const unsigned char *find_other(const unsigned char *from, const unsigned char *to,
+                                       uint8_t byte) {
+  if (from >= to || (*from == byte && memcmp(from, from + 1, to - from - 1) == 0)) return NULL;
+  while (*from == byte) from++;
+  return from;
+}
+
+/* Looks only at pages that were touched. */
+static const unsigned char *find_nonzero(const kd_buffer *buffer) {
+  enum { BATCH = 4096 };
+  const size_t page = page_size();
+  unsigned char resident[BATCH], *end = buffer->data + buffer->extent;
+  for (unsigned char *batch = buffer->region.start; batch < end; batch += BATCH * page) {
+    const size_t pages = (size_t)kd_min(BATCH, (buffer->region.end - batch) / (int64_t)page);
+    if (mincore(batch, pages * page, resident) != 0) memset(resident, 1, pages);
+    for (size_t i = 0; i < pages; i++) {
+      const unsigned char *from = batch + i * page, *to = from + page, *found = NULL;
+      if (resident[i] & 1)
+        found = find_other(from < buffer->data ? buffer->data : from, to < end ? to : end, 0);
+      if (found) return found;
+    }
+  }
+  return NULL;
+}
+
+/* Makes the elements look like the gaps, so that kd_buffer_strayed can scan both as one. */
+static void erase(const kd_buffer *buffer, const int64_t *elements, int64_t count) {
+  fill(buffer, elements, count, buffer->lazy ? 0 : junk_bits(buffer->junk));
+}
+
+static int64_t sparse_changed(const kd_buffer *buffer, const kd_values *input) {
+  for (int64_t slot = 0; slot < input->stored; slot++)
+    if (kd_load(address_of(buffer, input->element[slot]), buffer->bytes) !=
+        kd_stored_bits(input, slot))
+      return input->element[slot];
+  erase(buffer, input->element, input->stored);
+  const unsigned char *written = buffer->has_gaps ? NULL : find_nonzero(buffer);
+  if (!written) return -1;
+  int64_t at[KD_AXES];
+  for (int axis = 0; axis < KD_AXES; axis++)
+    at[axis] = (written - buffer->data) / buffer->bytes / buffer->stride[axis] % buffer->size[axis];
+  return kd_ravel(buffer->size, at);
+}
+
+int64_t kd_buffer_changed(kd_buffer *buffer, const kd_values *input) {
+  const int bytes = buffer->bytes;
+  int64_t changed = -1, element;
+  unsigned char *address;
+  if (input->sparse) {
+    changed = sparse_changed(buffer, input);
+    buffer->partly_read = changed >= 0;
+    return changed;
+  }
+  if (buffer->in_order && memcmp(buffer->data, input->data, buffer->extent) == 0) return -1;
+  EACH_ELEMENT(buffer, element, address) {
+    if (changed < 0 && kd_load(address, bytes) != kd_load(input->data + element * bytes, bytes))
+      changed = element;
+  }
+  if (buffer->has_gaps) erase(buffer, NULL, 0);
+  return changed;
+}
+
+bool kd_buffer_read(kd_buffer *buffer, kd_dtype dtype, const kd_sample *sample, kd_values *output) {
+  const int bytes = buffer->bytes;
+  if (buffer->in_order && !buffer->partly_read) {
+    *output = (kd_values){dtype, false, buffer->count, buffer->count, 0, buffer->data, NULL};
+    return false;
+  }
+  kd_values_init(output, dtype, buffer->count, buffer->partly_read);
+  if (buffer->partly_read) {
+    for (int64_t i = 0; i < sample->count; i++)
+      kd_set_bits(output, sample->elements[i],
+                  kd_load(address_of(buffer, sample->elements[i]), bytes));
+    return true;
+  }
+  int64_t element;
+  unsigned char *address;
+  EACH_ELEMENT(buffer, element, address) {
+    const uint64_t bits = kd_load(address, bytes);
+    if (bits) kd_store(output->data + element * bytes, bytes, bits); /* zeros cost no memory */
+  }
+  if (buffer->has_gaps) erase(buffer, NULL, 0);
+  return true;
+}
+
+const unsigned char *kd_buffer_strayed(const kd_buffer *buffer) {
+  const unsigned char *end = buffer->data + buffer->extent;
+  const unsigned char *found = find_other(end, slack_end(buffer), buffer->junk);
+  if (!found) found = find_other(slack_start(buffer), buffer->data, buffer->junk);
+  if (found || !buffer->has_gaps || buffer->partly_read) return found;
+  return buffer->lazy ? find_nonzero(buffer) : find_other(buffer->data, end, buffer->junk);
+}
+
+bool kd_buffer_describe(const kd_buffer *buffer, const void *address, char *text, size_t size) {
+  if ((uintptr_t)address - (uintptr_t)buffer->region.map >= buffer->region.map_bytes) return false;
+  const char *name = kd_operands[buffer->operand].name;
+  const int64_t offset =
+      kd_floor_divide((const unsigned char *)address - buffer->data, buffer->bytes);
+  const int64_t past = offset - buffer->extent / buffer->bytes + 1;
+  const int64_t distance = offset < 0 ? -offset : past;
+  if (distance > 0)
+    snprintf(text, size, "%" PRId64 " element%s %s of %s", distance, distance == 1 ? "" : "s",
+             offset < 0 ? "before the start" : "past the end", name);
+  else
+    snprintf(text, size, "at offset %" PRId64 " of %s, in a gap between its elements", offset, name);
+  return true;
+}
+
+bool kd_buffer_needs_thinning(const kd_buffer *buffer) {
+  return buffer->partly_read && buffer->count * buffer->bytes > THIN_BYTES;
+}
+
+static int compare_addresses(const void *a, const void *b) {
+  return (*(const uintptr_t *)a > *(const uintptr_t *)b) -
+         (*(const uintptr_t *)a < *(const uintptr_t *)b);
+}
+
+void kd_buffer_thin(const kd_buffer *buffer, const kd_sample *sample) {
+  const uintptr_t page = page_size();
+  uintptr_t *kept = kd_allocate(sample->count + 2, sizeof *kept);
+  kept[0] = (uintptr_t)(buffer->data - buffer->region.start);
+  kept[1] = kept[0] + buffer->extent - 1;
+  for (int64_t i = 0; i < sample->count; i++)
+    kept[i + 2] = (uintptr_t)(address_of(buffer, sample->elements[i]) - buffer->region.start);
+  qsort(kept, sample->count + 2, sizeof *kept, compare_addresses);
+  for (int64_t i = 0; i <= sample->count; i++) {
+    const uintptr_t from = kept[i] / page + 1, to = kept[i + 1] / page;
+    if (from < to) madvise(buffer->region.start + from * page, (to - from) * page, MADV_DONTNEED);
+  }
+  free(kept);
+}

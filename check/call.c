@@ -1,0 +1,188 @@
+/* Checks one call in a worker: runs it, judges it, and reruns a wrong one to learn why it is. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "check/worker.h"
+#include "core/reshape.h"
+
+enum { MOST_RERUNS = 64 };
+
+typedef struct {
+  kd_worker *worker;
+  const kd_case *call;
+  kd_features features;
+  kd_rules rules;
+  kd_sample samples[KD_OPERANDS];
+} checking;
+
+/* Large and negative where the usual junk is large and positive, and the other way round. */
+static uint8_t other_junk(uint8_t junk) { return junk == KD_DEFAULT_JUNK ? 0xdb : KD_DEFAULT_JUNK; }
+
+/* Of a max and its index, which must come out the same each time. Sums need not. */
+static uint64_t hash_outputs(const checking *c, const kd_values outputs[KD_OPERANDS]) {
+  uint64_t hash = 0;
+  if (kd_ops[c->call->shape.op].averages) return hash;
+  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
+    const kd_values *values = &outputs[operand];
+    for (int64_t slot = 0; kd_operands[operand].pooled && slot < values->stored; slot++) {
+      uint64_t bits = kd_stored_bits(values, slot);
+      const long double value = kd_decode(values->dtype, bits);
+      bits = isnan(value) ? UINT64_MAX : value == 0 ? 0 : bits;
+      hash = kd_hash(hash, &bits, sizeof bits);
+    }
+  }
+  return hash;
+}
+
+/* Asks the target for its argmax of the same x. False unless it gives one that is right. */
+static bool ask_argmax(const checking *c, kd_values *argmax) {
+  kd_case forward = {.shape = c->call->shape, .values[KD_X] = c->call->values[KD_X]};
+  forward.shape.op = KD_MAXPOOL_ARGMAX;
+  forward.shape.storage[KD_Y] = forward.shape.storage[KD_ARGMAX] = (kd_storage){0};
+  const kd_channel *channel = c->worker->channel;
+  const kd_rules rules = kd_rules_for(&channel->profile, &forward.shape);
+  if (memcmp(&rules, &c->rules, sizeof rules) != 0 || kd_has(c->features, KD_HAS_LARGE) ||
+      !kd_within(kd_shape_features(&forward.shape), channel->may_ask_argmax))
+    return false;
+
+  const kd_sample whole[KD_OPERANDS] = {{0}};
+  kd_trip trip = {.input_junk = KD_DEFAULT_JUNK, .output_junk = KD_DEFAULT_JUNK, .samples = whole};
+  kd_reference reference = kd_reference_of(&forward, &rules);
+  kd_verdict ignored;
+  const bool right = kd_make_trip(c->worker, &forward, &rules, &trip, &ignored) == KD_PASSED &&
+                     kd_judge(&reference, trip.outputs, NULL, KD_DEFAULT_JUNK, &ignored);
+  if (right) kd_values_copy(argmax, &trip.outputs[KD_ARGMAX]);
+  kd_end_trip(c->worker, &trip);
+  return right;
+}
+
+/* Where the rules leave a gradient's route open, it must still follow the target's own index. */
+static bool follows_own_argmax(const checking *c, const kd_values *dx, kd_verdict *verdict) {
+  kd_values argmax;
+  if (!ask_argmax(c, &argmax)) return true;
+  kd_reference reference = kd_reference_of(c->call, &c->rules);
+  reference.own_argmax = &argmax;
+  const kd_values outputs[KD_OPERANDS] = {[KD_DX] = *dx};
+  const bool follows = kd_judge(&reference, outputs, c->samples, c->call->shape.junk, verdict);
+  if (!follows) kd_reclassify(verdict, verdict->kind, "that is where the target's own argmax points");
+  kd_reference_free(&reference);
+  kd_values_free(&argmax);
+  return follows;
+}
+
+static kd_outcome attempt(const checking *c, uint8_t input_junk, uint8_t output_junk,
+                          uint64_t *hash, kd_verdict *verdict) {
+  kd_trip trip = {.input_junk = input_junk, .output_junk = output_junk, .samples = c->samples};
+  kd_outcome outcome = kd_make_trip(c->worker, c->call, &c->rules, &trip, verdict);
+  kd_values dx = {0};
+  if (outcome == KD_PASSED && !c->call->shape.flaw.present) {
+    kd_reference reference = kd_reference_of(c->call, &c->rules);
+    if (!kd_judge(&reference, trip.outputs, c->samples, output_junk, verdict))
+      outcome = KD_FOUND;
+    else if (reference.met_open_route && c->worker->channel->may_ask_argmax)
+      kd_values_copy(&dx, &trip.outputs[KD_DX]);
+    if (hash) *hash = hash_outputs(c, trip.outputs);
+    kd_reference_free(&reference);
+  }
+  kd_end_trip(c->worker, &trip);
+  if (dx.dtype && !follows_own_argmax(c, &dx, verdict)) outcome = KD_FOUND;
+  kd_values_free(&dx);
+  return outcome;
+}
+
+typedef enum { ALIKE, WRONG_OTHERWISE, NOT_WRONG } comparison;
+
+static comparison rerun(const checking *c, uint8_t input_junk, uint8_t output_junk,
+                        const kd_verdict *first) {
+  kd_verdict again;
+  if (attempt(c, input_junk, output_junk, NULL, &again) != KD_FOUND) return NOT_WRONG;
+  return again.located && again.operand == first->operand && again.element == first->element &&
+                 again.got == first->got
+             ? ALIKE
+             : WRONG_OTHERWISE;
+}
+
+/* A wrong element may be a sign of another kind of fault. What it depends on tells which. */
+static void diagnose(const checking *c, kd_verdict *verdict) {
+  const kd_shape *shape = &c->call->shape;
+  const uint8_t junk = shape->junk;
+  const bool sums = kd_ops[shape->op].averages || !kd_operands[verdict->operand].pooled;
+  const int reruns = kd_has(c->features, KD_HAS_LARGE) ? 1 : 2;
+  for (int i = 0; i < kd_max(reruns, kd_min(shape->repeat, MOST_RERUNS)); i++) {
+    const comparison again = rerun(c, junk, junk, verdict);
+    if (again == WRONG_OTHERWISE && sums) return;
+    if (again != ALIKE) {
+      kd_reclassify(verdict, KD_NONDETERMINISTIC, "the same call then gave another answer");
+      return;
+    }
+  }
+  const bool reads_outside = rerun(c, other_junk(junk), junk, verdict) != ALIKE;
+  if (!reads_outside && rerun(c, junk, other_junk(junk), verdict) == ALIKE) return;
+  if (rerun(c, junk, junk, verdict) != ALIKE)
+    kd_reclassify(verdict, KD_NONDETERMINISTIC, "the same call then gave another answer");
+  else if (reads_outside)
+    kd_reclassify(verdict, KD_OUT_OF_BOUNDS, "it depends on memory outside the inputs");
+  else
+    kd_reclassify(verdict, KD_UNWRITTEN, "it depends on what the output held before the call");
+}
+
+static kd_outcome check_repeats(const checking *c, kd_verdict *verdict) {
+  const kd_shape *shape = &c->call->shape;
+  uint64_t first_hash = 0, hash = 0;
+  kd_outcome outcome =
+      attempt(c, shape->junk, shape->junk, shape->repeat > 1 ? &first_hash : NULL, verdict);
+  if (outcome == KD_FOUND && verdict->located) diagnose(c, verdict);
+  for (int i = 1; i < shape->repeat && outcome == KD_PASSED; i++) {
+    outcome = attempt(c, shape->junk, shape->junk, &hash, verdict);
+    if (outcome == KD_FOUND && verdict->located)
+      kd_reclassify(verdict, KD_NONDETERMINISTIC, "the same call was right before");
+    if (outcome == KD_PASSED && hash != first_hash) {
+      kd_found(verdict, KD_NONDETERMINISTIC, "the same call gave two different maxima or indexes");
+      return KD_FOUND;
+    }
+  }
+  return outcome;
+}
+
+static kd_outcome check_call(kd_worker *worker, const kd_case *call, kd_verdict *verdict) {
+  kd_channel *channel = worker->channel;
+  checking c = {.worker = worker,
+                .call = call,
+                .features = kd_shape_features(&call->shape),
+                .rules = kd_rules_for(&channel->profile, &call->shape)};
+  kd_case resized = {0};
+  if (!(c.call = call = kd_sized_for(call, &c.rules, &resized))) return KD_REFUSED;
+  const kd_op op = call->shape.op;
+  kd_outcome outcome = KD_REFUSED;
+  verdict->message[0] = '\0';
+  /* An argmax that is an input must lie in its window, which an empty window rules out. */
+  if ((!call->shape.flaw.present || c.rules.of[KD_VALIDATES]) &&
+      !(kd_reads(op, KD_ARGMAX) && kd_has_empty_window(&call->shape))) {
+    channel->work = kd_shape_work(&call->shape);
+    channel->large = kd_has(c.features, KD_HAS_LARGE);
+    channel->huge = kd_has(c.features, KD_HAS_HUGE);
+    for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
+      if (kd_writes(op, operand)) c.samples[operand] = kd_sample_of(call, operand);
+    outcome = check_repeats(&c, verdict);
+    for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) free(c.samples[operand].elements);
+  }
+  kd_case_free(&resized);
+  return outcome;
+}
+
+void kd_run_sequence(kd_worker *worker, const kd_sequence *sequence,
+                     void (*each)(const kd_case *call, bool taken)) {
+  kd_channel *channel = worker->channel;
+  kd_verdict *verdict = &channel->verdict;
+  channel->journaled_before_sequence = channel->journaled;
+  verdict->judged = verdict->skipped = 0;
+  for (verdict->call = 0; verdict->call < sequence->count; verdict->call++) {
+    const kd_case *call = &sequence->calls[verdict->call];
+    const kd_outcome outcome = check_call(worker, call, verdict);
+    if (outcome != KD_REFUSED) kd_journal_add(channel, call);
+    ++*(outcome == KD_REFUSED ? &verdict->skipped : &verdict->judged);
+    if (each) each(call, outcome != KD_REFUSED);
+    if (outcome == KD_FOUND) return;
+  }
+  verdict->outcome = verdict->judged ? KD_PASSED : KD_REFUSED;
+}

@@ -1,0 +1,263 @@
+#include "check/edit.h"
+
+/* Lowers a value, and returns by how much: 0 if that would pass the minimum. */
+static int64_t lower(int64_t *value, int64_t minimum, int64_t amount) {
+  if (amount == KD_ALL_THE_WAY) amount = *value - minimum;
+  if (amount <= 0 || amount > *value - minimum) return 0;
+  *value -= amount;
+  return amount;
+}
+
+static int64_t *size_of(kd_edit *edit, int axis) { return &edit->shape.size[KD_SPATIAL + axis]; }
+static kd_crop *cells_of(kd_edit *edit, int axis) { return &edit->cropping.cells[KD_SPATIAL + axis]; }
+
+static bool drop_last_planes(kd_edit *edit, int axis, int64_t amount) {
+  return lower(&edit->shape.size[axis], 1, amount);
+}
+
+static bool drop_first_planes(kd_edit *edit, int axis, int64_t amount) {
+  edit->cropping.cells[axis].origin = lower(&edit->shape.size[axis], 1, amount);
+  return (edit->cropping.windows[axis].origin = edit->cropping.cells[axis].origin);
+}
+
+/* An empty tensor is no simpler than one with a single plane. */
+static bool add_plane(kd_edit *edit, int axis, int64_t amount) {
+  (void)amount;
+  return edit->shape.size[axis] == 0 && ++edit->shape.size[axis];
+}
+
+static bool drop_last_cells(kd_edit *edit, int axis, int64_t amount) {
+  return lower(size_of(edit, axis), 1, amount);
+}
+
+static bool drop_first_cells(kd_edit *edit, int axis, int64_t amount) {
+  return (cells_of(edit, axis)->origin = lower(size_of(edit, axis), 1, amount));
+}
+
+static bool drop_first_windows(kd_edit *edit, int axis, int64_t amount) {
+  if (amount == KD_ALL_THE_WAY) amount = kd_max(0, kd_pooled_size(&edit->shape, axis) - 1);
+  const int64_t cells = kd_times(amount, edit->shape.window.stride[axis]);
+  edit->cropping.windows[KD_SPATIAL + axis].origin = amount;
+  return cells != KD_ALL_THE_WAY && drop_first_cells(edit, axis, cells);
+}
+
+static bool drop_last_windows(kd_edit *edit, int axis, int64_t amount) {
+  if (amount == KD_ALL_THE_WAY) amount = kd_max(0, kd_pooled_size(&edit->shape, axis) - 1);
+  const int64_t cells = kd_times(amount, edit->shape.window.stride[axis]);
+  return cells != KD_ALL_THE_WAY && drop_last_cells(edit, axis, cells);
+}
+
+static bool has_own_pads(const kd_edit *edit) { return edit->shape.window.padding == KD_PAD_EXPLICIT; }
+
+/* Removes the padding, and the windows that start in it, so that the others keep their cells. */
+static bool unpad(kd_edit *edit, int axis, int64_t amount) {
+  (void)amount;
+  kd_window *window = &edit->shape.window;
+  const int64_t windows = kd_ceil_divide(window->pad_before[axis], window->stride[axis]);
+  const int64_t cells = windows * window->stride[axis] - window->pad_before[axis];
+  const bool padded = window->pad_before[axis] || window->pad_after[axis];
+  window->pad_before[axis] = window->pad_after[axis] = 0;
+  edit->cropping.windows[KD_SPATIAL + axis].origin = windows;
+  return has_own_pads(edit) && padded && (!cells || drop_first_cells(edit, axis, cells));
+}
+
+static bool lower_pad_before(kd_edit *edit, int axis, int64_t amount) {
+  return has_own_pads(edit) && lower(&edit->shape.window.pad_before[axis], 0, amount);
+}
+
+static bool lower_pad_after(kd_edit *edit, int axis, int64_t amount) {
+  return has_own_pads(edit) && lower(&edit->shape.window.pad_after[axis], 0, amount);
+}
+
+static bool lower_pads(kd_edit *edit, int axis, int64_t amount) {
+  return lower_pad_before(edit, axis, amount) && lower_pad_after(edit, axis, amount);
+}
+
+/* After the span has shrunk, keeps pads that were at most half of it that way. */
+static bool refit_pads(kd_edit *edit, int axis, int64_t old_span) {
+  kd_window *window = &edit->shape.window;
+  const int64_t half = kd_span(window, axis) / 2;
+  if (kd_max(window->pad_before[axis], window->pad_after[axis]) > old_span / 2) return true;
+  window->pad_before[axis] = kd_min(window->pad_before[axis], half);
+  window->pad_after[axis] = kd_min(window->pad_after[axis], half);
+  return true;
+}
+
+static bool lower_kernel(kd_edit *edit, int axis, int64_t amount) {
+  const int64_t span = kd_span(&edit->shape.window, axis);
+  return lower(&edit->shape.window.kernel[axis], 1, amount) && refit_pads(edit, axis, span);
+}
+
+static bool drop_taps(kd_edit *edit, int axis, int64_t amount, bool first) {
+  const int64_t span = kd_span(&edit->shape.window, axis);
+  if (!lower_kernel(edit, axis, amount)) return false;
+  const int64_t cells = span - kd_span(&edit->shape.window, axis);
+  return first ? drop_first_cells(edit, axis, cells) : drop_last_cells(edit, axis, cells);
+}
+
+static bool drop_last_taps(kd_edit *edit, int axis, int64_t amount) {
+  return drop_taps(edit, axis, amount, false);
+}
+
+static bool drop_first_taps(kd_edit *edit, int axis, int64_t amount) {
+  return drop_taps(edit, axis, amount, true);
+}
+
+static bool lower_stride(kd_edit *edit, int axis, int64_t amount) {
+  return lower(&edit->shape.window.stride[axis], 1, amount);
+}
+
+static bool lower_dilation(kd_edit *edit, int axis, int64_t amount) {
+  const int64_t span = kd_span(&edit->shape.window, axis);
+  return lower(&edit->shape.window.dilation[axis], 1, amount) && refit_pads(edit, axis, span);
+}
+
+/* Keeps the first `kept` of every `period` cells. */
+static bool thin_cells(kd_edit *edit, int axis, int64_t period, int64_t kept) {
+  int64_t *size = size_of(edit, axis);
+  *cells_of(edit, axis) = (kd_crop){0, period, kept};
+  *size = *size / period * kept + kd_min(*size % period, kept);
+  return true;
+}
+
+static bool close_up_windows(kd_edit *edit, int axis, int64_t amount) {
+  const int64_t *stride = &edit->shape.window.stride[axis], old = *stride;
+  return lower_stride(edit, axis, amount) && thin_cells(edit, axis, old, *stride);
+}
+
+/* For windows that tile the input, and must go on doing so. */
+static bool narrow_tiles(kd_edit *edit, int axis, int64_t amount) {
+  return lower_kernel(edit, axis, amount) && close_up_windows(edit, axis, amount);
+}
+
+static bool close_up_taps(kd_edit *edit, int axis, int64_t amount) {
+  const int64_t *dilation = &edit->shape.window.dilation[axis], old = *dilation;
+  return lower_dilation(edit, axis, amount) && thin_cells(edit, axis, old, *dilation);
+}
+
+static bool drop_axis(kd_edit *edit, int axis, int64_t amount) {
+  (void)amount;
+  kd_window *window = &edit->shape.window;
+  if (edit->cropping.dropped || window->rank == 1) return false;
+  edit->cropping.dropped = axis + 1;
+  edit->shape.flaw.axis -= edit->shape.flaw.axis >= axis && edit->shape.flaw.axis > 0;
+  for (window->rank--; axis <= window->rank; axis++) {
+    const bool gone = axis == window->rank;
+    *size_of(edit, axis) = gone ? 1 : *size_of(edit, axis + 1);
+    for (kd_attribute attribute = 0; attribute < KD_ATTRIBUTES; attribute++) {
+      int64_t *values = kd_attribute_of(window, attribute);
+      values[axis] = gone ? kd_attributes[attribute].minimum : values[axis + 1];
+    }
+  }
+  return true;
+}
+
+/* Defines a step that gives one member of the shape its plain value. */
+#define SETTING(name, member, value, condition)                                                    \
+  static bool name(kd_edit *edit, int place, int64_t amount) {                                     \
+    (void)place, (void)amount;                                                                     \
+    kd_shape *shape = &edit->shape;                                                                \
+    const bool applies = shape->member != (value) && (condition);                                  \
+    shape->member = (value);                                                                       \
+    return applies;                                                                                \
+  }
+
+SETTING(use_f32, dtype, KD_F32, true)
+SETTING(use_channels_first, layout, KD_CHANNELS_FIRST, true)
+SETTING(use_channels_last, layout, KD_CHANNELS_LAST, shape->layout == KD_STRIDED)
+SETTING(use_floor, window.ceil_mode, 0, true)
+SETTING(exclude_pad, window.count_pad, 0, true)
+SETTING(spell_out_pads, window.padding, KD_PAD_EXPLICIT, kd_pads_same(&shape->window))
+SETTING(use_usual_junk, junk, KD_DEFAULT_JUNK, true)
+SETTING(place_at_start, storage[place].place, KD_AT_START, true)
+
+static bool use_valid(kd_edit *edit, int place, int64_t amount) {
+  (void)place, (void)amount;
+  kd_window *window = &edit->shape.window;
+  bool applies = has_own_pads(edit);
+  for (int axis = 0; axis < window->rank; axis++)
+    applies &= !window->pad_before[axis] && !window->pad_after[axis];
+  window->padding = KD_PAD_VALID;
+  return applies;
+}
+
+static bool pack_densely(kd_edit *edit, int operand, int64_t amount) {
+  (void)amount;
+  kd_shape dense = edit->shape;
+  dense.layout = KD_CHANNELS_FIRST;
+  int64_t size[KD_AXES], old[KD_AXES];
+  kd_storage *storage = &edit->shape.storage[operand];
+  kd_operand_sizes(&dense, operand, size);
+  kd_operand_strides(&edit->shape, operand, old);
+  kd_operand_strides(&dense, operand, storage->stride);
+  bool differs = false;
+  for (int axis = 0; axis < KD_AXES; axis++) differs |= old[axis] != storage->stride[axis];
+  storage->has_strides = true;
+  return differs && edit->shape.layout == KD_STRIDED && kd_uses(dense.op, operand);
+}
+
+static bool repeat_less(kd_edit *edit, int place, int64_t amount) {
+  (void)place;
+  int64_t repeat = edit->shape.repeat;
+  const bool applies = lower(&repeat, 1, amount);
+  edit->shape.repeat = (int32_t)repeat;
+  return applies;
+}
+
+/* Those that remove most come first. */
+const kd_step kd_steps[] = {
+    {drop_last_planes, KD_PER_PLANE_AXIS, true, true},
+    {drop_first_planes, KD_PER_PLANE_AXIS, true, false},
+    {repeat_less, KD_ONCE, true, false},
+    {use_channels_first, KD_ONCE, false, true},
+    {use_channels_last, KD_ONCE, false, true},
+    {use_f32, KD_ONCE, false, true},
+    {spell_out_pads, KD_ONCE, false, true},
+    {use_floor, KD_ONCE, false, true},
+    {drop_axis, KD_PER_SPATIAL_AXIS, false, false},
+    {drop_last_windows, KD_PER_SPATIAL_AXIS, true, false},
+    {drop_first_windows, KD_PER_SPATIAL_AXIS, true, false},
+    {unpad, KD_PER_SPATIAL_AXIS, false, false},
+    {close_up_taps, KD_PER_SPATIAL_AXIS, true, false},
+    {lower_dilation, KD_PER_SPATIAL_AXIS, true, true},
+    {drop_last_taps, KD_PER_SPATIAL_AXIS, true, false},
+    {drop_first_taps, KD_PER_SPATIAL_AXIS, true, false},
+    {narrow_tiles, KD_PER_SPATIAL_AXIS, true, false},
+    {close_up_windows, KD_PER_SPATIAL_AXIS, true, false},
+    {lower_pads, KD_PER_SPATIAL_AXIS, true, true},
+    {lower_pad_before, KD_PER_SPATIAL_AXIS, true, false},
+    {lower_pad_after, KD_PER_SPATIAL_AXIS, true, false},
+    {lower_stride, KD_PER_SPATIAL_AXIS, true, true},
+    {drop_last_cells, KD_PER_SPATIAL_AXIS, true, true},
+    {drop_first_cells, KD_PER_SPATIAL_AXIS, true, false},
+    {lower_kernel, KD_PER_SPATIAL_AXIS, true, true},
+    {add_plane, KD_PER_PLANE_AXIS, false, true},
+    {exclude_pad, KD_ONCE, false, true},
+    {use_valid, KD_ONCE, false, false},
+    {pack_densely, KD_PER_OPERAND, false, true},
+    {place_at_start, KD_PER_OPERAND, false, false},
+    {use_usual_junk, KD_ONCE, false, false},
+};
+const int kd_step_count = KD_COUNT(kd_steps);
+
+int kd_place_count(const kd_step *step, const kd_shape *shape) {
+  const int counts[] = {[KD_ONCE] = 1,
+                        [KD_PER_PLANE_AXIS] = KD_SPATIAL,
+                        [KD_PER_SPATIAL_AXIS] = shape->window.rank,
+                        [KD_PER_OPERAND] = KD_OPERANDS};
+  return counts[step->places];
+}
+
+bool kd_take_step(const kd_case *from, const kd_step *step, int place, int64_t amount, kd_case *to) {
+  const int count = kd_place_count(step, &from->shape);
+  kd_edit edit = {.shape = from->shape};
+  int applied = 0;
+  for (int at = place == KD_EVERY ? 0 : place; at < (place == KD_EVERY ? count : kd_min(place + 1, count)); at++) {
+    kd_edit next = edit;
+    if (!step->apply(&next, at, amount)) continue;
+    edit = next;
+    applied++;
+  }
+  /* With one place to take from, KD_EVERY would only repeat the step for that place. */
+  return applied > (place == KD_EVERY) && kd_reshape(from, &edit.shape, &edit.cropping, to);
+}

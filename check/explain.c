@@ -1,0 +1,57 @@
+/* Finds the profile option that would allow a finding. */
+#include <stdlib.h>
+
+#include "check/draw.h"
+#include "check/session.h"
+
+#define KINDS(first, last) ((2U << (last)) - (1U << (first)))
+#define WRONG_ANSWERS KINDS(KD_WRONG_GRADIENT, KD_WRONG_ARGMAX)
+
+/* The kinds that an option could excuse; none given means the wrong answers. */
+static const unsigned excuses[KD_OPTIONS] = {
+    [KD_LAST_WINDOW] = 1U << KD_OUT_OF_BOUNDS | 1U << KD_WRONG_SHAPE | 1U << KD_UNWRITTEN,
+    [KD_OVERREAD] = 1U << KD_OUT_OF_BOUNDS,
+    [KD_ALIGN] = KINDS(KD_OUT_OF_BOUNDS, KD_CRASH) | 1U << KD_CALL_FAILED,
+};
+
+static bool passes(kd_session *session, const kd_sequence *sequence, const kd_profile *profile) {
+  kd_verdict verdict;
+  if (sequence->count > 1) kd_runner_stop(&session->runner);
+  kd_session_run(session, sequence, profile, &verdict);
+  return verdict.outcome == KD_PASSED && verdict.skipped == 0;
+}
+
+/* An option's values in the order in which to try them; 0 after the last. */
+static uint32_t nth_value(kd_option option, int n) {
+  const kd_option_info *info = &kd_options[option];
+  if (!info->choices[0]) return n < 4 ? 16U << n : 0;
+  if (option < KD_CONVENTIONS) return info->choices[n] ? 1U << n : 0;
+  return n == 0;
+}
+
+/* An option that suits the shrunk case by chance is unlikely to suit the one it came from too. */
+static char *find_option(kd_session *session, const kd_finding *finding, const kd_sequence *original,
+                         const kd_profile *profile) {
+  const kd_rules rules = kd_rules_for(profile, &kd_last_call(&finding->sequence)->shape);
+  for (kd_option option = 0; option < KD_VALIDATES; option++) {
+    if (!((excuses[option] ? excuses[option] : WRONG_ANSWERS) >> finding->identity.kind & 1)) continue;
+    kd_setting setting = {.option = option, .op = option < KD_CONVENTIONS ? finding->identity.op : 0};
+    for (int n = 0; (setting.value = nth_value(option, n)); n++) {
+      kd_profile wider = *profile;
+      kd_profile_set(&wider, setting);
+      if (setting.value == rules.of[option] || !passes(session, &finding->sequence, &wider) ||
+          !passes(session, original, &wider))
+        continue;
+      return kd_setting_text(&setting);
+    }
+  }
+  return NULL;
+}
+
+void kd_explain(kd_session *session, kd_finding *finding, const kd_sequence *original,
+                const kd_profile *profile) {
+  const kd_case *call = kd_last_call(&finding->sequence);
+  const kd_rules rules = kd_rules_for(profile, &call->shape);
+  finding->drawing = kd_draw_failure(call, &rules, &finding->verdict);
+  if (original) finding->option = find_option(session, finding, original, profile);
+}

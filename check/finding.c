@@ -1,0 +1,143 @@
+#include "check/finding.h"
+
+#include <stdlib.h>
+
+#define B(name) KD_BIT(KD_HAS_##name)
+
+/* Features that the shrinker works to remove. The others are what is left when it has. */
+#define TELLING                                                                                    \
+  ((KD_ALL_DTYPES & ~KD_DTYPE_BIT(KD_F32)) | (KD_ALL_LAYOUTS & ~KD_LAYOUT_BIT(KD_CHANNELS_FIRST)) | \
+   (KD_ALL_RANKS & ~KD_RANK_BIT(1)) | B(COUNT_PAD) | (KD_OPTIONAL & ~B(RECTANGULAR)) |             \
+   B(SAME_UPPER) | B(SAME_LOWER) | B(EMPTY_TENSOR) | B(NO_WINDOWS) | B(EMPTY_WINDOW) |             \
+   B(LONG_KERNEL) | B(MANY_TAPS) | B(STRIDE) | B(BATCH) | B(CHANNELS) | B(MANY_CHANNELS) |         \
+   B(LONG_AXIS) | B(LARGE) | B(OFFSET) | B(SHARED) | B(INVALID) | KD_VALUE_FEATURES)
+
+/* One fault shows in many ways: a wrong starting value, say, through -inf, through f64 and through
+ * integers. Findings are therefore reported apart only if each needs a circumstance, from this
+ * coarser list, that the other does without. */
+static unsigned circumstances(kd_features features) {
+  const kd_features list[] = {
+      (KD_ALL_DTYPES | KD_VALUE_FEATURES) & ~B(NEGATIVE),
+      KD_ALL_LAYOUTS | B(OFFSET),
+      KD_ALL_RANKS,
+      B(DILATION),
+      B(CEIL),
+      B(SAME_UPPER) | B(SAME_LOWER),
+      B(EMPTY),
+      B(MANY_TAPS) | B(MANY_CHANNELS) | B(LONG_AXIS) | B(LARGE),
+      B(SEQUENCE),
+      B(INVALID),
+  };
+  unsigned found = 0;
+  for (int i = 0; i < KD_COUNT(list); i++) found |= (unsigned)((features & list[i]) != 0) << i;
+  return found;
+}
+
+kd_finding *kd_finding_new(kd_sequence *sequence, const kd_verdict *verdict) {
+  kd_finding *finding = kd_allocate(1, sizeof *finding);
+  const kd_features features = kd_sequence_features(sequence);
+  /* What a failure that depends on earlier calls needs is in those calls, not in its own case. */
+  const kd_features telling = kd_has(features, KD_HAS_SEQUENCE) ? B(SEQUENCE) : TELLING;
+  finding->identity = (kd_identity){features & telling, kd_last_call(sequence)->shape.op, verdict->kind};
+  finding->sequence = *sequence;
+  finding->verdict = *verdict;
+  finding->message = kd_format("%s", verdict->message);
+  *sequence = (kd_sequence){0};
+  return finding;
+}
+
+void kd_finding_free(kd_finding *finding) {
+  kd_sequence_free(&finding->sequence);
+  free(finding->message);
+  free(finding->drawing);
+  free(finding->passes);
+  free(finding->option);
+  free(finding->file);
+  free(finding);
+}
+
+int64_t kd_finding_elements(const kd_finding *finding) {
+  return kd_operand_count(&kd_last_call(&finding->sequence)->shape, KD_X);
+}
+
+static bool covers(const kd_finding *a, const kd_finding *b) {
+  return !a->replaced && !b->stands_alone &&
+         kd_explains(&a->identity, b->identity.op, b->identity.kind, b->identity.features) &&
+         (a->stands_alone || a->identity.features != b->identity.features ||
+          kd_finding_elements(a) <= kd_finding_elements(b));
+}
+
+bool kd_findings_cover(const kd_findings *findings, const kd_finding *finding) {
+  for (int i = 0; i < findings->count; i++)
+    if (covers(findings->all[i], finding)) return true;
+  return false;
+}
+
+/* Whether `a` is likely the same fault as `b`, and the better one to show. */
+static bool leads(const kd_finding *a, const kd_finding *b, bool a_is_earlier) {
+  if (a->replaced || b->stands_alone || a->identity.op != b->identity.op ||
+      a->identity.kind != b->identity.kind)
+    return false;
+  const unsigned own = circumstances(a->identity.features), other = circumstances(b->identity.features);
+  if (own != other) return (own & ~other) == 0;
+  const int64_t excess = kd_finding_elements(a) - kd_finding_elements(b);
+  return a->stands_alone || excess < 0 || (excess == 0 && a_is_earlier);
+}
+
+void kd_findings_regroup(kd_findings *findings) {
+  kd_finding **all = findings->all;
+  for (int b = 0; b < findings->count; b++) {
+    all[b]->leader = NULL;
+    for (int a = 0; a < findings->count && !all[b]->leader; a++)
+      if (a != b && leads(all[a], all[b], a < b)) all[b]->leader = all[a];
+  }
+  for (int b = 0; b < findings->count; b++)
+    while (all[b]->leader && all[b]->leader->leader) all[b]->leader = all[b]->leader->leader;
+}
+
+void kd_findings_add(kd_findings *findings, kd_finding *finding) {
+  for (int i = 0; i < findings->count; i++)
+    findings->all[i]->replaced |= covers(finding, findings->all[i]);
+  findings->all = kd_reallocate(findings->all, findings->count + 1, sizeof(kd_finding *));
+  findings->all[findings->count++] = finding;
+  kd_findings_regroup(findings);
+}
+
+int kd_findings_reported(const kd_findings *findings) {
+  int count = 0;
+  for (int i = 0; i < findings->count; i++) count += kd_is_reported(findings->all[i]);
+  return count;
+}
+
+void kd_findings_free(kd_findings *findings) {
+  for (int i = 0; i < findings->count; i++) kd_finding_free(findings->all[i]);
+  free(findings->all);
+  *findings = (kd_findings){0};
+}
+
+bool kd_known_lets_run(kd_known *known, kd_op op, kd_features features) {
+  if (features & known->dropped[op]) return false;
+  for (int i = 0; i < known->count; i++) {
+    const kd_identity *identity = &known->failures[i].identity;
+    if (known->failures[i].rest == 0 || !kd_explains(identity, op, identity->kind, features | B(SEQUENCE)))
+      continue;
+    known->failures[i].rest--;
+    return false;
+  }
+  return true;
+}
+
+bool kd_known_is_news(kd_known *known, kd_op op, kd_kind kind, kd_features features) {
+  enum { MOST_DOUBLINGS = 13, HANG_DOUBLINGS = 6 };
+  if (features & known->dropped[op]) return false;
+  for (int i = 0; i < known->count; i++) {
+    if (!kd_explains(&known->failures[i].identity, op, kind, features | B(SEQUENCE))) continue;
+    if (kd_is_fatal(kind))
+      known->failures[i].rest = (int64_t)1 << (kd_min(++known->failures[i].hits, MOST_DOUBLINGS) +
+                                               (kind == KD_HANG ? HANG_DOUBLINGS : 0));
+    return false;
+  }
+  if (kd_is_fatal(kind) || known->wait[op][kind] == 0) return true;
+  known->wait[op][kind]--;
+  return false;
+}

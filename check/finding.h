@@ -1,0 +1,79 @@
+/* Findings, and telling one from another. */
+#ifndef KD_CHECK_FINDING_H
+#define KD_CHECK_FINDING_H
+
+#include "check/verdict.h"
+#include "core/feature.h"
+
+typedef struct {
+  kd_features features; /* that the shrunk case could not lose */
+  kd_op op;
+  kd_kind kind;
+} kd_identity;
+
+/* It owns its sequence and texts, any of which but `message` may be NULL. */
+typedef struct kd_finding {
+  kd_identity identity;
+  kd_sequence sequence; /* its last call is the wrong one */
+  kd_verdict verdict;
+  char *message;
+  char *drawing; /* whole lines */
+  char *passes;  /* the nearest cases that do */
+  char *option;  /* a setting that would allow it */
+  bool stands_alone; /* it speaks of more than its own case, so that no other may stand for it */
+  /* Another finding that is likely to be the same fault, under which this one is reported. */
+  const struct kd_finding *leader;
+  char *file;    /* where it is stored */
+  bool own_file; /* this run made that file */
+  bool replaced; /* a simpler finding covers it; it is kept only until its file is dealt with */
+} kd_finding;
+
+typedef struct {
+  kd_finding **all; /* in the order in which they were found */
+  int count;
+} kd_findings;
+
+/* Takes over the sequence, and leaves it empty. */
+kd_finding *kd_finding_new(kd_sequence *sequence, const kd_verdict *verdict);
+void kd_finding_free(kd_finding *finding);
+/* The size of its x, or dx. */
+int64_t kd_finding_elements(const kd_finding *finding);
+static inline bool kd_is_reported(const kd_finding *finding) {
+  return !finding->leader && !finding->replaced;
+}
+
+/* Whether a failure with these features is to be expected, given that identity. */
+static inline bool kd_explains(const kd_identity *identity, kd_op op, kd_kind kind,
+                               kd_features features) {
+  return identity->op == op && identity->kind == kind && kd_within(identity->features, features);
+}
+
+/* Whether the list has a finding that makes this one no news. */
+bool kd_findings_cover(const kd_findings *findings, const kd_finding *finding);
+/* Takes over the finding, marks those that it replaces, and groups the list anew. */
+void kd_findings_add(kd_findings *findings, kd_finding *finding);
+void kd_findings_regroup(kd_findings *findings);
+int kd_findings_reported(const kd_findings *findings);
+void kd_findings_free(kd_findings *findings);
+
+/* What a run knows of a target's failures, so that it spends no time on them. It holds no pointers. */
+enum { KD_MOST_KNOWN = 256 };
+
+typedef struct {
+  int count;
+  struct {
+    kd_identity identity;
+    int hits;
+    int64_t rest; /* cases like it that are yet to be passed over, after one killed a worker */
+  } failures[KD_MOST_KNOWN];
+  kd_features dropped[KD_OPS]; /* every call with one of these fails */
+  /* Failures yet to be passed over, after looking into some brought no news. */
+  int64_t wait[KD_OPS][KD_KINDS];
+} kd_known;
+
+/* Whether to run a case with these features. */
+bool kd_known_lets_run(kd_known *known, kd_op op, kd_features features);
+/* Whether a failure deserves a look. Call it once for each. */
+bool kd_known_is_news(kd_known *known, kd_op op, kd_kind kind, kd_features features);
+
+#endif

@@ -1,0 +1,231 @@
+/* From a failure to a finding: reproducing it in a fresh worker, and shrinking it. */
+#include <stdlib.h>
+
+#include "check/session.h"
+
+enum { MOST_REPEATS = 1 << 17 };
+
+typedef struct {
+  kd_session *session;
+  const kd_profile *profile;
+  kd_verdict verdict; /* of the best case so far */
+  bool fresh;         /* each trial gets a worker of its own */
+  double deadline;
+} inquiry;
+
+static void run(const inquiry *q, const kd_sequence *sequence, bool fresh, kd_verdict *verdict) {
+  if (fresh && q->session->runner.channel->journaled) kd_runner_stop(&q->session->runner);
+  kd_session_progress(q->session, "shrinking");
+  kd_session_run(q->session, sequence, q->profile, verdict);
+}
+
+static void cut_after(kd_sequence *sequence, int call) {
+  if (call < sequence->count) kd_sequence_remove(sequence, call + 1, sequence->count - call - 1);
+}
+
+/* Whether it fails in any way in a fresh worker. If so, it is cut after the call that does. */
+static bool fails(inquiry *q, kd_sequence *sequence) {
+  kd_verdict verdict;
+  run(q, sequence, true, &verdict);
+  if (verdict.outcome != KD_FOUND) return false;
+  q->verdict = verdict;
+  cut_after(sequence, verdict.call);
+  return true;
+}
+
+static kd_trial try_candidate(void *context, const kd_sequence *candidate) {
+  inquiry *q = context;
+  kd_verdict verdict;
+  if (kd_interrupted || q->session->host.broken || kd_now() > q->deadline) return KD_OUT_OF_TIME;
+  if (!kd_session_allows(q->session, candidate)) return KD_NEITHER;
+  run(q, candidate, q->fresh, &verdict);
+  if (verdict.outcome == KD_PASSED && verdict.skipped == 0) return KD_NOW_PASSES;
+  return verdict.outcome == KD_FOUND && verdict.kind == q->verdict.kind &&
+                 verdict.call == candidate->count - 1
+             ? KD_STILL_FAILS
+             : KD_NEITHER;
+}
+
+static bool fails_after_history(inquiry *q, const kd_sequence *history, kd_sequence *sequence) {
+  for (int64_t length = 1; length < 8 * (int64_t)history->count; length *= 8) {
+    kd_sequence longer = {0};
+    for (int64_t i = kd_max(0, history->count - length); i < history->count; i++)
+      kd_case_copy(kd_sequence_add(&longer), &history->calls[i]);
+    for (int i = 0; i < sequence->count; i++) kd_case_copy(kd_sequence_add(&longer), &sequence->calls[i]);
+    const bool found = fails(q, &longer);
+    kd_sequence_free(found ? sequence : &longer);
+    if (found) {
+      *sequence = longer;
+      return true;
+    }
+  }
+  return false;
+}
+
+/* Whether the last call can be made this often in a few seconds. */
+static bool can_afford(const inquiry *q, const kd_sequence *sequence, int64_t repeat) {
+  const double scale = kd_pace_scale(kd_shape_work(&kd_last_call(sequence)->shape));
+  const double each = (q->session->runner.channel->pace.usual + 1e-5) * scale;
+  return repeat <= MOST_REPEATS && each * (double)repeat < 3;
+}
+
+static bool fails_when_repeated(inquiry *q, kd_sequence *sequence, int repeat) {
+  if (!can_afford(q, sequence, repeat)) return false;
+  kd_last_call(sequence)->shape.repeat = repeat;
+  return fails(q, sequence);
+}
+
+/* The failure may need luck, or what earlier calls left behind. */
+static bool reproduce(inquiry *q, const kd_sequence *history, kd_sequence *sequence) {
+  if (fails(q, sequence)) return true;
+  if (q->verdict.kind == KD_HANG) return history->count && fails_after_history(q, history, sequence);
+  const int repeat = kd_last_call(sequence)->shape.repeat;
+  if (fails_when_repeated(q, sequence, 64)) return true;
+  kd_last_call(sequence)->shape.repeat = repeat;
+  return fails_after_history(q, history, sequence) || fails_when_repeated(q, sequence, 1 << 12) ||
+         fails_when_repeated(q, sequence, MOST_REPEATS);
+}
+
+/* A wrong value may come from a stray access that a guard page on the right side would show. */
+static void try_guards(inquiry *q, kd_sequence *sequence) {
+  const int places[] = {KD_AT_END, KD_AT_START};
+  for (int i = 0; i < KD_COUNT(places) && q->verdict.kind > KD_CALL_FAILED; i++) {
+    kd_shape *shape = &kd_last_call(sequence)->shape;
+    const kd_shape before = *shape;
+    kd_verdict verdict;
+    for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
+      shape->storage[operand].place = places[i];
+    run(q, sequence, q->fresh, &verdict);
+    if (verdict.outcome == KD_FOUND && verdict.kind == KD_OUT_OF_BOUNDS && verdict.call == sequence->count - 1)
+      q->verdict = verdict;
+    else
+      *shape = before;
+  }
+}
+
+/* Whether it fails in the same way in each of several fresh workers. */
+static bool holds(inquiry *q, const kd_sequence *sequence, int times) {
+  kd_verdict verdict;
+  for (int i = 0; i < times; i++) {
+    run(q, sequence, true, &verdict);
+    if (verdict.outcome != KD_FOUND || verdict.kind != q->verdict.kind) return false;
+  }
+  q->verdict = verdict;
+  return true;
+}
+
+/* Shrinking keeps a lucky trial, so a failure that needs luck is given repeats to spare. */
+static bool settle(inquiry *q, kd_sequence *sequence) {
+  kd_shape *shape = &kd_last_call(sequence)->shape;
+  const bool chancy = q->verdict.kind == KD_NONDETERMINISTIC || shape->repeat > 1;
+  if (holds(q, sequence, chancy ? 12 : 1)) return true;
+  while (chancy && can_afford(q, sequence, 8 * (int64_t)shape->repeat) && !kd_interrupted) {
+    shape->repeat *= 8;
+    if (!holds(q, sequence, 4)) continue;
+    if (can_afford(q, sequence, 8 * (int64_t)shape->repeat)) shape->repeat *= 8;
+    return true;
+  }
+  return false;
+}
+
+/* A worker that is kept is quicker, but what it remembers can mislead. */
+static void shrink(inquiry *q, kd_sequence *sequence) {
+  kd_runner *runner = &q->session->runner;
+  const kd_patience patience = runner->patience;
+  for (bool done = false; !done; q->fresh = true) {
+    kd_sequence smaller;
+    kd_sequence_copy(&smaller, sequence);
+    q->deadline = kd_now() + q->session->shrink_seconds;
+    runner->patience = q->verdict.kind == KD_HANG || q->session->hangs ? KD_HASTY : KD_WATCHFUL;
+    kd_shrink(&smaller, (kd_tester){try_candidate, q});
+    runner->patience = q->verdict.kind == KD_HANG ? KD_WATCHFUL : patience;
+    runner->channel->explains = true;
+    const bool settled = settle(q, &smaller);
+    runner->channel->explains = false;
+    kd_sequence_free(settled ? sequence : &smaller);
+    if (settled) *sequence = smaller;
+    done = settled || q->fresh || kd_interrupted;
+  }
+}
+
+/* A wrong answer was seen, even if it cannot be had again. A stall may have been the machine's. */
+static kd_finding *unrepeatable(inquiry *q, kd_sequence *sequence) {
+  if (q->verdict.kind == KD_HANG) {
+    kd_sequence_free(sequence);
+    return NULL;
+  }
+  if (!kd_interrupted)
+    kd_reclassify(&q->verdict, kd_is_fatal(q->verdict.kind) ? q->verdict.kind : KD_NONDETERMINISTIC,
+                  "it did not happen again");
+  return kd_finding_new(sequence, &q->verdict);
+}
+
+static kd_finding *find_smallest(inquiry *q, kd_failure failure, kd_sequence *original) {
+  kd_session *session = q->session;
+  kd_sequence sequence, history = {0};
+  kd_sequence_copy(&sequence, failure.sequence);
+  cut_after(&sequence, failure.verdict->call);
+  if (failure.channel) kd_journal_read(failure.channel, &history);
+  session->runner.patience = session->hangs ? KD_WATCHFUL : KD_PATIENT;
+  const bool reproduced = reproduce(q, &history, &sequence);
+  kd_sequence_free(&history);
+  if (!reproduced) return unrepeatable(q, &sequence);
+
+  session->hangs |= q->verdict.kind == KD_HANG;
+  q->fresh = sequence.count > 1;
+  try_guards(q, &sequence);
+  kd_sequence_copy(original, &sequence);
+  shrink(q, &sequence);
+  return kd_finding_new(&sequence, &q->verdict);
+}
+
+static void describe(inquiry *q, kd_finding *finding, const kd_sequence *original) {
+  q->session->runner.patience = q->session->hangs ? KD_HASTY : KD_WATCHFUL;
+  q->fresh = kd_has(finding->identity.features, KD_HAS_SEQUENCE);
+  q->deadline = kd_now() + q->session->shrink_seconds;
+  if (finding->identity.kind != KD_NONDETERMINISTIC)
+    finding->passes = kd_nearest_passing(&finding->sequence, (kd_tester){try_candidate, q});
+  kd_explain(q->session, finding, original->count ? original : NULL, q->profile);
+}
+
+kd_finding *kd_minimize(kd_session *session, kd_failure failure, const kd_profile *profile) {
+  inquiry q = {.session = session, .profile = profile, .verdict = *failure.verdict};
+  kd_sequence original = {0};
+  kd_finding *finding = find_smallest(&q, failure, &original);
+  if (finding) describe(&q, finding, &original);
+  kd_sequence_free(&original);
+  return finding;
+}
+
+/* Shrinking can add a feature, so only those that the failure had are expected of others like it. */
+static void remember(kd_session *session, const kd_finding *finding, kd_failure failure) {
+  const kd_case *call = &failure.sequence->calls[kd_min(failure.verdict->call, failure.sequence->count - 1)];
+  const kd_features met = kd_case_features(call) | KD_BIT(KD_HAS_SEQUENCE);
+  kd_known *known = &session->known;
+  if (known->count < KD_MOST_KNOWN)
+    known->failures[known->count++].identity =
+        (kd_identity){finding->identity.features & met, call->shape.op, failure.verdict->kind};
+}
+
+void kd_investigate(kd_session *session, kd_failure failure) {
+  enum { MOST_DOUBLINGS = 40 };
+  inquiry q = {.session = session, .profile = &session->profile, .verdict = *failure.verdict};
+  kd_sequence original = {0};
+  kd_finding *finding = find_smallest(&q, failure, &original);
+  if (!finding) return;
+  remember(session, finding, failure);
+  const kd_identity identity = finding->identity;
+  const int reported = kd_findings_reported(&session->findings);
+  if (kd_findings_cover(&session->findings, finding) ||
+      kd_sequence_features(&finding->sequence) & session->known.dropped[identity.op]) {
+    kd_finding_free(finding);
+  } else {
+    describe(&q, finding, &original);
+    kd_generalize(session, finding);
+    kd_session_add_finding(session, finding);
+  }
+  kd_sequence_free(&original);
+  int *fruitless = &session->fruitless[identity.op][failure.verdict->kind];
+  if (kd_findings_reported(&session->findings) == reported)
+    session->known.wait[identity.op][failure.verdict->kind] = (int64_t)1 << kd_min(++*fruitless, MOST_DOUBLINGS);
+}

@@ -1,0 +1,103 @@
+/* The single changes that make a failing case pass. */
+#include <stdlib.h>
+
+#include "check/edit.h"
+#include "check/shrink.h"
+#include "core/feature.h"
+#include "core/text.h"
+
+enum { MOST_TOLD = 4 };
+
+typedef struct {
+  const kd_sequence *sequence;
+  kd_tester tester;
+  int told;
+  char text[1024];
+} search;
+
+static void tell(search *s, const char *word, const char *rest) {
+  kd_append(s->text, sizeof s->text, "%s%s %s", s->told++ ? "; " : "", word, rest);
+}
+
+/* Takes over `call`, and tries it in place of the last one. */
+static bool passes_with(const search *s, kd_case *call) {
+  kd_sequence candidate;
+  kd_sequence_copy(&candidate, s->sequence);
+  kd_case_free(kd_last_call(&candidate));
+  *kd_last_call(&candidate) = *call;
+  const bool passes =
+      s->told < MOST_TOLD && s->tester.run(s->tester.context, &candidate) == KD_NOW_PASSES;
+  kd_sequence_free(&candidate);
+  return passes;
+}
+
+static void try_without_values(search *s, kd_feature feature) {
+  kd_case call;
+  kd_case_copy(&call, kd_last_call(s->sequence));
+  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
+    kd_values *values = &call.values[operand];
+    if (!kd_reads(call.shape.op, operand) || kd_operands[operand].indexes) continue;
+    for (int64_t slot = 0; slot < values->stored; slot++) {
+      uint64_t bits = kd_stored_bits(values, slot);
+      kd_values one = {.dtype = values->dtype, .count = 1, .stored = 1};
+      one.data = (unsigned char *)&bits;
+      if (kd_has(kd_value_features(&one), feature))
+        kd_set_value(values, kd_stored_element(values, slot), 1);
+    }
+  }
+  if (passes_with(s, &call)) tell(s, "without", kd_feature_phrase(feature));
+}
+
+static char *shape_text(const kd_shape *shape) {
+  char *text;
+  size_t length;
+  FILE *out = kd_open_text(&text, &length);
+  kd_print_shape(out, shape);
+  fclose(out);
+  return text;
+}
+
+/* The first of a shape's printed words that another shape lacks, or an empty text. */
+static void first_difference(const kd_shape *shape, const kd_shape *other, char *word, size_t size) {
+  char *words = shape_text(shape), *others = shape_text(other), *rest = words;
+  const char *found;
+  while ((found = strtok_r(rest, " ", &rest)) && kd_among(found, others)) continue;
+  snprintf(word, size, "%s", found ? found : "");
+  free(words);
+  free(others);
+}
+
+static bool try_step(search *s, const kd_step *step, int place) {
+  const kd_case *last = kd_last_call(s->sequence);
+  kd_case call;
+  if (!kd_take_step(last, step, place, 1, &call)) return false;
+  char gained[128], lost[128];
+  first_difference(&call.shape, &last->shape, gained, sizeof gained);
+  first_difference(&last->shape, &call.shape, lost, sizeof lost);
+  /* That a call passes once it has nothing left to compute says nothing. */
+  const kd_features gains = kd_shape_features(&call.shape) & ~kd_shape_features(&last->shape);
+  if (gains & (KD_BIT(KD_HAS_EMPTY) | KD_BIT(KD_HAS_ONE_TAP))) {
+    kd_case_free(&call);
+    return false;
+  }
+  if (!passes_with(s, &call)) return false;
+  tell(s, gained[0] ? "with" : "without", gained[0] ? gained : lost);
+  return true;
+}
+
+char *kd_nearest_passing(const kd_sequence *sequence, kd_tester tester) {
+  search s = {.sequence = sequence, .tester = tester};
+  const kd_case *last = kd_last_call(sequence);
+  const kd_sequence alone = {kd_last_call(sequence), 1};
+  if (sequence->count > 1 && tester.run(tester.context, &alone) == KD_NOW_PASSES)
+    tell(&s, "without", "the calls before it");
+  kd_features values = kd_case_features(last) & KD_VALUE_FEATURES;
+  if (values & ~KD_BIT(KD_HAS_NEGATIVE)) values &= ~KD_BIT(KD_HAS_NEGATIVE);
+  KD_EACH_FEATURE(feature, values) try_without_values(&s, feature);
+  for (const kd_step *step = kd_steps; step < kd_steps + kd_step_count; step++) {
+    const bool together = step->places == KD_PER_SPATIAL_AXIS;
+    for (int place = together ? KD_EVERY : 0; step->tells && place < kd_place_count(step, &last->shape); place++)
+      if (try_step(&s, step, place) && together) break;
+  }
+  return s.told ? kd_format("%s", s.text) : NULL;
+}

@@ -1,0 +1,293 @@
+/* Works out a target's conventions by majority, so that a fault in some calls cannot pass for one. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "check/session.h"
+#include "core/text.h"
+
+enum { SHAPES = 12, VALUE_SETS = 2, MOST_DRAWS = 1500, MOST_PROBES = KD_OPS * SHAPES * VALUE_SETS };
+
+#define B(name) KD_BIT(KD_HAS_##name)
+#define FLOATS KD_BITS(KD_FIRST_DTYPE, KD_FIRST_DTYPE + KD_BF16)
+#define ROUTING (1U << KD_MAXPOOL_ARGMAX | 1U << KD_MAXPOOL_GRAD)
+
+/* What shows each convention. `any` is never probed for, so it is left out of `choices`. */
+static const struct {
+  unsigned ops;
+  kd_features dtypes, wanted;
+  int choices;
+} plans[KD_CONVENTIONS] = {
+    [KD_LAST_WINDOW] = {~(1U << KD_MAXPOOL_GRAD_ARGMAX), KD_ALL_DTYPES, B(CEIL) | B(DROPPED), 2},
+    [KD_INDEX] = {1U << KD_MAXPOOL_ARGMAX | 1U << KD_MAXPOOL_GRAD_ARGMAX, KD_ALL_DTYPES, 0, 6},
+    [KD_NAN] = {1U << KD_MAXPOOL | ROUTING, FLOATS, 0, 3},
+    [KD_NAN_INDEX] = {ROUTING, FLOATS, 0, 2},
+    [KD_TIES] = {ROUTING, KD_ALL_DTYPES, 0, 4},
+    [KD_ROUND] = {1U << KD_AVGPOOL, KD_DTYPE_BIT(KD_I8) | KD_DTYPE_BIT(KD_U8), 0, 4},
+};
+
+typedef struct {
+  kd_case call;
+  uint32_t fits; /* the values under which it passes */
+} probe;
+
+typedef struct {
+  kd_session *session;
+  kd_profile declared;
+  uint32_t values[KD_CONVENTIONS]; /* so far; one that is yet to be probed is open */
+  kd_learner learner;
+  int deaths[KD_OPS];
+  probe probes[MOST_PROBES];
+  int count;
+} prober;
+
+static uint32_t every_choice(kd_option option) {
+  int count = 0;
+  while (kd_options[option].choices[count]) count++;
+  return (1U << count) - 1;
+}
+
+bool kd_draw_call(kd_scope scope, uint64_t *random, kd_case *call) {
+  enum { ATTEMPTS = 24, MOST_WORK = 4000 };
+  scope.allowed &= ~(B(ONE_TAP) | B(LARGE) | B(HUGE) | B(INVALID) | B(SHARED) | B(SEQUENCE) |
+                     B(EMPTY) | KD_BITS(KD_HAS_EMPTY_TENSOR, KD_HAS_EMPTY_WINDOW + 1));
+  for (int attempt = 0; attempt < ATTEMPTS && kd_within(scope.wanted, scope.allowed); attempt++) {
+    uint8_t bytes[KD_GEN_BYTES];
+    kd_sequence sequence = {0};
+    kd_random_bytes(random, bytes, sizeof bytes);
+    kd_generate(bytes, sizeof bytes, scope, &sequence);
+    if (!sequence.count) return false;
+    const kd_shape shape = sequence.calls[0].shape;
+    const kd_features features = kd_shape_features(&shape);
+    kd_sequence_free(&sequence);
+    if (!kd_within(features, scope.allowed) || !kd_within(scope.wanted, features) ||
+        kd_shape_work(&shape) > MOST_WORK || kd_operand_count(&shape, KD_Y) < 4)
+      continue;
+    *call = (kd_case){.shape = shape};
+    for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
+      if (kd_reads(shape.op, operand)) kd_fill_random(call, operand, kd_random(random));
+    return true;
+  }
+  return false;
+}
+
+void kd_fill_probe(kd_case *call, kd_option option, uint64_t *random) {
+  kd_values *x = &call->values[KD_X];
+  if (!x->dtype) return;
+  kd_fill_random(call, KD_X, kd_random(random));
+  for (int64_t element = 0; element < x->count; element++) {
+    const int64_t roll = kd_random_below(random, 10);
+    if ((option == KD_NAN && roll < 3) || ((option == KD_NAN_INDEX || option == KD_NAN_GRAD) && roll < 6))
+      kd_set_value(x, element, NAN);
+    if (option == KD_TIES) kd_set_value(x, element, roll < 5 ? 1 : 2);
+    if (option == KD_NEG_INF && roll < 9) kd_set_value(x, element, -INFINITY);
+  }
+}
+
+/* The values so far, with one of them changed, and then what was declared. */
+static kd_profile profile_with(const prober *p, kd_option option, uint32_t value) {
+  kd_profile profile = {0};
+  for (kd_option each = 0; each < KD_CONVENTIONS; each++)
+    kd_profile_set(&profile, (kd_setting){.option = each, .value = each == option ? value : p->values[each]});
+  for (int i = 0; i < p->declared.count; i++) kd_profile_set(&profile, p->declared.settings[i]);
+  return profile;
+}
+
+static kd_outcome run(prober *p, kd_case *call, kd_option option, uint32_t value) {
+  kd_runner *runner = &p->session->runner;
+  kd_verdict verdict;
+  kd_session_progress(p->session, "probing");
+  runner->channel->profile = profile_with(p, option, value);
+  runner->channel->may_ask_argmax = 0;
+  kd_runner_run(runner, &(kd_sequence){call, 1}, &verdict);
+  if (verdict.outcome != KD_FOUND) return verdict.outcome;
+  /* A target that keeps dying is left to the run itself to report. */
+  if (verdict.kind == KD_HANG) runner->patience = KD_HASTY;
+  if (kd_is_fatal(verdict.kind) && option >= KD_NAN) p->deaths[call->shape.op]++;
+  return KD_FOUND;
+}
+
+/* Whether a convention changes what is sent, so that no one run can leave it open. */
+static bool shapes_the_call(kd_option option, kd_op op) {
+  return option == KD_LAST_WINDOW || (option == KD_INDEX && kd_reads(op, KD_ARGMAX));
+}
+
+/* Takes over the call, and keeps it unless it is wrong for some other reason. */
+static kd_outcome add_probe(prober *p, kd_option option, kd_case *call) {
+  const bool openly = !shapes_the_call(option, call->shape.op);
+  kd_outcome outcome = run(p, call, option, openly ? every_choice(option) : 1);
+  uint32_t fits = 0;
+  for (int choice = 0; choice < plans[option].choices; choice++)
+    if ((outcome == KD_PASSED || (outcome == KD_FOUND && !openly)) &&
+        run(p, call, option, 1U << choice) == KD_PASSED)
+      fits |= 1U << choice;
+  if (fits || (openly && outcome == KD_PASSED))
+    p->probes[p->count++] = (probe){*call, fits};
+  else
+    kd_case_free(call);
+  return outcome;
+}
+
+/* Every other shape is asked to be rich enough to tell all indexes and scan orders apart. */
+static kd_scope scope_for(prober *p, kd_option option, kd_op op, bool rich, uint64_t *random) {
+  const kd_features offered = p->session->offered;
+  kd_scope scope = kd_next_scope(&p->learner, offered, random);
+  /* Floats where there are any, so that the options share shapes, which may be costly to set up. */
+  const kd_features dtypes = plans[option].dtypes & scope.allowed & FLOATS ? FLOATS : plans[option].dtypes;
+  scope.allowed &= ~KD_ALL_OPS & (dtypes | ~KD_ALL_DTYPES);
+  scope.allowed |= (KD_OP_BIT(op) | plans[option].wanted) & offered;
+  scope.wanted = plans[option].wanted;
+  if (!rich) return scope;
+  scope.wanted |= (B(BATCH) | B(CHANNELS)) & scope.allowed;
+  if (scope.allowed & KD_ALL_RANKS & ~KD_RANK_BIT(1)) scope.allowed &= ~KD_RANK_BIT(1);
+  return scope;
+}
+
+static void gather(prober *p, kd_option option, kd_op op) {
+  enum { MOST_DEATHS = 4, MOST_MISSES = 40 };
+  const int shapes = option == KD_LAST_WINDOW ? 2 : SHAPES;
+  uint64_t random = (uint64_t)op, values = (uint64_t)option;
+  for (int draw = 0, taken = 0, misses = 0; draw < MOST_DRAWS && taken < shapes && misses < MOST_MISSES &&
+                                p->deaths[op] < MOST_DEATHS && !kd_session_is_over(p->session); draw++) {
+    kd_case call, copy;
+    if (!kd_draw_call(scope_for(p, option, op, draw % 2 == 0, &random), &random, &call)) {
+      misses++;
+      continue;
+    }
+    const kd_features features = kd_shape_features(&call.shape);
+    kd_outcome outcome = kd_worth_sending(&p->learner, features, &random) ? KD_PASSED : KD_GAVE_UP;
+    for (int set = 0; set < (option < KD_NAN ? 1 : VALUE_SETS) && (outcome == KD_PASSED || outcome == KD_FOUND); set++) {
+      kd_case_copy(&copy, &call);
+      kd_fill_probe(&copy, option, &values);
+      outcome = add_probe(p, option, &copy);
+    }
+    if (outcome != KD_GAVE_UP) kd_learn(&p->learner, features, outcome != KD_REFUSED);
+    taken += outcome == KD_PASSED || outcome == KD_FOUND;
+    kd_case_free(&call);
+  }
+}
+
+/* Of the probes of these operators that not every value fits, how many this value does. Given all
+ * values, how many such probes there are. */
+static int votes(const prober *p, kd_option option, uint32_t value, unsigned ops) {
+  const uint32_t all = (1U << plans[option].choices) - 1;
+  int count = 0;
+  for (const probe *each = p->probes; each < p->probes + p->count; each++)
+    count += ops >> each->call.shape.op & 1 && each->fits != all && (value == all || each->fits & value);
+  return count;
+}
+
+static uint32_t favourite(const prober *p, kd_option option, uint32_t among, unsigned ops) {
+  uint32_t best = among & -among;
+  for (uint32_t left = among; left; left &= left - 1)
+    if (votes(p, option, left & -left, ops) > votes(p, option, best, ops)) best = left & -left;
+  return best;
+}
+
+/* The value that most probes fit, with any that no probe tells from it. */
+static uint32_t elect(const prober *p, kd_option option) {
+  uint32_t among = (1U << plans[option].choices) - 1;
+  /* Any index fits ties=all, so only gradients can speak for it. */
+  if (option == KD_TIES && favourite(p, option, among, 1U << KD_MAXPOOL_GRAD) != KD_ALL)
+    among &= ~KD_ALL;
+  const uint32_t best = favourite(p, option, among, ~0U);
+  for (const probe *each = p->probes; each < p->probes + p->count; each++)
+    among &= each->fits & best ? each->fits : ~each->fits;
+  return among;
+}
+
+static bool has_majority(const prober *p, kd_option option, uint32_t value) {
+  const uint32_t all = (1U << plans[option].choices) - 1;
+  bool contested = false;
+  for (kd_op op = 1; op < KD_OPS; op++) {
+    const int cast = votes(p, option, all, 1U << op);
+    if (2 * votes(p, option, value, 1U << op) > cast) return true;
+    contested |= cast > 0 && !shapes_the_call(option, op);
+  }
+  return !contested;
+}
+
+/* The first probe that fails under `value`, shrunk. One that fits another value is preferred. */
+static kd_finding *counterexample(prober *p, kd_option option, uint32_t value, uint32_t *fits) {
+  const kd_profile profile = profile_with(p, option, value);
+  for (int round = 0; round < 2; round++) {
+    for (probe *each = p->probes; each < p->probes + p->count; each++) {
+      const kd_sequence sequence = {&each->call, 1};
+      kd_verdict verdict;
+      if (each->fits & value || (!each->fits && round == 0)) continue;
+      kd_session_run(p->session, &sequence, &profile, &verdict);
+      if (verdict.outcome != KD_FOUND) continue;
+      *fits = each->fits;
+      return kd_minimize(p->session, (kd_failure){&sequence, &verdict, NULL}, &profile);
+    }
+  }
+  return NULL;
+}
+
+/* One finding: a call that rules out the runner-up, and then one that rules out the best value. */
+static bool report_conflict(prober *p, kd_option option, uint32_t best) {
+  const kd_option_info *info = &kd_options[option];
+  uint32_t fits = 0;
+  kd_finding *finding = counterexample(p, option, best, &fits);
+  if (!finding) return false;
+  const uint32_t rival = favourite(p, option, fits ? fits : ((1U << plans[option].choices) - 1) & ~best, ~0U);
+  kd_finding *other = rival ? counterexample(p, option, rival, &fits) : NULL;
+  char *message = kd_format("no one value of %s fits every call: under %s=%s, %s", info->name,
+                            info->name, info->choices[__builtin_ctz(best)], finding->message);
+  free(finding->message);
+  finding->message = message;
+  if (other) {
+    finding->message = kd_format("%s; under %s=%s, in the call before it, %s", message, info->name,
+                                 info->choices[__builtin_ctz(rival)], other->message);
+    free(message);
+    kd_sequence both = other->sequence;
+    for (int i = 0; i < finding->sequence.count; i++)
+      kd_case_copy(kd_sequence_add(&both), &finding->sequence.calls[i]);
+    other->sequence = finding->sequence;
+    finding->sequence = both;
+    kd_finding_free(other);
+  }
+  finding->stands_alone = true;
+  if (!kd_session_allows(p->session, &finding->sequence)) {
+    kd_finding_free(finding);
+    return true;
+  }
+  kd_session_add_finding(p->session, finding);
+  return true;
+}
+
+static void probe_option(prober *p, kd_option option, bool strict) {
+  for (kd_op op = 1; op < KD_OPS; op++)
+    /* A wrong guess at an index that is an input can crash a target, so that is a last resort. */
+    if (plans[option].ops >> op & 1 && !(kd_reads(op, KD_ARGMAX) && p->count)) gather(p, option, op);
+  if (!p->count) return;
+
+  const uint32_t best = elect(p, option);
+  p->session->probed |= 1U << option;
+  kd_profile_set(&p->session->shown, (kd_setting){.option = option, .value = best});
+  if (strict || has_majority(p, option, best) || !report_conflict(p, option, best))
+    p->values[option] = best;
+  while (p->count) kd_case_free(&p->probes[--p->count].call);
+}
+
+static bool may_propagate(const prober *p) {
+  const kd_profile profile = profile_with(p, KD_OPTIONS, 0);
+  for (int i = 0; i < profile.count; i++)
+    if (profile.settings[i].option == KD_NAN && profile.settings[i].value & KD_PROPAGATE) return true;
+  return false;
+}
+
+void kd_probe(kd_session *session, bool strict) {
+  prober *p = kd_allocate(1, sizeof *p);
+  p->session = session;
+  p->declared = session->profile;
+  for (kd_option option = 0; option < KD_CONVENTIONS; option++) p->values[option] = every_choice(option);
+  session->shown.count = 0;
+  session->runner.patience = KD_WATCHFUL;
+  for (kd_option option = 0; option < KD_CONVENTIONS; option++)
+    if (!kd_profile_settles(&p->declared, option) && (option != KD_NAN_INDEX || may_propagate(p)))
+      probe_option(p, option, strict);
+  session->profile = profile_with(p, KD_OPTIONS, 0);
+  for (int i = 0; i < p->declared.count; i++) kd_profile_set(&session->shown, p->declared.settings[i]);
+  kd_runner_stop(&session->runner);
+  free(p);
+}

@@ -1,0 +1,71 @@
+/* The command's side of a host and its workers: starting them, watching them, and finding out why
+ * one died. */
+#ifndef KD_CHECK_RUNNER_H
+#define KD_CHECK_RUNNER_H
+
+#include <signal.h>
+#include <sys/types.h>
+
+#include "check/channel.h"
+#include "check/plugin.h"
+
+/* Set by a signal handler to make all work wind up. */
+extern volatile sig_atomic_t kd_interrupted;
+
+/* The first and the last of what a process printed. */
+typedef struct {
+  int pipe;
+  size_t length;
+  char text[KD_OUTPUT_SIZE];
+} kd_capture;
+
+typedef struct {
+  pid_t process; /* 0 if it is not running */
+  int socket;
+  kd_capture capture;
+  double setup_seconds; /* that the target took to load and describe itself */
+  double timeout;       /* the user's limit for one call, or 0 */
+  bool broken;          /* no more workers can be had */
+  kd_error trouble;     /* why not */
+} kd_host;
+
+bool kd_host_start(kd_host *host, const kd_plugin *plugin, kd_error *error);
+void kd_host_stop(kd_host *host);
+
+/* How long a call may take before it is taken for a hang. */
+typedef enum {
+  KD_HASTY,    /* the target is known to hang, so that another suspicion costs little */
+  KD_WATCHFUL, /* enough to raise a suspicion */
+  KD_PATIENT   /* enough to confirm one */
+} kd_patience;
+
+/* One worker at a time, and the channel that outlives it. */
+typedef struct {
+  kd_host *host;
+  kd_channel *channel;
+  int memory, socket;
+  pid_t process; /* 0 if there is no worker */
+  kd_capture capture;
+  kd_patience patience;
+  double large_seconds; /* the limit for a large call, which is skipped if it runs out */
+  bool overdue;
+} kd_runner;
+
+bool kd_runner_open(kd_runner *runner, kd_host *host, kd_error *error);
+void kd_runner_close(kd_runner *runner);
+/* Starts a worker unless there is one. On failure the host is broken. */
+bool kd_runner_start(kd_runner *runner);
+void kd_runner_stop(kd_runner *runner);
+
+typedef enum { KD_SILENT, KD_SPOKE, KD_DIED } kd_event;
+
+/* Waits a short while for a message from any of the workers, and gives the first that has news. One
+ * that died, or that was ended for taking too long, has KD_DIED. */
+kd_event kd_runner_wait(kd_runner *runners, int count, int *which, kd_message *message);
+/* The verdict after KD_SPOKE or KD_DIED. A worker that may have come to harm is ended. */
+void kd_runner_verdict(kd_runner *runner, kd_event event, kd_verdict *verdict);
+
+/* Runs a sequence under the channel's profile. */
+void kd_runner_run(kd_runner *runner, const kd_sequence *sequence, kd_verdict *verdict);
+
+#endif

@@ -1,0 +1,83 @@
+/* Which elements of a very large output to judge: those that the case's data bears on, the ends,
+ * and those around each power of two, where offsets wrap. */
+#include <stdlib.h>
+
+#include "check/judge.h"
+
+enum { ALWAYS_WHOLE = 1 << 16, WHOLE_PER_VALUE = 64, TAP_BUDGET = 1 << 22, PER_VALUE = 16 };
+
+typedef struct {
+  kd_sample sample;
+  int64_t capacity, elements;
+} collection;
+
+static void add(collection *c, int64_t element) {
+  if (element < 0 || element >= c->elements) return;
+  if (c->sample.count == c->capacity) {
+    c->capacity = 2 * c->capacity + 1024;
+    c->sample.elements = kd_reallocate(c->sample.elements, c->capacity, sizeof(int64_t));
+  }
+  c->sample.elements[c->sample.count++] = element;
+}
+
+static void add_related(collection *c, const kd_case *call, const kd_grid *grid, kd_operand input,
+                        kd_operand output, int64_t element) {
+  if (kd_operands[input].pooled == kd_operands[output].pooled) {
+    add(c, element);
+  } else if (kd_operands[output].pooled) {
+    kd_cover cover = kd_first_cover(grid, element);
+    for (int i = 0; i < PER_VALUE && cover.valid; i++, kd_next_cover(&cover)) add(c, cover.element);
+  } else {
+    const kd_frame frame = kd_frame_of(grid, element);
+    const int64_t count = kd_min(frame.cells, PER_VALUE);
+    for (int64_t i = 0; i < count; i++)
+      add(c, frame.base + kd_nth_tap(&frame, i ? (frame.cells - 1) * i / (count - 1) : 0).cell);
+    if (kd_reads(call->shape.op, KD_ARGMAX))
+      add(c, frame.base + (int64_t)kd_bits(&call->values[KD_ARGMAX], element));
+  }
+}
+
+static void add_for_input(collection *c, const kd_case *call, kd_operand input, kd_operand output,
+                          int64_t most) {
+  const kd_grid grid = kd_grid_of(&call->shape);
+  const kd_values *values = &call->values[input];
+  int64_t left = 0;
+  for (int64_t slot = 0; slot < values->stored; slot++) left += kd_stored_bits(values, slot) != 0;
+  const int64_t step = left / most + 1;
+  for (int64_t slot = 0; slot < values->stored; slot++)
+    if (kd_stored_bits(values, slot) != 0 && --left % step == 0)
+      add_related(c, call, &grid, input, output, kd_stored_element(values, slot));
+}
+
+static int compare(const void *a, const void *b) {
+  return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
+}
+
+kd_sample kd_sample_of(const kd_case *call, kd_operand output) {
+  const kd_shape *shape = &call->shape;
+  collection c = {.elements = kd_operand_count(shape, output)};
+  int64_t stored = 0;
+  for (kd_operand input = 0; input < KD_OPERANDS; input++)
+    stored += kd_reads(shape->op, input) ? call->values[input].stored : 0;
+  if (c.elements <= kd_min(ALWAYS_WHOLE + WHOLE_PER_VALUE * stored, KD_MAX_STORED)) return c.sample;
+
+  const int64_t most = kd_max(16, kd_min(4096, TAP_BUDGET / kd_shape_taps(shape)));
+  for (kd_operand input = 0; input < KD_OPERANDS; input++)
+    if (kd_reads(shape->op, input) && !kd_operands[input].indexes)
+      add_for_input(&c, call, input, output, most);
+  for (int64_t power = 1; power <= c.elements; power *= 2) {
+    add(&c, power - 1);
+    add(&c, power);
+    add(&c, c.elements - power);
+  }
+  uint64_t random = (uint64_t)c.elements;
+  for (int64_t i = 0; i < most / 4; i++) add(&c, kd_random_below(&random, c.elements));
+
+  qsort(c.sample.elements, c.sample.count, sizeof(int64_t), compare);
+  int64_t kept = 1;
+  for (int64_t i = 1; i < c.sample.count; i++)
+    if (c.sample.elements[i] != c.sample.elements[kept - 1])
+      c.sample.elements[kept++] = c.sample.elements[i];
+  c.sample.count = kept;
+  return c.sample;
+}

@@ -1,0 +1,116 @@
+#include "check/session.h"
+
+static bool take_offers(kd_session *session, kd_error *error) {
+  const kd_description *description = &session->description;
+  const char *given = session->settings->offers;
+  session->offered = KD_ALL_FEATURES;
+  if ((given || description->has_offers) &&
+      !kd_parse_offers(given ? given : description->offers, &session->offered, error))
+    return kd_fail_in(error, given ? "--offers" : "its offers");
+  session->allowed = session->offered & session->settings->only;
+  return true;
+}
+
+static bool take_profile(kd_session *session, kd_error *error) {
+  if (!kd_profile_parse(&session->profile, session->description.profile, error))
+    return kd_fail_in(error, "its profile");
+  if (!kd_profile_merge(&session->profile, &session->settings->profile, error)) return false;
+  session->shown = session->profile;
+  bool validates = false;
+  for (int i = 0; i < session->profile.count; i++) {
+    const kd_setting *setting = &session->profile.settings[i];
+    validates |= setting->option == KD_VALIDATES && setting->value;
+  }
+  if (!validates) session->allowed &= ~KD_BIT(KD_HAS_INVALID);
+  return true;
+}
+
+bool kd_session_open(kd_session *session, const char *target, const kd_settings *settings,
+                     kd_error *error) {
+  session->settings = settings;
+  session->host.timeout = settings->timeout;
+  session->shrink_seconds = 60;
+  if (!kd_find_plugin(target, &settings->loading, &session->plugin, error) ||
+      !kd_host_start(&session->host, &session->plugin, error) ||
+      !kd_runner_open(&session->runner, &session->host, error))
+    return false;
+  const double started = kd_now();
+  if (!kd_runner_start(&session->runner)) {
+    *error = session->host.trouble;
+    return false;
+  }
+  session->host.setup_seconds += kd_now() - started;
+  const kd_description *description = &session->description;
+  session->description = session->runner.channel->description;
+  if (description->bad_options[0]) return kd_fail(error, "%s", description->bad_options);
+  if (description->unavailable[0])
+    return kd_fail_as(error, KD_UNAVAILABLE, "%s", description->unavailable);
+  return take_offers(session, error) && take_profile(session, error);
+}
+
+void kd_session_close(kd_session *session) {
+  kd_runner_close(&session->runner);
+  kd_host_stop(&session->host);
+  kd_findings_free(&session->findings);
+  kd_plugin_free(&session->plugin);
+}
+
+bool kd_session_is_over(const kd_session *session) {
+  return kd_interrupted || session->host.broken ||
+         (session->settings->fail_fast && session->findings.count);
+}
+
+void kd_session_progress(kd_session *session, const char *doing) {
+  if (session->observer.on_progress) session->observer.on_progress(session, doing);
+}
+
+bool kd_session_allows(const kd_session *session, const kd_sequence *sequence) {
+  for (int i = 0; i < sequence->count; i++)
+    if (!kd_within(kd_shape_features(&sequence->calls[i].shape), session->allowed)) return false;
+  return true;
+}
+
+void kd_session_brief(const kd_session *session, const kd_profile *profile, kd_channel *channel) {
+  channel->profile = profile ? *profile : session->profile;
+  channel->may_ask_argmax = session->offered;
+}
+
+void kd_session_run(kd_session *session, const kd_sequence *sequence, const kd_profile *profile,
+                    kd_verdict *verdict) {
+  kd_session_brief(session, profile, session->runner.channel);
+  kd_runner_run(&session->runner, sequence, verdict);
+}
+
+static int64_t large_work(const kd_sequence *sequence) {
+  int64_t most = 0;
+  for (int i = 0; i < sequence->count; i++) {
+    const kd_shape *shape = &sequence->calls[i].shape;
+    if (kd_has(kd_shape_features(shape), KD_HAS_LARGE)) most = kd_max(most, kd_shape_work(shape));
+  }
+  return most;
+}
+
+void kd_session_check(kd_session *session, const kd_sequence *sequence, kd_verdict *verdict) {
+  kd_runner *runner = &session->runner;
+  if (session->too_much_work && large_work(sequence) >= session->too_much_work) {
+    verdict->outcome = KD_GAVE_UP;
+    session->tally.skipped += sequence->count;
+    return;
+  }
+  runner->patience = session->hangs ? KD_HASTY : KD_PATIENT;
+  kd_session_run(session, sequence, NULL, verdict);
+  if (verdict->outcome == KD_FOUND && verdict->kind == KD_HANG) session->hangs = true;
+  if (verdict->outcome == KD_GAVE_UP && runner->overdue)
+    session->too_much_work = large_work(sequence) / 2;
+  if (verdict->outcome == KD_REFUSED && verdict->message[0])
+    snprintf(session->refusal, sizeof session->refusal, "%.*s", KD_MESSAGE_SIZE - 1, verdict->message);
+  session->tally.cases += verdict->judged;
+  session->tally.skipped += verdict->skipped;
+  for (int i = 0; i < verdict->judged && verdict->skipped == 0; i++)
+    session->tally.tested |= kd_shape_features(&sequence->calls[kd_min(i, sequence->count - 1)].shape);
+}
+
+void kd_session_add_finding(kd_session *session, kd_finding *finding) {
+  kd_findings_add(&session->findings, finding);
+  if (session->observer.on_findings) session->observer.on_findings(session);
+}

@@ -1,0 +1,128 @@
+/* One target being checked: what it offers, the rules it is held to, and what has been found. */
+#ifndef KD_CHECK_SESSION_H
+#define KD_CHECK_SESSION_H
+
+#include "check/finding.h"
+#include "check/learner.h"
+#include "check/runner.h"
+#include "check/shrink.h"
+
+/* What the user asked for. */
+typedef struct {
+  kd_loading loading;
+  const char *offers; /* in place of the target's own, or NULL */
+  kd_features only;   /* from --ops and --dtypes */
+  kd_profile profile;
+  double timeout; /* for one call; 0 lets the target's pace decide */
+  bool fail_fast;
+} kd_settings;
+
+typedef struct kd_session kd_session;
+
+/* Either may be NULL. */
+typedef struct {
+  void (*on_progress)(kd_session *session, const char *doing); /* many times a second */
+  void (*on_findings)(kd_session *session);                    /* whenever they change */
+} kd_observer;
+
+typedef struct {
+  int64_t cases, skipped;
+  kd_features tested;
+} kd_tally;
+
+/* Plain calls of an operator that the target gets right: their type, layout and rank. */
+typedef struct {
+  bool sought;
+  kd_features features; /* nothing if there are none */
+  kd_features cleared;  /* features with which some calls pass too */
+} kd_home_ground;
+
+struct kd_session {
+  const kd_settings *settings;
+  kd_observer observer;
+  kd_plugin plugin;
+  kd_host host;
+  kd_runner runner;
+  kd_description description;
+  kd_features offered, allowed; /* the second also heeds --ops and --dtypes */
+  kd_profile profile;           /* in force */
+  kd_profile shown;             /* the same, less the conventions that no call could show */
+  unsigned probed;              /* a bit for each kd_option */
+
+  double shrink_seconds; /* for one finding */
+  kd_findings findings;
+  kd_known known;
+  int fruitless[KD_OPS][KD_KINDS]; /* failures looked into for no news */
+  kd_home_ground home[KD_OPS];
+  bool hangs;
+  int64_t too_much_work; /* large calls of this kd_shape_work have run out of time; or 0 */
+
+  kd_tally tally;
+  char refusal[KD_MESSAGE_SIZE]; /* the latest reason that the target gave for one */
+};
+
+/* Loads the target, and takes its declared profile and then the user's. Whatever the result, the
+ * caller closes the session, which borrows the settings. */
+bool kd_session_open(kd_session *session, const char *target, const kd_settings *settings,
+                     kd_error *error);
+void kd_session_close(kd_session *session);
+
+/* Whether to stop: Ctrl-C, no more workers, or a finding under --fail-fast. */
+bool kd_session_is_over(const kd_session *session);
+void kd_session_progress(kd_session *session, const char *doing);
+bool kd_session_allows(const kd_session *session, const kd_sequence *sequence);
+
+/* Runs a sequence, under the session's profile if `profile` is NULL. It counts nothing. A hang is
+ * only a suspicion. */
+void kd_session_run(kd_session *session, const kd_sequence *sequence, const kd_profile *profile,
+                    kd_verdict *verdict);
+/* Runs and counts a sequence, and confirms a hang. */
+void kd_session_check(kd_session *session, const kd_sequence *sequence, kd_verdict *verdict);
+/* Copies into a channel what its worker needs. */
+void kd_session_brief(const kd_session *session, const kd_profile *profile, kd_channel *channel);
+
+/* Works out the conventions that the profile leaves unset. Where no value fits, the profile takes
+ * the best one if `strict`; otherwise that is a finding, and the profile leaves the option open. */
+void kd_probe(kd_session *session, bool strict);
+
+/* A small plain call with random inputs, within the scope and with all that it wants. False, with
+ * nothing to free, if the generator keeps missing. */
+bool kd_draw_call(kd_scope scope, uint64_t *random, kd_case *call);
+/* Gives a call the values that bring out a convention. */
+void kd_fill_probe(kd_case *call, kd_option option, uint64_t *random);
+
+/* A failure as it was met. */
+typedef struct {
+  const kd_sequence *sequence;
+  const kd_verdict *verdict;
+  const kd_channel *channel; /* of the worker that met it, for the calls before; or NULL */
+} kd_failure;
+
+/* Reproduces, shrinks and explains a failure under a profile. NULL if it was a false suspicion. */
+kd_finding *kd_minimize(kd_session *session, kd_failure failure, const kd_profile *profile);
+/* The same, and then adds it to the session's findings if it is news. */
+void kd_investigate(kd_session *session, kd_failure failure);
+void kd_session_add_finding(kd_session *session, kd_finding *finding);
+
+/* Fills in a finding's drawing and, given `original`, the option that would allow them both. */
+void kd_explain(kd_session *session, kd_finding *finding, const kd_sequence *original,
+                const kd_profile *profile);
+/* If every call with some feature of the finding fails, makes the finding say so, and drops that
+ * feature from the run. */
+void kd_generalize(kd_session *session, kd_finding *finding);
+
+/* Where two targets follow different rules. It owns its sequence and texts. */
+typedef struct {
+  kd_option option;
+  kd_sequence sequence; /* the smallest call on which they give different answers */
+  char *settings[2];    /* what each follows there */
+  char *message;        /* what the second gives, and what the first's rules ask for */
+} kd_difference;
+
+/* Looks for a call that each passes under its own profile, and one fails under the other's value of
+ * the option. If `*swapped`, the difference tells of the two the other way round. */
+bool kd_find_difference(kd_session *first, kd_session *second, kd_option option,
+                        kd_difference *difference, bool *swapped);
+void kd_difference_free(kd_difference *difference);
+
+#endif
