@@ -1,5 +1,6 @@
 #include "check/finding.h"
 
+#include <stdarg.h>
 #include <stdlib.h>
 
 #define B(name) KD_BIT(KD_HAS_##name)
@@ -54,6 +55,16 @@ void kd_finding_free(kd_finding *finding) {
   free(finding->option);
   free(finding->file);
   free(finding);
+}
+
+void kd_finding_say(kd_finding *finding, const char *format, ...) {
+  char *message;
+  va_list arguments;
+  va_start(arguments, format);
+  if (vasprintf(&message, format, arguments) < 0) kd_on_no_memory();
+  va_end(arguments);
+  free(finding->message);
+  finding->message = message;
 }
 
 int64_t kd_finding_elements(const kd_finding *finding) {

@@ -36,6 +36,8 @@ typedef struct {
 /* Takes over the sequence, and leaves it empty. */
 kd_finding *kd_finding_new(kd_sequence *sequence, const kd_verdict *verdict);
 void kd_finding_free(kd_finding *finding);
+/* Replaces its message, which the arguments may include. */
+void kd_finding_say(kd_finding *finding, const char *format, ...) KD_PRINTF(2, 3);
 /* The size of its x, or dx. */
 int64_t kd_finding_elements(const kd_finding *finding);
 static inline bool kd_is_reported(const kd_finding *finding) {

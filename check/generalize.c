@@ -101,12 +101,10 @@ static void drop(kd_session *session, kd_op op, kd_feature feature) {
 
 static void announce(kd_finding *finding, const char *preposition, kd_feature feature, score got,
                      const char *ops) {
-  char *message = kd_format(
+  kd_finding_say(finding,
       "%severy call %s %s fails%s; if the kernel does not take it, leave %s out of `offers`. Here %s",
       got.passed ? "nearly " : "", preposition, kd_feature_phrase(feature), ops,
       kd_feature_word(feature), finding->message);
-  free(finding->message);
-  finding->message = message;
   finding->stands_alone = true;
 }
 

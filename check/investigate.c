@@ -10,6 +10,7 @@ typedef struct {
   const kd_profile *profile;
   kd_verdict verdict; /* of the best case so far */
   bool fresh;         /* each trial gets a worker of its own */
+  bool keeps_kind;    /* even if another placement would show a graver one */
   double deadline;
 } inquiry;
 
@@ -19,17 +20,13 @@ static void run(const inquiry *q, const kd_sequence *sequence, bool fresh, kd_ve
   kd_session_run(q->session, sequence, q->profile, verdict);
 }
 
-static void cut_after(kd_sequence *sequence, int call) {
-  if (call < sequence->count) kd_sequence_remove(sequence, call + 1, sequence->count - call - 1);
-}
-
 /* Whether it fails in any way in a fresh worker. If so, it is cut after the call that does. */
 static bool fails(inquiry *q, kd_sequence *sequence) {
   kd_verdict verdict;
   run(q, sequence, true, &verdict);
   if (verdict.outcome != KD_FOUND) return false;
   q->verdict = verdict;
-  cut_after(sequence, verdict.call);
+  kd_sequence_cut(sequence, verdict.call);
   return true;
 }
 
@@ -164,7 +161,7 @@ static kd_finding *find_smallest(inquiry *q, kd_failure failure, kd_sequence *or
   kd_session *session = q->session;
   kd_sequence sequence, history = {0};
   kd_sequence_copy(&sequence, failure.sequence);
-  cut_after(&sequence, failure.verdict->call);
+  kd_sequence_cut(&sequence, failure.verdict->call);
   if (failure.channel) kd_journal_read(failure.channel, &history);
   session->runner.patience = session->hangs ? KD_WATCHFUL : KD_PATIENT;
   const bool reproduced = reproduce(q, &history, &sequence);
@@ -173,7 +170,7 @@ static kd_finding *find_smallest(inquiry *q, kd_failure failure, kd_sequence *or
 
   session->hangs |= q->verdict.kind == KD_HANG;
   q->fresh = sequence.count > 1;
-  try_guards(q, &sequence);
+  if (!q->keeps_kind) try_guards(q, &sequence);
   kd_sequence_copy(original, &sequence);
   shrink(q, &sequence);
   return kd_finding_new(&sequence, &q->verdict);
@@ -189,7 +186,7 @@ static void describe(inquiry *q, kd_finding *finding, const kd_sequence *origina
 }
 
 kd_finding *kd_minimize(kd_session *session, kd_failure failure, const kd_profile *profile) {
-  inquiry q = {.session = session, .profile = profile, .verdict = *failure.verdict};
+  inquiry q = {.session = session, .profile = profile, .verdict = *failure.verdict, .keeps_kind = true};
   kd_sequence original = {0};
   kd_finding *finding = find_smallest(&q, failure, &original);
   if (finding) describe(&q, finding, &original);

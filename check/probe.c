@@ -231,14 +231,11 @@ static bool report_conflict(prober *p, kd_option option, uint32_t best) {
   if (!finding) return false;
   const uint32_t rival = favourite(p, option, fits ? fits : ((1U << plans[option].choices) - 1) & ~best, ~0U);
   kd_finding *other = rival ? counterexample(p, option, rival, &fits) : NULL;
-  char *message = kd_format("no one value of %s fits every call: under %s=%s, %s", info->name,
+  kd_finding_say(finding, "no one value of %s fits every call: under %s=%s, %s", info->name,
                             info->name, info->choices[__builtin_ctz(best)], finding->message);
-  free(finding->message);
-  finding->message = message;
   if (other) {
-    finding->message = kd_format("%s; under %s=%s, in the call before it, %s", message, info->name,
+    kd_finding_say(finding, "%s; under %s=%s, in the call before it, %s", finding->message, info->name,
                                  info->choices[__builtin_ctz(rival)], other->message);
-    free(message);
     kd_sequence both = other->sequence;
     for (int i = 0; i < finding->sequence.count; i++)
       kd_case_copy(kd_sequence_add(&both), &finding->sequence.calls[i]);

@@ -48,7 +48,8 @@ void kd_indexes_for(const kd_case *call, const kd_rules *rules, kd_values *index
 /* Calls output_size if given `size`, and otherwise run. The target gets a copy of the arguments. */
 static kd_status enter(kd_worker *worker, kd_call call, int64_t *size) {
   kd_channel *channel = worker->channel;
-  const double started = channel->started = kd_now();
+  const double started = kd_now();
+  channel->started = started;
   kd_swap_float_mode(&worker->target_mode);
   const kd_status status = size ? worker->target.output_size(&call, size) : worker->target.run(&call);
   worker->target_mode = kd_swap_float_mode(&worker->own_mode);

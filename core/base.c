@@ -80,6 +80,20 @@ bool kd_among(const char *word, const char *words) {
   return false;
 }
 
+int kd_utf8_length(const char *text) {
+  static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+  const unsigned char *bytes = (const unsigned char *)text;
+  if (bytes[0] < 0x80) return 1;
+  if (bytes[0] < 0xc0 || bytes[0] >= 0xf8) return 0;
+  const int length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
+  uint32_t point = bytes[0] & 0x7fU >> length;
+  for (int i = 1; i < length; i++) {
+    if ((bytes[i] & 0xc0) != 0x80) return 0;
+    point = point << 6 | (bytes[i] & 0x3fU);
+  }
+  return point < least[length] || point > 0x10ffff || (point >= 0xd800 && point < 0xe000) ? 0 : length;
+}
+
 void kd_random_bytes(uint64_t *state, uint8_t *bytes, size_t length) {
   for (size_t at = 0; at < length; at += sizeof(uint64_t)) {
     const uint64_t word = kd_random(state);

@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#define KD_VERSION "0.1.0"
+
 #define KD_COUNT(array) ((int)(sizeof(array) / sizeof(array)[0]))
 #define KD_PRINTF(text, first) __attribute__((format(printf, text, first)))
 
@@ -36,6 +38,9 @@ FILE *kd_open_text(char **text, size_t *length);
 void kd_append(char *text, size_t size, const char *format, ...) KD_PRINTF(3, 4);
 /* Whether `word` is one of the space-separated `words`, in any letter case. */
 bool kd_among(const char *word, const char *words);
+
+/* The bytes of the character at `text`, or 0 if they are not valid UTF-8. */
+int kd_utf8_length(const char *text);
 
 static inline int64_t kd_min(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t kd_max(int64_t a, int64_t b) { return a > b ? a : b; }

@@ -128,6 +128,10 @@ void kd_sequence_remove(kd_sequence *sequence, int first, int count) {
           (sequence->count - first) * sizeof(kd_case));
 }
 
+void kd_sequence_cut(kd_sequence *sequence, int last) {
+  if (last < sequence->count) kd_sequence_remove(sequence, last + 1, sequence->count - last - 1);
+}
+
 void kd_sequence_free(kd_sequence *sequence) {
   kd_sequence_remove(sequence, 0, sequence->count);
   free(sequence->calls);

@@ -35,6 +35,8 @@ void kd_fill_random(kd_case *call, kd_operand operand, uint64_t seed);
 kd_case *kd_sequence_add(kd_sequence *sequence);
 void kd_sequence_copy(kd_sequence *to, const kd_sequence *from);
 void kd_sequence_remove(kd_sequence *sequence, int first, int count);
+/* Removes the calls after this one. */
+void kd_sequence_cut(kd_sequence *sequence, int last);
 void kd_sequence_free(kd_sequence *sequence);
 static inline kd_case *kd_last_call(const kd_sequence *sequence) {
   return &sequence->calls[sequence->count - 1];

@@ -66,8 +66,8 @@ char **kd_list_folder(const char *path, const char *ending) {
   size_t count = 0;
   DIR *folder = opendir(path);
   for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-    if (entry->d_name[0] == '.' || !kd_ends_with(entry->d_name, ending)) continue;
-    list[count++] = kd_format("%s", entry->d_name);
+    if (!kd_ends_with(entry->d_name, ending)) continue;
+    list[count++] = kd_format("%s/%s", path, entry->d_name);
     if ((count & (count - 1)) == 0) list = kd_reallocate(list, 2 * count + 1, sizeof *list);
   }
   if (folder) closedir(folder);
@@ -102,10 +102,9 @@ bool kd_write_file(const char *path, const void *bytes, size_t length, kd_error 
     cause = write_and_close(descriptor, bytes, length, false);
     return !cause || cannot("write", path, cause, error);
   }
-  /* The name starts with a dot, which kd_list_folder passes over, in case we are killed. */
   const char *slash = strrchr(path, '/');
   uint64_t unique = (uint64_t)(kd_now() * 1e9) ^ (uint64_t)getpid() << 40;
-  char *draft = kd_format("%.*s.kerndiff-%016llx.tmp", slash ? (int)(slash + 1 - path) : 0, path,
+  char *draft = kd_format("%.*s.%016llx" KD_DRAFT, slash ? (int)(slash + 1 - path) : 0, path,
                           (unsigned long long)kd_random(&unique));
   cause = write_and_close(open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666), bytes, length,
                           true);

@@ -14,10 +14,12 @@ bool kd_ends_with(const char *text, const char *ending);
 bool kd_is_folder(const char *path);
 /* With its parents. */
 bool kd_make_folder(const char *path, kd_error *error);
-/* The names in a folder that have this ending, sorted, with NULL after the last. A folder that is
+/* The paths in a folder that have this ending, sorted, with NULL after the last. A folder that is
  * not there has none. */
 char **kd_list_folder(const char *path, const char *ending);
 void kd_free_list(char **list);
+
+#define KD_DRAFT ".kerndiff-draft" /* the ending of a file that is being written */
 
 /* Afterwards the path holds all of the bytes or, on any failure, what it held before. A device or a
  * pipe is simply written. */

@@ -11,6 +11,7 @@ typedef struct {
   kd_lexer lexer;
   kd_word word; /* the next one to deal with */
   kd_file *file;
+  const kd_profile *override;
   int line; /* the one to blame for an error */
   int64_t values_left, statements;
   kd_error *error;
@@ -130,8 +131,9 @@ static bool parse_profile(parser *p, const char *line) {
   if (!unused && (count & (count - 1)) == 0)
     file->profiles = kd_reallocate(file->profiles, 2 * (size_t)count, sizeof(kd_profile));
   file->profile_count += !unused;
-  file->profiles[file->profile_count - 1].count = 0;
-  return kd_profile_parse(&file->profiles[file->profile_count - 1], line, p->error);
+  kd_profile *profile = &file->profiles[file->profile_count - 1];
+  profile->count = 0;
+  return kd_profile_parse(profile, line, p->error) && kd_profile_merge(profile, p->override, p->error);
 }
 
 static bool parse_format(parser *p, const char *line) {
@@ -177,14 +179,20 @@ static bool parse_statement(parser *p) {
 
 bool kd_parse_file(const char *name, const char *text, size_t length, kd_file *file,
                    kd_error *error) {
+  return kd_parse_file_under(&(kd_profile){0}, name, text, length, file, error);
+}
+
+bool kd_parse_file_under(const kd_profile *override, const char *name, const char *text,
+                         size_t length, kd_file *file, kd_error *error) {
   *file = (kd_file){0};
   if (length > KD_MAX_TEXT)
     return kd_fail(error, "%s: a case file is limited to %d MiB", name, KD_MAX_TEXT >> 20);
-  parser p = {.file = file, .values_left = KD_MAX_FILE_VALUES, .error = error};
+  parser p = {.file = file, .override = override, .values_left = KD_MAX_FILE_VALUES, .error = error};
   char *plain = kd_plain_text(text, length, &p.line);
   if (!plain) return kd_fail(error, "%s:%d: a NUL byte: this is not a text file", name, p.line);
 
   file->profiles = kd_allocate(1, sizeof(kd_profile));
+  file->profiles[0] = *override;
   file->profile_count = 1;
   p.lexer = (kd_lexer){plain, 1};
   bool fine = true;

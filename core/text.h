@@ -27,7 +27,7 @@ typedef struct {
 typedef struct {
   kd_entry *entries;
   int count;
-  kd_profile *profiles; /* the first is empty, and each `profile` line adds one */
+  kd_profile *profiles; /* the first is for cases under none, and each `profile` line adds one */
   int profile_count;
   char *kind, *target; /* from a `finding` line, or NULL */
   bool newer;          /* set when parsing fails because the format is a later one */
@@ -37,6 +37,9 @@ typedef struct {
  * there is nothing to free. */
 bool kd_parse_file(const char *name, const char *text, size_t length, kd_file *file,
                    kd_error *error);
+/* The same, as if each `profile` line ended with these settings. */
+bool kd_parse_file_under(const kd_profile *override, const char *name, const char *text,
+                         size_t length, kd_file *file, kd_error *error);
 void kd_file_free(kd_file *file);
 
 /* A parsed entry lacks the inputs that are `ramp`, `random:SEED` or left out, so that a file of

@@ -1,0 +1,81 @@
+/* The command line: its flags, its commands, and what the commands that check targets share. */
+#ifndef KD_CLI_CLI_H
+#define KD_CLI_CLI_H
+
+#include "conformance/report.h"
+
+enum { KD_EXIT_CLEAN, KD_EXIT_FINDINGS, KD_EXIT_USAGE, KD_EXIT_FAILURE, KD_EXIT_UNCHECKED = 77 };
+
+/* Which commands take a flag: each names the sets that it takes. */
+enum {
+  KD_LOADS = 1 << 0,   /* a target */
+  KD_JUDGES = 1 << 1,  /* by a profile */
+  KD_REPORTS = 1 << 2, /* on targets */
+  KD_STORES = 1 << 3,  /* findings */
+  KD_FUZZES = 1 << 4,
+  KD_CONFORMS = 1 << 5,
+  KD_WORKLOADS = 1 << 6,
+  KD_EMITS = 1 << 7,
+};
+
+/* A text or a number that was not given is NULL or -1. */
+typedef struct {
+  const char *program, *command;
+  kd_command words; /* those that are not flags */
+  kd_command replay_flags;
+  kd_settings settings;
+  const char *corpus, *json, *workload, *size, *emit, *output;
+  double time;
+  int64_t runs, seed, jobs, divide_channels;
+} kd_arguments;
+
+typedef struct {
+  const char *name;
+  const char *usage, *summary, *details, *example;
+  unsigned flags;
+  int least_words, most_words;
+  int (*run)(const kd_arguments *arguments); /* gives the exit code */
+} kd_cli_command;
+
+extern const kd_cli_command kd_fuzz_command, kd_conform_command, kd_replay_command,
+    kd_minimize_command, kd_eval_command, kd_probe_command, kd_corpus_command, kd_targets_command;
+
+/* `words` are those after the command's name, up to a NULL. */
+bool kd_parse_arguments(const kd_cli_command *command, char **words, kd_arguments *arguments,
+                        kd_error *error);
+void kd_print_flags(FILE *out, unsigned flags);
+
+/* Prints the error, and gives its exit code. */
+int kd_complain(const kd_error *error);
+/* Of two exit codes, the one that applies first. */
+int kd_first_code(int a, int b);
+
+/* One run of a command over its targets. */
+typedef struct {
+  const kd_arguments *arguments;
+  kd_report report;
+  bool stores; /* findings go to the corpus */
+  bool quiet;  /* the standard output is for something other than the terminal's report */
+  int code;    /* of the errors so far */
+} kd_run;
+
+/* Loads the first `count` words as targets. False, with run->code set, if any is wrong. */
+bool kd_run_open(kd_run *run, const kd_arguments *arguments, int count, bool stores);
+/* Probes each target that is ready, hands it to `check` and prints its result. */
+void kd_run_each(kd_run *run, bool strict, void (*check)(kd_run *, kd_result *, void *), void *context);
+/* Notes an error that does not stop the run. */
+void kd_run_trouble(kd_run *run, const kd_error *error);
+/* Writes the reports, frees the run and gives the exit code. */
+int kd_run_finish(kd_run *run);
+
+const char *kd_corpus_of(const kd_arguments *arguments);
+/* Reads --workload, if it was given, and divides its channels. */
+bool kd_read_workload(const kd_arguments *arguments, kd_file *workload, kd_error *error);
+/* Runs one stored or typed case in a worker, and gives a finding, not shrunk, if it fails. */
+kd_finding *kd_replay_entry(kd_session *session, const kd_entry *entry, bool fresh, kd_outcome *outcome);
+
+/* One line on a terminal that is redrawn a few times a second; nothing in a pipe. */
+void kd_show_progress(kd_session *session, const char *doing);
+void kd_clear_progress(void);
+
+#endif

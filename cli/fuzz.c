@@ -1,0 +1,130 @@
+#include "fuzz/fuzz.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "core/files.h"
+#include "corpus/corpus.h"
+
+enum { DEFAULT_SECONDS = 10 };
+
+/* Replays this target's stored findings, and gives those that still fail. */
+static kd_findings replay_stored(kd_run *run, kd_result *result) {
+  kd_session *session = &result->session;
+  kd_findings failing = {0};
+  char **paths = kd_corpus_findings(kd_corpus_of(run->arguments));
+  for (char **path = paths; *path && !kd_session_is_over(session); path++) {
+    kd_file file;
+    kd_error error;
+    kd_outcome outcome;
+    if (!kd_read_finding(*path, &file, NULL, &error)) {
+      kd_fail_in(&error, "skipped");
+      if (result == run->report.results) kd_complain(&error);
+      continue;
+    }
+    if (strcmp(file.target, result->argument) == 0) {
+      kd_finding *finding = kd_replay_entry(session, file.entries, true, &outcome);
+      if (outcome == KD_PASSED) kd_command_add(&result->fixed, "%s", *path);
+      if (finding) {
+        finding->file = kd_format("%s", *path);
+        kd_findings_add(&failing, finding);
+      }
+    }
+    kd_file_free(&file);
+  }
+  kd_free_list(paths);
+  session->tally = (kd_tally){0};
+  return failing;
+}
+
+/* They join the list only now, so that they have no bearing on what a seed finds. */
+static void add_stored(kd_session *session, kd_findings *stored) {
+  for (int i = 0; i < stored->count; i++) {
+    kd_finding *finding = stored->all[i];
+    if (finding->replaced || kd_findings_cover(&session->findings, finding) ||
+        kd_sequence_features(&finding->sequence) & session->known.dropped[finding->identity.op])
+      kd_finding_free(finding);
+    else
+      kd_session_add_finding(session, finding);
+  }
+  free(stored->all);
+}
+
+static void fuzz_target(kd_run *run, kd_result *result, void *context) {
+  kd_session *session = &result->session;
+  kd_fuzz_plan plan = *(const kd_fuzz_plan *)context;
+  const char *corpus = kd_corpus_of(run->arguments);
+  const double started = kd_now() - result->seconds;
+  kd_findings stored = replay_stored(run, result);
+  if (plan.seconds > 0) {
+    session->shrink_seconds = fmin(session->shrink_seconds, fmax(4, plan.seconds / 10));
+    plan.seconds = fmax(plan.seconds / 2, plan.seconds - (kd_now() - started));
+  }
+
+  /* The cache would make a run differ from the last one with its seed. */
+  const bool cached = kd_has_libfuzzer() && !(plan.runs && run->arguments->seed >= 0);
+  char *cache = kd_corpus_cache_path(corpus, result->argument), *bytes = NULL;
+  kd_pool *pool = kd_allocate(1, sizeof *pool);
+  size_t length;
+  kd_error error;
+  if (cached && kd_read_packed(cache, &bytes, &length, &error) && length == sizeof *pool)
+    memcpy(pool, bytes, length);
+  if (!(stored.count && session->settings->fail_fast) && !kd_fuzz(session, plan, pool, &error))
+    kd_run_trouble(run, &error);
+  add_stored(session, &stored);
+  /* Losing a cache is no failure. */
+  if (cached && (run->arguments->corpus || kd_is_folder(corpus)) && session->tally.cases)
+    kd_write_packed(cache, pool, sizeof *pool, &error);
+  free(pool);
+  free(bytes);
+  free(cache);
+}
+
+static void compare(kd_report *report, kd_result *first, kd_result *second) {
+  for (kd_option option = 0; option < KD_OVERREAD && !first->unchecked && !second->unchecked; option++) {
+    kd_difference difference;
+    bool swapped;
+    if (!kd_find_difference(&first->session, &second->session, option, &difference, &swapped)) continue;
+    report->comparisons = kd_reallocate(report->comparisons, report->comparison_count + 1, sizeof(kd_comparison));
+    report->comparisons[report->comparison_count++] =
+        (kd_comparison){swapped ? second : first, swapped ? first : second, difference};
+  }
+}
+
+static int fuzz(const kd_arguments *arguments) {
+  uint64_t entropy = (uint64_t)(kd_now() * 1e9) ^ (uint64_t)getpid() << 40;
+  kd_fuzz_plan plan = {
+      .seconds = arguments->time >= 0 ? arguments->time : arguments->runs > 0 ? 0 : DEFAULT_SECONDS,
+      .runs = kd_max(0, arguments->runs),
+      .seed = arguments->seed >= 0 ? (uint64_t)arguments->seed : kd_random(&entropy) % 1000000000,
+      .jobs = (int)kd_max(1, arguments->jobs)};
+  kd_run run;
+  if (kd_run_open(&run, arguments, arguments->words.count, true)) {
+    kd_report *report = &run.report;
+    report->has_seed = true;
+    report->seed = plan.seed;
+    report->engine = kd_has_libfuzzer() ? "libFuzzer" : "random";
+    if (!kd_has_libfuzzer() && !run.quiet)
+      puts("This build has no libFuzzer, so the generator gets seeded random bytes.");
+    kd_run_each(&run, false, fuzz_target, &plan);
+    for (int i = 1; i < report->count; i++)
+      for (int earlier = 0; earlier < i; earlier++) compare(report, &report->results[earlier], &report->results[i]);
+  }
+  return kd_run_finish(&run);
+}
+
+const kd_cli_command kd_fuzz_command = {
+    "fuzz",
+    "TARGET... [FLAG...]",
+    "search for inputs that break a kernel, shrink them and store them",
+    "Fuzzes each target, shrinks what fails and stores it. A TARGET is a .c, .cc, .cu, .so or .py\n"
+    "file, or one that `kerndiff targets` lists; options may follow a colon. With two or more, it\n"
+    "also shows where they differ although each is within its own profile.",
+    "fuzz mine.c --time 30",
+    KD_LOADS | KD_JUDGES | KD_REPORTS | KD_STORES | KD_FUZZES,
+    1,
+    INT_MAX,
+    fuzz};

@@ -1,0 +1,120 @@
+#include <limits.h>
+#include <stdlib.h>
+
+#include "cli/cli.h"
+#include "core/files.h"
+#include "corpus/corpus.h"
+
+typedef struct {
+  kd_command paths;
+  kd_file *files;
+} reading;
+
+kd_finding *kd_replay_entry(kd_session *session, const kd_entry *entry, bool fresh, kd_outcome *outcome) {
+  enum { LARGE_SECONDS = 120 };
+  *outcome = KD_REFUSED;
+  if (!kd_session_allows(session, &entry->sequence)) {
+    session->tally.skipped += entry->sequence.count;
+    snprintf(session->refusal, sizeof session->refusal, "the case is not among its offers");
+    return NULL;
+  }
+  kd_runner *runner = &session->runner;
+  const double limit = runner->large_seconds;
+  kd_sequence sequence;
+  kd_verdict verdict;
+  kd_entry_fill(entry, &sequence);
+  if (fresh || sequence.count > 1) kd_runner_stop(runner);
+  kd_session_progress(session, "replaying");
+  runner->large_seconds = LARGE_SECONDS;
+  runner->channel->explains = true;
+  kd_session_check(session, &sequence, &verdict);
+  runner->channel->explains = session->hangs = false;
+  runner->large_seconds = limit;
+
+  kd_finding *finding = NULL;
+  if ((*outcome = verdict.outcome) == KD_FOUND) {
+    kd_sequence_cut(&sequence, verdict.call);
+    finding = kd_finding_new(&sequence, &verdict);
+    const bool small = !kd_has(finding->identity.features, KD_HAS_LARGE);
+    kd_explain(session, finding, small ? &finding->sequence : NULL, &session->profile);
+  }
+  kd_sequence_free(&sequence);
+  return finding;
+}
+
+static void replay_target(kd_run *run, kd_result *result, void *context) {
+  (void)run;
+  const reading *r = context;
+  kd_session *session = &result->session;
+  for (int i = 0; i < r->paths.count; i++) {
+    const kd_file *file = &r->files[i];
+    for (int at = 0; at < file->count && !kd_session_is_over(session); at++) {
+      kd_outcome outcome;
+      kd_finding *finding = kd_replay_entry(session, &file->entries[at], file->kind, &outcome);
+      if (outcome == KD_PASSED && file->kind && strcmp(file->target, result->argument) == 0)
+        kd_command_add(&result->fixed, "%s", r->paths.words[i]);
+      if (!finding) continue;
+      finding->stands_alone = true;
+      finding->file = kd_format("%s", r->paths.words[i]);
+      if (!file->kind)
+        kd_finding_say(finding, "%s:%d: %s", finding->file, file->entries[at].remarks[finding->sequence.count - 1].line,
+                       finding->message);
+      kd_session_add_finding(session, finding);
+    }
+  }
+}
+
+static bool read_file(reading *r, const char *path, kd_error *error) {
+  r->files = kd_reallocate(r->files, r->paths.count + 1, sizeof(kd_file));
+  if (!kd_read_cases(path, NULL, &r->files[r->paths.count], error)) return false;
+  kd_command_add(&r->paths, "%s", path);
+  return true;
+}
+
+/* A damaged finding is named and skipped, so that it does not hold up the others. */
+static bool read_list(reading *r, char **paths, bool stored, kd_error *error) {
+  bool fine = true;
+  for (char **path = paths; *path && fine; path++) {
+    if (read_file(r, *path, error)) continue;
+    fine = stored && !r->files[r->paths.count].newer;
+    if (!fine) continue;
+    kd_fail_in(error, "skipped");
+    kd_complain(error);
+  }
+  kd_free_list(paths);
+  return fine;
+}
+
+static bool read_path(reading *r, const char *path, kd_error *error) {
+  if (!kd_is_folder(path)) return read_file(r, path, error);
+  const int before = r->paths.count;
+  return read_list(r, kd_corpus_findings(path), true, error) &&
+         read_list(r, kd_list_folder(path, ".case.gz"), true, error) &&
+         read_list(r, kd_list_folder(path, ".case"), false, error) &&
+         (r->paths.count > before || kd_fail(error, "%s holds no finding and no .case file to replay", path));
+}
+
+static int replay(const kd_arguments *arguments) {
+  reading r = {0};
+  kd_error error;
+  bool fine = true;
+  for (int i = 1; i < arguments->words.count && fine; i++) fine = read_path(&r, arguments->words.words[i], &error);
+  kd_run run;
+  if (fine && kd_run_open(&run, arguments, 1, false)) kd_run_each(&run, true, replay_target, &r);
+  for (int i = 0; i < r.paths.count; i++) kd_file_free(&r.files[i]);
+  free(r.files);
+  kd_command_free(&r.paths);
+  return fine ? kd_run_finish(&run) : kd_complain(&error);
+}
+
+const kd_cli_command kd_replay_command = {
+    "replay",
+    "TARGET PATH... [FLAG...]",
+    "run case files, stored findings or a whole corpus",
+    "Runs each case as it stands, and reports each that fails. A PATH is a case file, packed or not,\n"
+    "a corpus, or a folder of .case files.",
+    "replay mine.c kerndiff-corpus",
+    KD_LOADS | KD_JUDGES | KD_REPORTS | KD_STORES,
+    2,
+    INT_MAX,
+    replay};

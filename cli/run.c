@@ -1,0 +1,189 @@
+/* What the commands that check targets share: loading them, storing findings and reporting. */
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "core/files.h"
+#include "corpus/corpus.h"
+
+static const struct {
+  size_t place; /* of its file's name in kd_arguments */
+  void (*write)(FILE *out, const kd_report *report);
+} formats[] = {
+    {offsetof(kd_arguments, json), kd_write_json},
+};
+
+static const char *file_for(const kd_arguments *arguments, int format) {
+  return *(const char *const *)((const char *)arguments + formats[format].place);
+}
+
+static kd_run *current;
+
+const char *kd_corpus_of(const kd_arguments *arguments) {
+  return arguments->corpus ? arguments->corpus : KD_DEFAULT_CORPUS;
+}
+
+void kd_run_trouble(kd_run *run, const kd_error *error) {
+  run->code = kd_first_code(run->code, kd_complain(error));
+}
+
+static bool store(kd_session *session, kd_finding *finding) {
+  kd_error error;
+  char *text = kd_finding_text(kd_kind_names[finding->identity.kind], session->plugin.argument, &finding->sequence);
+  const bool stored = kd_corpus_store(kd_corpus_of(current->arguments), text, &finding->file, &finding->own_file, &error);
+  free(text);
+  if (!stored) kd_run_trouble(current, &error);
+  return stored;
+}
+
+/* Each finding is stored as it comes, so that a run may be killed at any time. One that this run
+ * stored and then bettered is taken out again, after its better is in. */
+static void store_findings(kd_session *session) {
+  const kd_findings *findings = &session->findings;
+  for (int i = 0; i < findings->count && current->stores; i++)
+    if (kd_is_reported(findings->all[i]) && !findings->all[i]->file)
+      current->stores = store(session, findings->all[i]);
+  for (int i = 0; i < findings->count && current->stores; i++) {
+    kd_finding *finding = findings->all[i];
+    if (kd_is_reported(finding) || !finding->own_file) continue;
+    bool shared = false;
+    for (int other = 0; other < findings->count; other++)
+      shared |= kd_is_reported(findings->all[other]) && strcmp(findings->all[other]->file, finding->file) == 0;
+    if (!shared) unlink(finding->file);
+    free(finding->file);
+    finding->file = NULL;
+    finding->own_file = false;
+  }
+}
+
+static void on_interrupt(int number) {
+  (void)number;
+  kd_interrupted = true;
+}
+
+/* A mistaken path is told before the work, not after it. */
+static bool check_paths(const kd_run *run, kd_error *error) {
+  const char *corpus = kd_corpus_of(run->arguments);
+  if (run->stores && !kd_is_folder(corpus) && (access(corpus, F_OK) == 0 || errno == ENOTDIR))
+    return kd_fail(error, "--corpus: %s is not a folder", corpus);
+  for (int format = 0; format < KD_COUNT(formats); format++) {
+    const char *path = file_for(run->arguments, format);
+    if (!path) continue;
+    const char *slash = strrchr(path, '/');
+    char *folder = kd_format("%.*s.", slash ? (int)(slash + 1 - path) : 0, path);
+    const bool fine = kd_is_folder(folder) && !kd_is_folder(path);
+    free(folder);
+    if (!fine)
+      return kd_fail(error, "cannot write %s: %s", path, kd_is_folder(path) ? "it is a folder" : "there is no such folder");
+  }
+  return true;
+}
+
+static void open_target(kd_run *run, kd_result *result) {
+  kd_error error;
+  result->session.observer = (kd_observer){kd_show_progress, store_findings};
+  result->ready = kd_session_open(&result->session, result->argument, &run->arguments->settings, &error);
+  if (result->ready) return;
+  if (error.blame == KD_UNAVAILABLE || kd_interrupted) {
+    result->unchecked = kd_format("%s", kd_interrupted ? "interrupted" : error.text);
+    return;
+  }
+  kd_fail_in(&error, "%s", result->argument);
+  kd_run_trouble(run, &error);
+}
+
+bool kd_run_open(kd_run *run, const kd_arguments *arguments, int count, bool stores) {
+  *run = (kd_run){.arguments = arguments,
+                  .stores = stores,
+                  .report = {.command = arguments->command,
+                             .program = arguments->program,
+                             .replay_flags = arguments->replay_flags,
+                             .results = kd_allocate(count, sizeof(kd_result)),
+                             .count = count}};
+  current = run;
+  const struct sigaction action = {.sa_handler = on_interrupt, .sa_flags = SA_RESTART};
+  sigaction(SIGINT, &action, NULL);
+  sigaction(SIGTERM, &action, NULL);
+  kd_error error;
+  if (!check_paths(run, &error)) kd_run_trouble(run, &error);
+  for (int i = 0; i < count && !run->code; i++) {
+    run->report.results[i].argument = arguments->words.words[i];
+    open_target(run, &run->report.results[i]);
+  }
+  for (int format = 0; format < KD_COUNT(formats); format++)
+    run->quiet |= file_for(arguments, format) && strcmp(file_for(arguments, format), "-") == 0;
+  if (run->code) run->report.command = NULL; /* there will be nothing to report */
+  return !run->code;
+}
+
+static char *why_unchecked(const kd_session *session) {
+  if (kd_interrupted) return kd_format("interrupted");
+  if (session->host.broken) return kd_format("%s", session->host.trouble.text);
+  if (session->tally.skipped == 0) return kd_format("it offers none of the calls that were asked for");
+  return kd_format("it took none of the %lld calls%s%s", (long long)session->tally.skipped,
+                   session->refusal[0] ? "; it said of the last: " : "", session->refusal);
+}
+
+static void check_target(kd_run *run, kd_result *result, bool strict, void (*check)(kd_run *, kd_result *, void *), void *context) {
+  kd_session *session = &result->session;
+  const double started = kd_now();
+  kd_probe(session, strict);
+  result->seconds = kd_now() - started;
+  check(run, result, context);
+  kd_runner_stop(&session->runner);
+  result->seconds = kd_now() - started;
+  if (session->host.broken && !kd_interrupted) {
+    kd_fail_in(&session->host.trouble, "%s", result->argument);
+    kd_run_trouble(run, &session->host.trouble);
+  }
+  if (session->tally.cases == 0 && session->findings.count == 0) result->unchecked = why_unchecked(session);
+}
+
+void kd_run_each(kd_run *run, bool strict, void (*check)(kd_run *, kd_result *, void *), void *context) {
+  bool stopped = false;
+  for (kd_result *result = run->report.results; result < run->report.results + run->report.count; result++) {
+    if (result->ready && stopped) result->unchecked = kd_format("--fail-fast stopped the run before it");
+    if (result->ready && !stopped) check_target(run, result, strict, check, context);
+    stopped |= run->arguments->settings.fail_fast && result->session.findings.count;
+    kd_clear_progress();
+    if (!run->quiet) kd_print_result(stdout, &run->report, result);
+  }
+}
+
+static void write_report(kd_run *run, int format) {
+  const char *path = file_for(run->arguments, format);
+  char *text;
+  size_t length;
+  kd_error error;
+  FILE *out = kd_open_text(&text, &length);
+  formats[format].write(out, &run->report);
+  fclose(out);
+  fflush(stdout);
+  if (strcmp(path, "-") == 0)
+    fputs(text, stdout);
+  else if (!kd_write_file(path, text, length, &error))
+    kd_run_trouble(run, &error);
+  free(text);
+}
+
+int kd_run_finish(kd_run *run) {
+  kd_report *report = &run->report;
+  kd_clear_progress();
+  if (!run->quiet) kd_print_comparisons(stdout, report);
+  report->interrupted = kd_interrupted;
+  for (int format = 0; format < KD_COUNT(formats) && report->command; format++)
+    if (file_for(run->arguments, format)) write_report(run, format);
+  for (int i = 0; i < report->comparison_count; i++) kd_difference_free(&report->comparisons[i].difference);
+  for (kd_result *result = report->results; result < report->results + report->count; result++) {
+    if (kd_findings_reported(&result->session.findings)) run->code = kd_first_code(run->code, KD_EXIT_FINDINGS);
+    if (result->unchecked) run->code = kd_first_code(run->code, KD_EXIT_UNCHECKED);
+    kd_session_close(&result->session);
+    kd_command_free(&result->fixed);
+    free(result->unchecked);
+  }
+  free(report->comparisons);
+  free(report->results);
+  current = NULL;
+  return run->code;
+}

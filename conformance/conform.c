@@ -1,0 +1,76 @@
+#include "conformance/conform.h"
+
+enum { WORKLOAD_SECONDS = 120 };
+
+typedef struct {
+  kd_session *session;
+  kd_scores *scores;
+} conforming;
+
+static bool wants(void *context, int group, const kd_shape *shape) {
+  const conforming *c = context;
+  const bool allowed = kd_within(kd_shape_features(shape), c->session->allowed);
+  c->scores->groups[group].not_offered += !allowed;
+  return allowed;
+}
+
+/* Calls that are known to fail are still run, for the score, unless each would cost a worker. */
+static bool lets_run(kd_session *session, const kd_sequence *sequence) {
+  kd_known *known = &session->known;
+  bool deadly = false;
+  for (int i = 0; i < known->count; i++) deadly |= kd_is_fatal(known->failures[i].identity.kind);
+  for (int i = 0; deadly && i < sequence->count; i++)
+    if (!kd_known_lets_run(known, sequence->calls[i].shape.op, kd_case_features(&sequence->calls[i])))
+      return false;
+  return true;
+}
+
+static bool visit(void *context, int group, const kd_sequence *sequence) {
+  const conforming *c = context;
+  kd_session *session = c->session;
+  kd_group_score *score = &c->scores->groups[group];
+  kd_verdict verdict;
+  kd_session_progress(session, score->name);
+  if (!lets_run(session, sequence)) {
+    score->avoided++;
+    return true;
+  }
+  kd_session_check(session, sequence, &verdict);
+  ++*(verdict.outcome == KD_PASSED ? &score->passed
+      : verdict.outcome == KD_FOUND ? &score->failed
+                                    : &score->skipped);
+  if (verdict.outcome == KD_FOUND) {
+    const kd_case *call = &sequence->calls[kd_min(verdict.call, sequence->count - 1)];
+    if (kd_known_is_news(&session->known, call->shape.op, verdict.kind, kd_case_features(call))) {
+      kd_investigate(session, (kd_failure){sequence, &verdict, session->runner.channel});
+      kd_runner_stop(&session->runner);
+    }
+  }
+  return !kd_session_is_over(session);
+}
+
+void kd_conform(kd_session *session, kd_suite_size size, kd_scores *scores) {
+  scores->count = kd_suite_groups();
+  for (int group = 0; group < scores->count; group++)
+    scores->groups[group].name = kd_suite_group_name(group);
+  if (!kd_session_is_over(session))
+    kd_suite_walk(size, &(kd_suite_visitor){&(conforming){session, scores}, wants, visit});
+}
+
+void kd_conform_workload(kd_session *session, const kd_file *workload, kd_scores *scores) {
+  conforming c = {session, scores};
+  scores->count = 1;
+  scores->groups[0].name = "workload";
+  session->runner.large_seconds = WORKLOAD_SECONDS;
+  for (int i = 0; i < workload->count && !kd_session_is_over(session); i++) {
+    const kd_entry *entry = &workload->entries[i];
+    if (!kd_session_allows(session, &entry->sequence)) {
+      scores->groups[0].not_offered++;
+      continue;
+    }
+    kd_sequence sequence;
+    kd_entry_fill(entry, &sequence);
+    visit(&c, 0, &sequence);
+    kd_sequence_free(&sequence);
+  }
+}

@@ -1,0 +1,26 @@
+/* Runs the fixed suite, or a workload, on a target. */
+#ifndef KD_CONFORMANCE_CONFORM_H
+#define KD_CONFORMANCE_CONFORM_H
+
+#include "check/session.h"
+#include "conformance/suite.h"
+#include "core/text.h"
+
+/* Counts of sequences. */
+typedef struct {
+  const char *name;
+  int64_t passed, failed;
+  int64_t skipped;     /* sent and not taken, or out of time or memory */
+  int64_t not_offered; /* or left out by --ops and --dtypes */
+  int64_t avoided;     /* not run, since they would crash or hang as others did */
+} kd_group_score;
+
+typedef struct {
+  int count;
+  kd_group_score groups[KD_MAX_GROUPS];
+} kd_scores;
+
+void kd_conform(kd_session *session, kd_suite_size size, kd_scores *scores);
+void kd_conform_workload(kd_session *session, const kd_file *workload, kd_scores *scores);
+
+#endif

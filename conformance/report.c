@@ -1,0 +1,88 @@
+#include "conformance/report.h"
+
+#include <stdlib.h>
+
+const char *kd_result_name(const kd_result *result) {
+  return result->session.description.name[0] ? result->session.description.name : result->argument;
+}
+
+char *kd_result_version(const kd_result *result) {
+  const char *version = result->session.description.version;
+  if (!result->session.plugin.emulated || strstr(version, "emulated")) return kd_format("%s", version);
+  return kd_format("%s%semulated on the host", version, version[0] ? ", " : "");
+}
+
+static char *profile_text(const kd_profile *profile) {
+  char *text;
+  size_t length;
+  FILE *out = kd_open_text(&text, &length);
+  kd_print_profile(out, profile);
+  fclose(out);
+  return text;
+}
+
+char *kd_result_profile(const kd_result *result) { return profile_text(&result->session.shown); }
+
+char *kd_result_concessions(const kd_result *result) {
+  const kd_profile *shown = &result->session.shown;
+  kd_profile concessions = {0};
+  for (const kd_setting *setting = shown->settings; setting < shown->settings + shown->count; setting++)
+    if (setting->option >= KD_CONVENTIONS && setting->option != KD_VALIDATES)
+      kd_profile_set(&concessions, *setting);
+  return profile_text(&concessions);
+}
+
+char *kd_features_text(kd_features features) {
+  char *text;
+  size_t length;
+  FILE *out = kd_open_text(&text, &length);
+  kd_print_features(out, features);
+  fclose(out);
+  return text;
+}
+
+static void print_shell_word(FILE *out, const char *word) {
+  static const char safe[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=:,./@%";
+  if (word[0] && !word[strspn(word, safe)]) {
+    fputs(word, out);
+    return;
+  }
+  fputc('\'', out);
+  for (; *word; word++) fprintf(out, *word == '\'' ? "'\\''" : "%c", *word);
+  fputc('\'', out);
+}
+
+char *kd_replay_line(const kd_report *report, const kd_result *result, const kd_finding *finding) {
+  if (!finding->file) return NULL;
+  char *text;
+  size_t length;
+  FILE *out = kd_open_text(&text, &length);
+  print_shell_word(out, report->program);
+  fputs(" replay ", out);
+  for (int i = 0; i < report->replay_flags.count; i++) {
+    print_shell_word(out, report->replay_flags.words[i]);
+    fputc(' ', out);
+  }
+  if (result->argument[0] == '-' || finding->file[0] == '-') fputs("-- ", out);
+  print_shell_word(out, result->argument);
+  fputc(' ', out);
+  print_shell_word(out, finding->file);
+  fclose(out);
+  return text;
+}
+
+kd_features kd_result_untested(const kd_result *result) {
+  const kd_features tested = result->session.tally.tested;
+  return KD_OFFERABLE & ~tested & (tested & KD_ALL_DIVISORS ? KD_ALL_FEATURES : ~KD_ALL_DIVISORS);
+}
+
+void kd_print_plain(FILE *out, const char *text, int indent) {
+  for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
+    const bool wide_control = at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0;
+    if (*at == '\n' && at[1])
+      fprintf(out, "\n%*s", at[1] == '\n' ? 0 : indent, "");
+    else if (*at != '\n')
+      fputc((*at < ' ' && *at != '\t') || *at == 0x7f || wide_control ? '?' : *at, out);
+    at += wide_control;
+  }
+}

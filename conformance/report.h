@@ -1,0 +1,58 @@
+/* What a command found, and the writers that put it in each format. */
+#ifndef KD_CONFORMANCE_REPORT_H
+#define KD_CONFORMANCE_REPORT_H
+
+#include "conformance/conform.h"
+
+typedef struct {
+  kd_session session;
+  const char *argument;
+  bool ready;      /* the target is loaded */
+  char *unchecked; /* why it could not be checked at all, or NULL */
+  double seconds;
+  kd_scores scores;
+  kd_command fixed; /* the paths of stored findings that now pass */
+} kd_result;
+
+typedef struct {
+  const kd_result *first, *second;
+  kd_difference difference;
+} kd_comparison;
+
+typedef struct {
+  const char *command;
+  const char *program;     /* as the user called it */
+  kd_command replay_flags; /* the user's flags that a replay needs too */
+  bool has_seed, interrupted;
+  uint64_t seed;
+  const char *engine; /* for fuzz */
+  kd_result *results;
+  int count;
+  kd_comparison *comparisons;
+  int comparison_count;
+} kd_report;
+
+/* The terminal gets each target as it is finished, and the comparisons at the end. */
+void kd_print_result(FILE *out, const kd_report *report, const kd_result *result);
+void kd_print_finding(FILE *out, const kd_report *report, const kd_result *result,
+                      const kd_finding *finding);
+void kd_print_comparisons(FILE *out, const kd_report *report);
+
+void kd_write_json(FILE *out, const kd_report *report);
+
+/* Texts that every writer needs. The caller frees each. */
+const char *kd_result_name(const kd_result *result); /* not to be freed */
+char *kd_result_version(const kd_result *result);    /* it says so if the target was emulated */
+char *kd_result_profile(const kd_result *result);
+char *kd_result_concessions(const kd_result *result);
+char *kd_features_text(kd_features features);
+/* A line for a shell; NULL if the finding is not stored. */
+char *kd_replay_line(const kd_report *report, const kd_result *result, const kd_finding *finding);
+/* What `offers` could name and no judged call had. */
+kd_features kd_result_untested(const kd_result *result);
+
+/* Someone else's text for a terminal: control characters become `?`, and each line after the first
+ * gets the indent. */
+void kd_print_plain(FILE *out, const char *text, int indent);
+
+#endif

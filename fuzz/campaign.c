@@ -1,0 +1,137 @@
+/* A fuzzing worker: bytes in, sequences run, and a pause for each failure that is news. */
+#include "fuzz/campaign.h"
+
+#include <unistd.h>
+
+enum {
+  MOST_CALLS = 64,
+  MOST_UNSENT = 200000, /* in a row, after which there is taken to be nothing left to send */
+  MOST_VALUE_SETS = 32,
+  SMALL_CASE_WORK = 1500 /* the kd_shape_work of a large case that takes as long as a small one */
+};
+#define LARGE_SHARE 0.17
+#define COSTLY_SECONDS 4e-4
+
+static kd_worker *worker;
+static kd_campaign *campaign;
+
+static void keep_sent(const kd_recipe *recipe, kd_sequence *sequence) {
+  for (int i = sequence->count - 1; i >= 0; i--)
+    if (i >= MOST_CALLS || recipe->left_out >> i & 1) kd_sequence_remove(sequence, i, 1);
+  if (!recipe->values || !sequence->count) return;
+  kd_sequence_remove(sequence, 0, sequence->count - 1);
+  kd_generate_values(sequence->calls, recipe->values);
+}
+
+void kd_cook(const kd_recipe *recipe, kd_sequence *sequence) {
+  *sequence = (kd_sequence){0};
+  kd_generate(recipe->bytes, KD_GEN_BYTES, recipe->scope, sequence);
+  keep_sent(recipe, sequence);
+}
+
+static void tell_command(kd_message message) {
+  if (!kd_send(worker->socket, message, NULL) || !kd_receive(worker->socket, &message, NULL)) _exit(0);
+}
+
+static int64_t runs_left(void) {
+  return campaign->runs ? campaign->runs - campaign->tally.cases - campaign->tally.skipped : INT64_MAX;
+}
+
+static void note_call(const kd_case *call, bool taken) {
+  const kd_features features = kd_shape_features(&call->shape);
+  kd_learn(&campaign->learner, features, taken);
+  if (!taken) return;
+  campaign->tally.tested |= features;
+  kd_cover_call(call, features);
+}
+
+static bool should_send(const kd_case *call) {
+  const kd_features features = kd_shape_features(&call->shape);
+  const int64_t limit = campaign->too_much_work;
+  if (!kd_within(features, campaign->allowed) ||
+      (limit && kd_has(features, KD_HAS_LARGE) && kd_shape_work(&call->shape) >= limit) ||
+      !kd_worth_sending(&campaign->learner, features, &campaign->random))
+    return false;
+  return !campaign->known.count ||
+         kd_known_lets_run(&campaign->known, call->shape.op, kd_case_features(call));
+}
+
+static kd_outcome run(const kd_sequence *sequence) {
+  kd_verdict *verdict = &worker->channel->verdict;
+  kd_run_sequence(worker, sequence, note_call);
+  campaign->tally.cases += verdict->judged;
+  campaign->tally.skipped += verdict->skipped;
+  if (verdict->outcome != KD_FOUND) return verdict->outcome;
+  const kd_case *call = &sequence->calls[verdict->call];
+  if (kd_is_fatal(verdict->kind) ||
+      kd_known_is_news(&campaign->known, call->shape.op, verdict->kind, kd_case_features(call)))
+    tell_command(KD_PAUSED);
+  return KD_FOUND;
+}
+
+/* A target that compiles or plans for each shape gets as long again with other values. */
+static void run_other_values(kd_sequence *sequence, double seconds) {
+  const double until = kd_now() + seconds;
+  kd_sequence_remove(sequence, 0, sequence->count - 1);
+  for (int set = 0; set < MOST_VALUE_SETS && kd_now() < until && !campaign->stop; set++) {
+    campaign->recipe.values = kd_random(&campaign->random) | 1;
+    kd_generate_values(sequence->calls, campaign->recipe.values);
+    if (should_send(sequence->calls) && run(sequence) != KD_PASSED) return;
+  }
+}
+
+/* Returns the work of what it sent. */
+static int64_t send_case(const uint8_t *bytes, kd_scope scope) {
+  kd_recipe *recipe = &campaign->recipe;
+  kd_sequence sequence = {0};
+  *recipe = (kd_recipe){.scope = scope};
+  memcpy(recipe->bytes, bytes, KD_GEN_BYTES);
+  kd_generate(bytes, KD_GEN_BYTES, scope, &sequence);
+  int64_t work = 0, left = runs_left();
+  for (int i = 0; i < kd_min(sequence.count, MOST_CALLS); i++) {
+    if (left > 0 && should_send(&sequence.calls[i])) {
+      work += kd_shape_work(&sequence.calls[i].shape);
+      left--;
+    } else {
+      recipe->left_out |= (uint64_t)1 << i;
+    }
+  }
+  keep_sent(recipe, &sequence);
+  campaign->unsent = sequence.count ? 0 : campaign->unsent + 1;
+
+  const double started = kd_now();
+  if (sequence.count && run(&sequence) == KD_PASSED && !campaign->runs && work < 4096 &&
+      kd_now() - started > COSTLY_SECONDS)
+    run_other_values(&sequence, kd_now() - started);
+  kd_sequence_free(&sequence);
+  return work;
+}
+
+static void send_large_case(kd_scope scope) {
+  const double now = kd_now();
+  const double budget = campaign->runs ? (double)campaign->tally.cases * SMALL_CASE_WORK * LARGE_SHARE - 1e5
+                                       : (now - campaign->began) * LARGE_SHARE - 0.01;
+  if (campaign->large_cost >= budget || !kd_has(scope.allowed, KD_HAS_LARGE)) return;
+  uint8_t bytes[KD_GEN_BYTES];
+  kd_random_bytes(&campaign->random, bytes, sizeof bytes);
+  scope.wanted = KD_BIT(KD_HAS_LARGE);
+  campaign->large_began = now;
+  const int64_t work = send_case(bytes, scope);
+  /* The command settles the account itself if it is called in. */
+  if (campaign->large_began > 0)
+    campaign->large_cost += campaign->runs ? (double)(work + SMALL_CASE_WORK) : kd_now() - now;
+  campaign->large_began = 0;
+}
+
+static void step(const uint8_t *bytes) {
+  while (campaign->stop || runs_left() <= 0 || campaign->unsent > MOST_UNSENT) tell_command(KD_DONE);
+  const kd_scope scope = kd_next_scope(&campaign->learner, campaign->allowed, &campaign->random);
+  send_case(bytes, scope);
+  if (!campaign->stop) send_large_case(scope);
+}
+
+void kd_run_campaign(kd_worker *own) {
+  worker = own;
+  campaign = kd_campaign_in(own->channel);
+  kd_run_engine(campaign, step);
+}

@@ -1,0 +1,49 @@
+/* The state of one fuzzing job. It lies in the channel, so that it outlives a worker that dies. */
+#ifndef KD_FUZZ_CAMPAIGN_H
+#define KD_FUZZ_CAMPAIGN_H
+
+#include "fuzz/fuzz.h"
+
+/* All that it takes to make a sequence again. */
+typedef struct {
+  uint8_t bytes[KD_GEN_BYTES];
+  kd_scope scope;
+  uint64_t left_out; /* a bit for each generated call that is not sent */
+  uint64_t values;   /* if not 0, only the last call is sent, with values from this seed */
+} kd_recipe;
+
+void kd_cook(const kd_recipe *recipe, kd_sequence *sequence);
+
+typedef struct {
+  /* From the command, which changes `known` only while the worker waits or is dead. */
+  kd_features allowed;
+  int64_t runs;
+  kd_known known;
+  _Atomic bool stop;
+
+  uint64_t random;
+  kd_learner learner;
+  kd_pool pool;
+  kd_recipe recipe; /* of the sequence in progress, or the latest */
+  kd_tally tally;
+  int64_t unsent; /* sequences since the last one that was sent */
+
+  /* What large cases have cost, in seconds or, under `runs`, in a count of their work. */
+  double began, large_began, large_cost;
+  int64_t too_much_work; /* as in kd_session */
+} kd_campaign;
+
+_Static_assert(sizeof(kd_campaign) <= KD_CAMPAIGN_BYTES, "a campaign must fit in its channel");
+
+static inline kd_campaign *kd_campaign_in(kd_channel *channel) {
+  return (kd_campaign *)channel->campaign;
+}
+
+/* The engine gives `step` KD_GEN_BYTES bytes at a time, for ever. */
+void kd_run_engine(kd_campaign *campaign, void (*step)(const uint8_t *bytes));
+/* Tells the engine what a call that the target took was like. */
+void kd_cover_call(const kd_case *call, kd_features features);
+/* Counts an edge of a target that was built with -fsanitize-coverage=trace-pc. */
+void kd_cover_edge(uintptr_t address);
+
+#endif

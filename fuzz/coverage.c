@@ -1,0 +1,34 @@
+/* Semantic coverage: what the calls were like, told to libFuzzer as if it were code that they had
+ * reached. It guides the search even in a target with no instrumentation. */
+#include "fuzz/campaign.h"
+
+enum { COUNTERS = 1 << 13 };
+
+__attribute__((section("__libfuzzer_extra_counters"), used, aligned(8))) static uint8_t counters[COUNTERS];
+
+static void cover(uint64_t topic, int64_t a, int64_t b, int64_t c) {
+  uint64_t key = topic << 56 ^ (uint64_t)a << 40 ^ (uint64_t)b << 20 ^ (uint64_t)c;
+  counters[kd_random(&key) % COUNTERS] = 1;
+}
+
+void kd_cover_edge(uintptr_t address) {
+  enum { PAGE_BITS = 0xfff }; /* the part of an address that is the same in every run */
+  cover(0, 0, 0, (int64_t)(address & PAGE_BITS));
+}
+
+/* Each size up to 32 is its own class; past that, only the remainder and the scale count. */
+static int64_t size_class(int64_t size) {
+  return size <= 32 ? size : 32 + size % 4 + (int64_t)4 * (64 - __builtin_clzll(size));
+}
+
+void kd_cover_call(const kd_case *call, kd_features features) {
+  const kd_shape *shape = &call->shape;
+  const kd_window *window = &shape->window;
+  const int last = window->rank - 1;
+  const int64_t path = shape->op * KD_LAYOUTS + shape->layout;
+  KD_EACH_FEATURE(feature, features & ~(KD_ALL_OPS | KD_ALL_LAYOUTS)) cover(1, path, 0, feature);
+  cover(2, path, shape->dtype, window->rank);
+  cover(3, path, 0, size_class(shape->size[KD_C]));
+  cover(4, path, 0, size_class(kd_pooled_size(shape, last)));
+  cover(5, shape->op, kd_min(window->kernel[last], 9), kd_min(window->stride[last], 4));
+}

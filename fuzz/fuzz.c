@@ -1,0 +1,153 @@
+/* The command's side of fuzzing: it keeps the workers going, and looks into what they find. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "fuzz/campaign.h"
+
+enum { LARGE_SECONDS = 2, LARGE_FAILURE_WORK = 1 << 20, MOST_IDLE_DEATHS = 200 };
+
+typedef struct {
+  kd_session *session;
+  kd_fuzz_plan plan;
+  kd_runner *runners;
+  double deadline;
+  int idle_deaths; /* in a row, with no call made */
+} fuzzer;
+
+static kd_campaign *campaign_of(const kd_runner *runner) { return kd_campaign_in(runner->channel); }
+
+static void launch(fuzzer *f, kd_runner *runner) {
+  runner->patience = f->session->hangs ? KD_HASTY : KD_WATCHFUL;
+  if (kd_session_is_over(f->session) || kd_now() > f->deadline) {
+    kd_runner_stop(runner);
+    return;
+  }
+  const bool paused = runner->process;
+  if (kd_runner_start(runner)) kd_send(runner->socket, paused ? KD_GO_ON : KD_FUZZ, NULL);
+}
+
+static void settle_large_case(const fuzzer *f, kd_runner *runner, const kd_verdict *verdict) {
+  kd_campaign *campaign = campaign_of(runner);
+  if (verdict->outcome == KD_GAVE_UP && runner->overdue) campaign->too_much_work = runner->channel->work / 2;
+  if (campaign->large_began > 0)
+    campaign->large_cost += f->plan.runs ? LARGE_FAILURE_WORK : kd_now() - campaign->large_began;
+  campaign->large_began = 0;
+}
+
+static void look_into(fuzzer *f, kd_runner *runner, const kd_verdict *verdict) {
+  kd_session *session = f->session;
+  kd_campaign *campaign = campaign_of(runner);
+  kd_sequence sequence;
+  kd_cook(&campaign->recipe, &sequence);
+  if (!sequence.count) return;
+  const kd_case *call = &sequence.calls[kd_min(verdict->call, sequence.count - 1)];
+  const kd_features features = kd_case_features(call);
+  campaign->tally.tested |= features;
+  /* The worker's counts are the fresher, and the session's list the fuller. */
+  memcpy(session->known.wait, campaign->known.wait, sizeof session->known.wait);
+  memcpy(session->known.failures, campaign->known.failures,
+         campaign->known.count * sizeof campaign->known.failures[0]);
+  if (kd_known_is_news(&session->known, call->shape.op, verdict->kind, features)) {
+    session->runner.channel->pace = runner->channel->pace;
+    kd_investigate(session, (kd_failure){&sequence, verdict, runner->channel});
+  }
+  campaign->known = session->known;
+  kd_sequence_free(&sequence);
+}
+
+static void attend(fuzzer *f, kd_runner *runner, kd_event event) {
+  kd_campaign *campaign = campaign_of(runner);
+  kd_verdict verdict;
+  kd_runner_verdict(runner, event, &verdict);
+  if (event == KD_DIED) {
+    campaign->tally.cases += verdict.judged;
+    campaign->tally.skipped += verdict.skipped;
+  }
+  settle_large_case(f, runner, &verdict);
+  const double started = kd_now();
+  if (verdict.outcome == KD_FOUND) look_into(f, runner, &verdict);
+  campaign->began += kd_now() - started;
+  f->idle_deaths = verdict.outcome == KD_GAVE_UP && !runner->overdue ? f->idle_deaths + 1 : 0;
+  if (f->idle_deaths > MOST_IDLE_DEATHS) {
+    f->session->host.broken = true;
+    kd_fail_as(&f->session->host.trouble, KD_OWN_FAILURE, "its workers keep running out of memory");
+  }
+  launch(f, runner);
+}
+
+static void count(fuzzer *f) {
+  kd_tally *total = &f->session->tally;
+  total->cases = total->skipped = 0;
+  for (int job = 0; job < f->plan.jobs; job++) {
+    const kd_tally *tally = &campaign_of(&f->runners[job])->tally;
+    total->cases += tally->cases;
+    total->skipped += tally->skipped;
+    total->tested |= tally->tested;
+  }
+}
+
+/* When time is up a small call is still waited for, since it may turn out to be a hang. */
+static bool any_at_work(fuzzer *f) {
+  bool working = false;
+  for (kd_runner *runner = f->runners; runner < f->runners + f->plan.jobs; runner++) {
+    const bool late = kd_now() > f->deadline;
+    if (late) campaign_of(runner)->stop = true;
+    if (kd_session_is_over(f->session) || (late && runner->channel->large && runner->channel->started > 0))
+      kd_runner_stop(runner);
+    working |= runner->process != 0;
+  }
+  return working;
+}
+
+static void prepare(const fuzzer *f, int job, const kd_pool *pool) {
+  kd_runner *runner = &f->runners[job];
+  kd_campaign *campaign = campaign_of(runner);
+  uint64_t seed = f->plan.seed;
+  campaign->allowed = f->session->allowed & ~KD_BIT(KD_HAS_HUGE);
+  campaign->runs = (f->plan.runs + job) / f->plan.jobs;
+  campaign->known = f->session->known;
+  campaign->random = kd_random(&seed) + ((uint64_t)job << 48);
+  campaign->pool = *pool;
+  campaign->began = kd_now();
+  runner->large_seconds = f->plan.runs ? f->session->runner.large_seconds : LARGE_SECONDS;
+  runner->channel->pace = f->session->runner.channel->pace;
+  kd_session_brief(f->session, NULL, runner->channel);
+}
+
+static void supervise(fuzzer *f) {
+  for (int job = 0; job < f->plan.jobs; job++) launch(f, &f->runners[job]);
+  while (any_at_work(f)) {
+    int job;
+    kd_message message;
+    const kd_event event = kd_runner_wait(f->runners, f->plan.jobs, &job, &message);
+    count(f);
+    if (event == KD_SPOKE && message == KD_DONE)
+      kd_runner_stop(&f->runners[job]);
+    else if (event != KD_SILENT)
+      attend(f, &f->runners[job], event);
+    kd_session_progress(f->session, "fuzzing");
+  }
+  count(f);
+}
+
+bool kd_fuzz(kd_session *session, kd_fuzz_plan plan, kd_pool *pool, kd_error *error) {
+  if (plan.runs) plan.jobs = (int)kd_min(plan.jobs, plan.runs);
+  fuzzer f = {.session = session,
+              .plan = plan,
+              .runners = kd_allocate(plan.jobs, sizeof(kd_runner)),
+              .deadline = plan.seconds > 0 ? kd_now() + plan.seconds : INFINITY};
+  bool opened = true;
+  for (int job = 0; job < plan.jobs && opened; job++)
+    if ((opened = kd_runner_open(&f.runners[job], &session->host, error))) prepare(&f, job, pool);
+  if (opened) {
+    supervise(&f);
+    for (int slot = 0; slot < KD_POOL_INPUTS; slot++)
+      memcpy(pool->inputs[slot], campaign_of(&f.runners[slot % plan.jobs])->pool.inputs[slot], KD_GEN_BYTES);
+    const kd_verdict *last = &f.runners[0].channel->verdict;
+    if (last->outcome == KD_REFUSED)
+      snprintf(session->refusal, sizeof session->refusal, "%.*s", KD_MESSAGE_SIZE - 1, last->message);
+  }
+  for (int job = 0; job < plan.jobs; job++) kd_runner_close(&f.runners[job]);
+  free(f.runners);
+  return opened;
+}
