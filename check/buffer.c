@@ -33,7 +33,7 @@ static void find_region(kd_buffer *buffer, size_t bytes) {
   static kd_region kept[KD_OPERANDS][KEPT_CLASSES];
   const size_t pages = (bytes + page_size() - 1) / page_size();
   int class = 0;
-  while (class < KEPT_CLASSES && (size_t)1 << class < pages) class++;
+  while (class < KEPT_CLASSES && (size_t)1 << class < pages) class ++;
   buffer->owns_region = class == KEPT_CLASSES || buffer->lazy;
   if (buffer->owns_region) {
     const size_t guard = (int64_t)bytes > LAZY_BYTES ? HUGE_GUARD : GUARD + 2 * pages * page_size();
@@ -89,7 +89,8 @@ static void next_row(const kd_buffer *buffer, row *r) {
 
 #define EACH_ELEMENT(buffer, element, address)                                                     \
   for (row r = first_row(buffer); r.element < (buffer)->count; next_row(buffer, &r))               \
-    for (int64_t i = 0; i < r.length && ((element) = r.element + i, (address) = r.address + i * r.step); i++)
+    for (int64_t i = 0;                                                                            \
+         i < r.length && ((element) = r.element + i, (address) = r.address + i * r.step); i++)
 
 static uint64_t junk_bits(uint8_t junk) { return junk * 0x0101010101010101U; }
 
@@ -279,7 +280,8 @@ bool kd_buffer_describe(const kd_buffer *buffer, const void *address, char *text
     snprintf(text, size, "%" PRId64 " element%s %s of %s", distance, distance == 1 ? "" : "s",
              offset < 0 ? "before the start" : "past the end", name);
   else
-    snprintf(text, size, "at offset %" PRId64 " of %s, in a gap between its elements", offset, name);
+    snprintf(text, size, "at offset %" PRId64 " of %s, in a gap between its elements", offset,
+             name);
   return true;
 }
 

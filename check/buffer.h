@@ -16,12 +16,12 @@ typedef struct {
   bool owns_region;
   kd_operand operand;
   int64_t size[KD_AXES], stride[KD_AXES], count;
-  int rank, bytes;        /* of the tensor, and of an element */
+  int rank, bytes; /* of the tensor, and of an element */
   unsigned char *data;
-  int64_t extent;         /* in bytes */
-  bool in_order;          /* elements lie in N, C, spatial order, with no gaps */
+  int64_t extent; /* in bytes */
+  bool in_order;  /* elements lie in N, C, spatial order, with no gaps */
   bool has_gaps;
-  bool lazy;              /* pages come as they are touched, so that gaps hold zeros, not junk */
+  bool lazy; /* pages come as they are touched, so that gaps hold zeros, not junk */
   bool partly_read;
   uint8_t junk;
 } kd_buffer;

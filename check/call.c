@@ -64,7 +64,8 @@ static bool follows_own_argmax(const checking *c, const kd_values *dx, kd_verdic
   reference.own_argmax = &argmax;
   const kd_values outputs[KD_OPERANDS] = {[KD_DX] = *dx};
   const bool follows = kd_judge(&reference, outputs, c->samples, c->call->shape.junk, verdict);
-  if (!follows) kd_reclassify(verdict, verdict->kind, "that is where the target's own argmax points");
+  if (!follows)
+    kd_reclassify(verdict, verdict->kind, "that is where the target's own argmax points");
   kd_reference_free(&reference);
   kd_values_free(&argmax);
   return follows;
@@ -164,7 +165,8 @@ static kd_outcome check_call(kd_worker *worker, const kd_case *call, kd_verdict 
     for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
       if (kd_writes(op, operand)) c.samples[operand] = kd_sample_of(call, operand);
     outcome = check_repeats(&c, verdict);
-    for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) free(c.samples[operand].elements);
+    for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
+      free(c.samples[operand].elements);
   }
   kd_case_free(&resized);
   return outcome;

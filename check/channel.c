@@ -75,7 +75,8 @@ typedef struct {
 
 bool kd_send(int socket, kd_message message, const kd_sequence *sequence) {
   header head = {message, 0};
-  for (int i = 0; sequence && i < sequence->count; i++) head.bytes += packed_size(&sequence->calls[i]);
+  for (int i = 0; sequence && i < sequence->count; i++)
+    head.bytes += packed_size(&sequence->calls[i]);
   unsigned char *packet = kd_reallocate(NULL, sizeof head + head.bytes, 1);
   unsigned char *end = mempcpy(packet, &head, sizeof head);
   for (int i = 0; sequence && i < sequence->count; i++) end = pack(&sequence->calls[i], end);

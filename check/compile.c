@@ -10,7 +10,8 @@
 
 /* Undefined behaviour that correct kernels commonly have, and that does them no harm, is let be. */
 #define CHECKS "-fsanitize=address,undefined -fno-sanitize-recover=all "
-#define LET_BE "alignment,shift-base,float-cast-overflow,pointer-overflow,nonnull-attribute,vla-bound,vptr"
+#define LET_BE                                                                                     \
+  "alignment,shift-base,float-cast-overflow,pointer-overflow,nonnull-attribute,vla-bound,vptr"
 
 char *kd_cache_folder(void) {
   const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
@@ -26,7 +27,10 @@ char *kd_cache_folder(void) {
 
 void kd_add_compiler(kd_command *command, bool cplusplus) {
   const bool clang = kd_on_path(cplusplus ? "clang++" : "clang");
-  kd_command_add(command, "%s", clang ? cplusplus ? "clang++" : "clang" : cplusplus ? "g++" : "gcc");
+  kd_command_add(command, "%s",
+                 clang       ? cplusplus ? "clang++" : "clang"
+                 : cplusplus ? "g++"
+                             : "gcc");
   kd_command_add_split(command, "-shared -fPIC -O1 -g " CHECKS "-fno-sanitize=" LET_BE);
   if (cplusplus) kd_command_add(command, "-std=gnu++17");
   if (clang) kd_command_add_split(command, "-fno-sanitize=function -Qunused-arguments");
@@ -52,7 +56,8 @@ static bool run_with(const kd_command *command, const char *flag, const char *va
   for (size_t length = strlen(*output); length && (*output)[length - 1] == '\n';)
     (*output)[--length] = '\0';
   const bool full = strstr(*output, strerror(ENOSPC));
-  return kd_fail_as(error, full ? KD_OWN_FAILURE : KD_BAD_INPUT, "it does not compile:\n%s", *output);
+  return kd_fail_as(error, full ? KD_OWN_FAILURE : KD_BAD_INPUT, "it does not compile:\n%s",
+                    *output);
 }
 
 static uint64_t hash_file(uint64_t hash, const char *path) {
@@ -62,14 +67,16 @@ static uint64_t hash_file(uint64_t hash, const char *path) {
   return kd_hash(hash, &status.st_size, sizeof status.st_size);
 }
 
-/* Covers the files that the command names, and static libraries that -L and -l name between them. */
+/* Covers the files that the command names, and static libraries that -L and -l name between them.
+ */
 static uint64_t hash_command(const kd_command *command) {
   uint64_t hash = 0;
   for (char **word = command->words; *word; word++) {
     hash = hash_file(kd_hash(hash, *word, strlen(*word)), *word);
     for (char **folder = command->words; strncmp(*word, "-l", 2) == 0 && *folder; folder++) {
       if (strncmp(*folder, "-L", 2) != 0) continue;
-      char *archive = kd_format("%s/lib%s.a", (*folder)[2] || !folder[1] ? *folder + 2 : folder[1], *word + 2);
+      char *archive =
+          kd_format("%s/lib%s.a", (*folder)[2] || !folder[1] ? *folder + 2 : folder[1], *word + 2);
       hash = hash_file(hash, archive);
       free(archive);
     }

@@ -35,7 +35,8 @@ static void print_cells(drawing *d, const box *b, cell_writer *write, int *width
     int64_t step[KD_AXES], at[KD_MAX_SPATIAL];
     char text[CELL_SIZE];
     kd_unravel(size, place, step);
-    for (int axis = 0; axis < KD_MAX_SPATIAL; axis++) at[axis] = b->first[axis] + step[KD_SPATIAL + axis];
+    for (int axis = 0; axis < KD_MAX_SPATIAL; axis++)
+      at[axis] = b->first[axis] + step[KD_SPATIAL + axis];
     write(d, at, text);
     *width = (int)kd_max(*width, (int64_t)strlen(text));
     if (measuring) continue;
@@ -144,7 +145,8 @@ static box box_around(const drawing *d, kd_operand operand, int64_t reach) {
     const int64_t length = size[KD_SPATIAL + axis], near = kd_min(reach, most_along(d, axis) / 2);
     int64_t centre = d->centre[KD_SPATIAL + axis];
     if (kd_operands[operand].pooled)
-      centre = kd_min(length - 1, (centre + shape->window.pad_before[axis]) / shape->window.stride[axis]);
+      centre = kd_min(length - 1,
+                      (centre + shape->window.pad_before[axis]) / shape->window.stride[axis]);
     b.first[axis] = kd_max(0, centre - near);
     b.end[axis] = kd_min(length, centre + near + 1);
     b.cut |= b.end[axis] - b.first[axis] < length;

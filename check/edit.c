@@ -9,7 +9,9 @@ static int64_t lower(int64_t *value, int64_t minimum, int64_t amount) {
 }
 
 static int64_t *size_of(kd_edit *edit, int axis) { return &edit->shape.size[KD_SPATIAL + axis]; }
-static kd_crop *cells_of(kd_edit *edit, int axis) { return &edit->cropping.cells[KD_SPATIAL + axis]; }
+static kd_crop *cells_of(kd_edit *edit, int axis) {
+  return &edit->cropping.cells[KD_SPATIAL + axis];
+}
 
 static bool drop_last_planes(kd_edit *edit, int axis, int64_t amount) {
   return lower(&edit->shape.size[axis], 1, amount);
@@ -47,7 +49,9 @@ static bool drop_last_windows(kd_edit *edit, int axis, int64_t amount) {
   return cells != KD_ALL_THE_WAY && drop_last_cells(edit, axis, cells);
 }
 
-static bool has_own_pads(const kd_edit *edit) { return edit->shape.window.padding == KD_PAD_EXPLICIT; }
+static bool has_own_pads(const kd_edit *edit) {
+  return edit->shape.window.padding == KD_PAD_EXPLICIT;
+}
 
 /* Removes the padding, and the windows that start in it, so that the others keep their cells. */
 static bool unpad(kd_edit *edit, int axis, int64_t amount) {
@@ -248,11 +252,13 @@ int kd_place_count(const kd_step *step, const kd_shape *shape) {
   return counts[step->places];
 }
 
-bool kd_take_step(const kd_case *from, const kd_step *step, int place, int64_t amount, kd_case *to) {
+bool kd_take_step(const kd_case *from, const kd_step *step, int place, int64_t amount,
+                  kd_case *to) {
   const int count = kd_place_count(step, &from->shape);
   kd_edit edit = {.shape = from->shape};
   int applied = 0;
-  for (int at = place == KD_EVERY ? 0 : place; at < (place == KD_EVERY ? count : kd_min(place + 1, count)); at++) {
+  for (int at = place == KD_EVERY ? 0 : place;
+       at < (place == KD_EVERY ? count : kd_min(place + 1, count)); at++) {
     kd_edit next = edit;
     if (!step->apply(&next, at, amount)) continue;
     edit = next;

@@ -30,12 +30,14 @@ static uint32_t nth_value(kd_option option, int n) {
 }
 
 /* An option that suits the shrunk case by chance is unlikely to suit the one it came from too. */
-static char *find_option(kd_session *session, const kd_finding *finding, const kd_sequence *original,
-                         const kd_profile *profile) {
+static char *find_option(kd_session *session, const kd_finding *finding,
+                         const kd_sequence *original, const kd_profile *profile) {
   const kd_rules rules = kd_rules_for(profile, &kd_last_call(&finding->sequence)->shape);
   for (kd_option option = 0; option < KD_VALIDATES; option++) {
-    if (!((excuses[option] ? excuses[option] : WRONG_ANSWERS) >> finding->identity.kind & 1)) continue;
-    kd_setting setting = {.option = option, .op = option < KD_CONVENTIONS ? finding->identity.op : 0};
+    if (!((excuses[option] ? excuses[option] : WRONG_ANSWERS) >> finding->identity.kind & 1))
+      continue;
+    kd_setting setting = {.option = option,
+                          .op = option < KD_CONVENTIONS ? finding->identity.op : 0};
     for (int n = 0; (setting.value = nth_value(option, n)); n++) {
       kd_profile wider = *profile;
       kd_profile_set(&wider, setting);

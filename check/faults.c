@@ -1,4 +1,5 @@
-/* Catches a worker's bad accesses and sanitizer errors while it still knows where its tensors are. */
+/* Catches a worker's bad accesses and sanitizer errors while it still knows where its tensors are.
+ */
 #include <dlfcn.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -60,7 +61,7 @@ static void on_fault(int number, siginfo_t *info, void *context) {
 
 /* AddressSanitizer calls this before its report, which takes long to write. */
 // NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
-void __asan_on_error(void) {
+KD_EXPORTED void __asan_on_error(void) {
   if (!current || !report_description) return;
   const char *what = report_description();
   const bool outside = strstr(what, "flow") || strstr(what, "use-after");

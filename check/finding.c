@@ -7,11 +7,12 @@
 
 /* Features that the shrinker works to remove. The others are what is left when it has. */
 #define TELLING                                                                                    \
-  ((KD_ALL_DTYPES & ~KD_DTYPE_BIT(KD_F32)) | (KD_ALL_LAYOUTS & ~KD_LAYOUT_BIT(KD_CHANNELS_FIRST)) | \
-   (KD_ALL_RANKS & ~KD_RANK_BIT(1)) | B(COUNT_PAD) | (KD_OPTIONAL & ~B(RECTANGULAR)) |             \
-   B(SAME_UPPER) | B(SAME_LOWER) | B(EMPTY_TENSOR) | B(NO_WINDOWS) | B(EMPTY_WINDOW) |             \
-   B(LONG_KERNEL) | B(MANY_TAPS) | B(STRIDE) | B(BATCH) | B(CHANNELS) | B(MANY_CHANNELS) |         \
-   B(LONG_AXIS) | B(LARGE) | B(OFFSET) | B(SHARED) | B(INVALID) | KD_VALUE_FEATURES)
+  ((KD_ALL_DTYPES & ~KD_DTYPE_BIT(KD_F32)) |                                                       \
+   (KD_ALL_LAYOUTS & ~KD_LAYOUT_BIT(KD_CHANNELS_FIRST)) | (KD_ALL_RANKS & ~KD_RANK_BIT(1)) |       \
+   B(COUNT_PAD) | (KD_OPTIONAL & ~B(RECTANGULAR)) | B(SAME_UPPER) | B(SAME_LOWER) |                \
+   B(EMPTY_TENSOR) | B(NO_WINDOWS) | B(EMPTY_WINDOW) | B(LONG_KERNEL) | B(MANY_TAPS) | B(STRIDE) | \
+   B(BATCH) | B(CHANNELS) | B(MANY_CHANNELS) | B(LONG_AXIS) | B(LARGE) | B(OFFSET) | B(SHARED) |   \
+   B(INVALID) | KD_VALUE_FEATURES)
 
 /* One fault shows in many ways: a wrong starting value, say, through -inf, through f64 and through
  * integers. Findings are therefore reported apart only if each needs a circumstance, from this
@@ -39,7 +40,8 @@ kd_finding *kd_finding_new(kd_sequence *sequence, const kd_verdict *verdict) {
   const kd_features features = kd_sequence_features(sequence);
   /* What a failure that depends on earlier calls needs is in those calls, not in its own case. */
   const kd_features telling = kd_has(features, KD_HAS_SEQUENCE) ? B(SEQUENCE) : TELLING;
-  finding->identity = (kd_identity){features & telling, kd_last_call(sequence)->shape.op, verdict->kind};
+  finding->identity =
+      (kd_identity){features & telling, kd_last_call(sequence)->shape.op, verdict->kind};
   finding->sequence = *sequence;
   finding->verdict = *verdict;
   finding->message = kd_format("%s", verdict->message);
@@ -89,7 +91,8 @@ static bool leads(const kd_finding *a, const kd_finding *b, bool a_is_earlier) {
   if (a->replaced || b->stands_alone || a->identity.op != b->identity.op ||
       a->identity.kind != b->identity.kind)
     return false;
-  const unsigned own = circumstances(a->identity.features), other = circumstances(b->identity.features);
+  const unsigned own = circumstances(a->identity.features),
+                 other = circumstances(b->identity.features);
   if (own != other) return (own & ~other) == 0;
   const int64_t excess = kd_finding_elements(a) - kd_finding_elements(b);
   return a->stands_alone || excess < 0 || (excess == 0 && a_is_earlier);
@@ -130,7 +133,8 @@ bool kd_known_lets_run(kd_known *known, kd_op op, kd_features features) {
   if (features & known->dropped[op]) return false;
   for (int i = 0; i < known->count; i++) {
     const kd_identity *identity = &known->failures[i].identity;
-    if (known->failures[i].rest == 0 || !kd_explains(identity, op, identity->kind, features | B(SEQUENCE)))
+    if (known->failures[i].rest == 0 ||
+        !kd_explains(identity, op, identity->kind, features | B(SEQUENCE)))
       continue;
     known->failures[i].rest--;
     return false;

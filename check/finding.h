@@ -17,9 +17,9 @@ typedef struct kd_finding {
   kd_sequence sequence; /* its last call is the wrong one */
   kd_verdict verdict;
   char *message;
-  char *drawing; /* whole lines */
-  char *passes;  /* the nearest cases that do */
-  char *option;  /* a setting that would allow it */
+  char *drawing;     /* whole lines */
+  char *passes;      /* the nearest cases that do */
+  char *option;      /* a setting that would allow it */
   bool stands_alone; /* it speaks of more than its own case, so that no other may stand for it */
   /* Another finding that is likely to be the same fault, under which this one is reported. */
   const struct kd_finding *leader;
@@ -58,7 +58,8 @@ void kd_findings_regroup(kd_findings *findings);
 int kd_findings_reported(const kd_findings *findings);
 void kd_findings_free(kd_findings *findings);
 
-/* What a run knows of a target's failures, so that it spends no time on them. It holds no pointers. */
+/* What a run knows of a target's failures, so that it spends no time on them. It holds no pointers.
+ */
 enum { KD_MOST_KNOWN = 256 };
 
 typedef struct {

@@ -35,13 +35,15 @@ typedef struct {
 /* Runs plain calls that have the wanted features, until `trials` have been judged, or more than
  * `most` have passed or failed. */
 static score try_calls(survey *s, kd_op op, kd_features wanted, int trials, score most) {
-  const kd_features plain = KD_ALL_FEATURES & ~(KD_OFFERABLE | B(SAME_UPPER) | B(SAME_LOWER) | B(OFFSET));
+  const kd_features plain =
+      KD_ALL_FEATURES & ~(KD_OFFERABLE | B(SAME_UPPER) | B(SAME_LOWER) | B(OFFSET));
   kd_scope scope = {plain | wanted | KD_OP_BIT(op), wanted | B(CHANNELS)};
   if (!(wanted & KD_ALL_DIVISORS)) scope.allowed |= KD_ALL_DIVISORS;
   scope.allowed &= s->session->allowed;
   score got = {0};
   for (int draw = 0; draw < 4 * trials && got.passed + got.failed < trials &&
-                     got.passed <= most.passed && got.failed <= most.failed; draw++) {
+                     got.passed <= most.passed && got.failed <= most.failed;
+       draw++) {
     kd_case call;
     kd_verdict verdict;
     if (kd_now() > s->deadline || !kd_draw_call(scope, &s->random, &call)) break;
@@ -102,9 +104,10 @@ static void drop(kd_session *session, kd_op op, kd_feature feature) {
 static void announce(kd_finding *finding, const char *preposition, kd_feature feature, score got,
                      const char *ops) {
   kd_finding_say(finding,
-      "%severy call %s %s fails%s; if the kernel does not take it, leave %s out of `offers`. Here %s",
-      got.passed ? "nearly " : "", preposition, kd_feature_phrase(feature), ops,
-      kd_feature_word(feature), finding->message);
+                 "%severy call %s %s fails%s; if the kernel does not take it, leave %s out of "
+                 "`offers`. Here %s",
+                 got.passed ? "nearly " : "", preposition, kd_feature_phrase(feature), ops,
+                 kd_feature_word(feature), finding->message);
   finding->stands_alone = true;
 }
 
@@ -119,7 +122,8 @@ static bool try_feature(survey *s, kd_finding *finding, kd_features home, kd_fea
   }
   char ops[256] = "";
   for (kd_op op = 1; op < KD_OPS; op++) {
-    const kd_features ground = kd_within(KD_OP_BIT(op), session->allowed) ? home_of(s, op, home) : 0;
+    const kd_features ground =
+        kd_within(KD_OP_BIT(op), session->allowed) ? home_of(s, op, home) : 0;
     if (op != own && !(ground && !kd_has(ground | session->known.dropped[op], feature) &&
                        mostly_fails(s, op, with_feature(ground, feature), TRIALS / 2, &other)))
       continue;
@@ -133,7 +137,8 @@ static bool try_feature(survey *s, kd_finding *finding, kd_features home, kd_fea
 void kd_generalize(kd_session *session, kd_finding *finding) {
   const kd_features features = kd_sequence_features(&finding->sequence);
   const kd_op op = finding->identity.op;
-  if (features & (B(SEQUENCE) | B(INVALID) | B(LARGE)) || finding->identity.kind == KD_NONDETERMINISTIC)
+  if (features & (B(SEQUENCE) | B(INVALID) | B(LARGE)) ||
+      finding->identity.kind == KD_NONDETERMINISTIC)
     return;
   survey s = {session, kd_now() + session->shrink_seconds, 1};
   const kd_features grounds = KD_ALL_DTYPES | KD_ALL_LAYOUTS | KD_ALL_RANKS;
@@ -149,6 +154,7 @@ void kd_generalize(kd_session *session, kd_finding *finding) {
     if (try_feature(&s, finding, home, feature)) return;
   }
   for (int i = 0; i < KD_COUNT(suspects); i++)
-    if (kd_has(features, suspects[i].feature) && try_feature(&s, finding, home, suspects[i].feature))
+    if (kd_has(features, suspects[i].feature) &&
+        try_feature(&s, finding, home, suspects[i].feature))
       return;
 }

@@ -26,8 +26,10 @@ static void describe(kd_worker *worker, const kd_target *given) {
   kd_description *text = &worker->channel->description;
   kd_target *target = &worker->target;
   if (given)
-    memcpy(target, given, given->struct_size < sizeof *target ? given->struct_size : sizeof *target);
-#define COPY(member) snprintf(text->member, sizeof text->member, "%s", target->member ? target->member : "")
+    memcpy(target, given,
+           given->struct_size < sizeof *target ? given->struct_size : sizeof *target);
+#define COPY(member)                                                                               \
+  snprintf(text->member, sizeof text->member, "%s", target->member ? target->member : "")
   COPY(name);
   COPY(version);
   COPY(profile);

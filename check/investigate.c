@@ -48,7 +48,8 @@ static bool fails_after_history(inquiry *q, const kd_sequence *history, kd_seque
     kd_sequence longer = {0};
     for (int64_t i = kd_max(0, history->count - length); i < history->count; i++)
       kd_case_copy(kd_sequence_add(&longer), &history->calls[i]);
-    for (int i = 0; i < sequence->count; i++) kd_case_copy(kd_sequence_add(&longer), &sequence->calls[i]);
+    for (int i = 0; i < sequence->count; i++)
+      kd_case_copy(kd_sequence_add(&longer), &sequence->calls[i]);
     const bool found = fails(q, &longer);
     kd_sequence_free(found ? sequence : &longer);
     if (found) {
@@ -75,7 +76,8 @@ static bool fails_when_repeated(inquiry *q, kd_sequence *sequence, int repeat) {
 /* The failure may need luck, or what earlier calls left behind. */
 static bool reproduce(inquiry *q, const kd_sequence *history, kd_sequence *sequence) {
   if (fails(q, sequence)) return true;
-  if (q->verdict.kind == KD_HANG) return history->count && fails_after_history(q, history, sequence);
+  if (q->verdict.kind == KD_HANG)
+    return history->count && fails_after_history(q, history, sequence);
   const int repeat = kd_last_call(sequence)->shape.repeat;
   if (fails_when_repeated(q, sequence, 64)) return true;
   kd_last_call(sequence)->shape.repeat = repeat;
@@ -93,7 +95,8 @@ static void try_guards(inquiry *q, kd_sequence *sequence) {
     for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
       shape->storage[operand].place = places[i];
     run(q, sequence, q->fresh, &verdict);
-    if (verdict.outcome == KD_FOUND && verdict.kind == KD_OUT_OF_BOUNDS && verdict.call == sequence->count - 1)
+    if (verdict.outcome == KD_FOUND && verdict.kind == KD_OUT_OF_BOUNDS &&
+        verdict.call == sequence->count - 1)
       q->verdict = verdict;
     else
       *shape = before;
@@ -186,7 +189,8 @@ static void describe(inquiry *q, kd_finding *finding, const kd_sequence *origina
 }
 
 kd_finding *kd_minimize(kd_session *session, kd_failure failure, const kd_profile *profile) {
-  inquiry q = {.session = session, .profile = profile, .verdict = *failure.verdict, .keeps_kind = true};
+  inquiry q = {
+      .session = session, .profile = profile, .verdict = *failure.verdict, .keeps_kind = true};
   kd_sequence original = {0};
   kd_finding *finding = find_smallest(&q, failure, &original);
   if (finding) describe(&q, finding, &original);
@@ -194,9 +198,11 @@ kd_finding *kd_minimize(kd_session *session, kd_failure failure, const kd_profil
   return finding;
 }
 
-/* Shrinking can add a feature, so only those that the failure had are expected of others like it. */
+/* Shrinking can add a feature, so only those that the failure had are expected of others like it.
+ */
 static void remember(kd_session *session, const kd_finding *finding, kd_failure failure) {
-  const kd_case *call = &failure.sequence->calls[kd_min(failure.verdict->call, failure.sequence->count - 1)];
+  const kd_case *call =
+      &failure.sequence->calls[kd_min(failure.verdict->call, failure.sequence->count - 1)];
   const kd_features met = kd_case_features(call) | KD_BIT(KD_HAS_SEQUENCE);
   kd_known *known = &session->known;
   if (known->count < KD_MOST_KNOWN)
@@ -224,5 +230,6 @@ void kd_investigate(kd_session *session, kd_failure failure) {
   kd_sequence_free(&original);
   int *fruitless = &session->fruitless[identity.op][failure.verdict->kind];
   if (kd_findings_reported(&session->findings) == reported)
-    session->known.wait[identity.op][failure.verdict->kind] = (int64_t)1 << kd_min(++*fruitless, MOST_DOUBLINGS);
+    session->known.wait[identity.op][failure.verdict->kind] =
+        (int64_t)1 << kd_min(++*fruitless, MOST_DOUBLINGS);
 }

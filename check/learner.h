@@ -1,7 +1,8 @@
 /* Learns from a target's refusals which calls are worth sending. It holds no pointers.
  *
  * A refusal is blamed on a feature, or failing that a pair of features, that no taken call has had.
- * Calls with a much blamed one are sent ever more rarely, and one that is taken clears it for good. */
+ * Calls with a much blamed one are sent ever more rarely, and one that is taken clears it for good.
+ */
 #ifndef KD_CHECK_LEARNER_H
 #define KD_CHECK_LEARNER_H
 
@@ -11,7 +12,7 @@
 typedef struct {
   kd_features taken, shunned;
   kd_features taken_with[KD_FEATURES];
-  kd_features blamed_with[KD_FEATURES];    /* the pairs that have any blame */
+  kd_features blamed_with[KD_FEATURES];     /* the pairs that have any blame */
   uint16_t blame[KD_FEATURES][KD_FEATURES]; /* a single feature's is on the diagonal */
 } kd_learner;
 

@@ -58,7 +58,8 @@ static char *shape_text(const kd_shape *shape) {
 }
 
 /* The first of a shape's printed words that another shape lacks, or an empty text. */
-static void first_difference(const kd_shape *shape, const kd_shape *other, char *word, size_t size) {
+static void first_difference(const kd_shape *shape, const kd_shape *other, char *word,
+                             size_t size) {
   char *words = shape_text(shape), *others = shape_text(other), *rest = words;
   const char *found;
   while ((found = strtok_r(rest, " ", &rest)) && kd_among(found, others)) continue;
@@ -96,7 +97,8 @@ char *kd_nearest_passing(const kd_sequence *sequence, kd_tester tester) {
   KD_EACH_FEATURE(feature, values) try_without_values(&s, feature);
   for (const kd_step *step = kd_steps; step < kd_steps + kd_step_count; step++) {
     const bool together = step->places == KD_PER_SPATIAL_AXIS;
-    for (int place = together ? KD_EVERY : 0; step->tells && place < kd_place_count(step, &last->shape); place++)
+    for (int place = together ? KD_EVERY : 0;
+         step->tells && place < kd_place_count(step, &last->shape); place++)
       if (try_step(&s, step, place) && together) break;
   }
   return s.told ? kd_format("%s", s.text) : NULL;

@@ -81,7 +81,8 @@ bool kd_find_plugin(const char *argument, const kd_loading *loading, kd_plugin *
   pass_on(plugin, "KERNDIFF_DEVICE", loading->device);
 
   const char *stem = plugin->stem;
-  plugin->emulated = strcmp(stem, "cuda-emu") == 0 || (loading->emulate && kd_ends_with(stem, ".cu"));
+  plugin->emulated =
+      strcmp(stem, "cuda-emu") == 0 || (loading->emulate && kd_ends_with(stem, ".cu"));
   if (!strpbrk(stem, "./")) return find_builtin(stem, plugin, error);
   if (access(stem, R_OK) != 0) return kd_fail(error, "cannot read %s: %s", stem, strerror(errno));
   if (kd_is_folder(stem)) return kd_fail(error, "it is a folder");

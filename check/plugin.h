@@ -20,8 +20,8 @@ typedef struct {
   bool emulated;
 } kd_plugin;
 
-/* Compiles the target if it is source. The error blames KD_UNAVAILABLE for one of ours that was left
- * out of the build. Either way the caller frees the plugin. */
+/* Compiles the target if it is source. The error blames KD_UNAVAILABLE for one of ours that was
+ * left out of the build. Either way the caller frees the plugin. */
 bool kd_find_plugin(const char *argument, const kd_loading *loading, kd_plugin *plugin,
                     kd_error *error);
 void kd_plugin_free(kd_plugin *plugin);
@@ -35,8 +35,9 @@ extern const kd_builtin kd_builtins[]; /* ends with a NULL name */
 /* These give the path of a library in the cache, for the caller to free. */
 bool kd_compile_c(const char *source, const kd_loading *loading, char **path, kd_error *error);
 bool kd_compile_cuda(const char *source, const kd_loading *loading, char **path, kd_error *error);
-/* Runs a whole command that makes a shared library, with `-o` added, unless the cache has the result.
- * The key is the command, what it gives with `-E`, and the state of each file that it names. */
+/* Runs a whole command that makes a shared library, with `-o` added, unless the cache has the
+ * result. The key is the command, what it gives with `-E`, and the state of each file that it
+ * names. */
 bool kd_compile(const kd_command *command, char **path, kd_error *error);
 /* Adds a compiler and the flags for an instrumented plugin, with kerndiff.h on the include path. */
 void kd_add_compiler(kd_command *command, bool cplusplus);

@@ -1,4 +1,5 @@
-/* Works out a target's conventions by majority, so that a fault in some calls cannot pass for one. */
+/* Works out a target's conventions by majority, so that a fault in some calls cannot pass for one.
+ */
 #include <math.h>
 #include <stdlib.h>
 
@@ -76,7 +77,8 @@ void kd_fill_probe(kd_case *call, kd_option option, uint64_t *random) {
   kd_fill_random(call, KD_X, kd_random(random));
   for (int64_t element = 0; element < x->count; element++) {
     const int64_t roll = kd_random_below(random, 10);
-    if ((option == KD_NAN && roll < 3) || ((option == KD_NAN_INDEX || option == KD_NAN_GRAD) && roll < 6))
+    if ((option == KD_NAN && roll < 3) ||
+        ((option == KD_NAN_INDEX || option == KD_NAN_GRAD) && roll < 6))
       kd_set_value(x, element, NAN);
     if (option == KD_TIES) kd_set_value(x, element, roll < 5 ? 1 : 2);
     if (option == KD_NEG_INF && roll < 9) kd_set_value(x, element, -INFINITY);
@@ -87,7 +89,8 @@ void kd_fill_probe(kd_case *call, kd_option option, uint64_t *random) {
 static kd_profile profile_with(const prober *p, kd_option option, uint32_t value) {
   kd_profile profile = {0};
   for (kd_option each = 0; each < KD_CONVENTIONS; each++)
-    kd_profile_set(&profile, (kd_setting){.option = each, .value = each == option ? value : p->values[each]});
+    kd_profile_set(&profile,
+                   (kd_setting){.option = each, .value = each == option ? value : p->values[each]});
   for (int i = 0; i < p->declared.count; i++) kd_profile_set(&profile, p->declared.settings[i]);
   return profile;
 }
@@ -132,7 +135,8 @@ static kd_scope scope_for(prober *p, kd_option option, kd_op op, bool rich, uint
   const kd_features offered = p->session->offered;
   kd_scope scope = kd_next_scope(&p->learner, offered, random);
   /* Floats where there are any, so that the options share shapes, which may be costly to set up. */
-  const kd_features dtypes = plans[option].dtypes & scope.allowed & FLOATS ? FLOATS : plans[option].dtypes;
+  const kd_features dtypes =
+      plans[option].dtypes & scope.allowed & FLOATS ? FLOATS : plans[option].dtypes;
   scope.allowed &= ~KD_ALL_OPS & (dtypes | ~KD_ALL_DTYPES);
   scope.allowed |= (KD_OP_BIT(op) | plans[option].wanted) & offered;
   scope.wanted = plans[option].wanted;
@@ -146,8 +150,10 @@ static void gather(prober *p, kd_option option, kd_op op) {
   enum { MOST_DEATHS = 4, MOST_MISSES = 40 };
   const int shapes = option == KD_LAST_WINDOW ? 2 : SHAPES;
   uint64_t random = (uint64_t)op, values = (uint64_t)option;
-  for (int draw = 0, taken = 0, misses = 0; draw < MOST_DRAWS && taken < shapes && misses < MOST_MISSES &&
-                                p->deaths[op] < MOST_DEATHS && !kd_session_is_over(p->session); draw++) {
+  for (int draw = 0, taken = 0, misses = 0;
+       draw < MOST_DRAWS && taken < shapes && misses < MOST_MISSES && p->deaths[op] < MOST_DEATHS &&
+       !kd_session_is_over(p->session);
+       draw++) {
     kd_case call, copy;
     if (!kd_draw_call(scope_for(p, option, op, draw % 2 == 0, &random), &random, &call)) {
       misses++;
@@ -155,7 +161,9 @@ static void gather(prober *p, kd_option option, kd_op op) {
     }
     const kd_features features = kd_shape_features(&call.shape);
     kd_outcome outcome = kd_worth_sending(&p->learner, features, &random) ? KD_PASSED : KD_GAVE_UP;
-    for (int set = 0; set < (option < KD_NAN ? 1 : VALUE_SETS) && (outcome == KD_PASSED || outcome == KD_FOUND); set++) {
+    for (int set = 0;
+         set < (option < KD_NAN ? 1 : VALUE_SETS) && (outcome == KD_PASSED || outcome == KD_FOUND);
+         set++) {
       kd_case_copy(&copy, &call);
       kd_fill_probe(&copy, option, &values);
       outcome = add_probe(p, option, &copy);
@@ -172,7 +180,8 @@ static int votes(const prober *p, kd_option option, uint32_t value, unsigned ops
   const uint32_t all = (1U << plans[option].choices) - 1;
   int count = 0;
   for (const probe *each = p->probes; each < p->probes + p->count; each++)
-    count += ops >> each->call.shape.op & 1 && each->fits != all && (value == all || each->fits & value);
+    count +=
+        ops >> each->call.shape.op & 1 && each->fits != all && (value == all || each->fits & value);
   return count;
 }
 
@@ -229,13 +238,14 @@ static bool report_conflict(prober *p, kd_option option, uint32_t best) {
   uint32_t fits = 0;
   kd_finding *finding = counterexample(p, option, best, &fits);
   if (!finding) return false;
-  const uint32_t rival = favourite(p, option, fits ? fits : ((1U << plans[option].choices) - 1) & ~best, ~0U);
+  const uint32_t rival =
+      favourite(p, option, fits ? fits : ((1U << plans[option].choices) - 1) & ~best, ~0U);
   kd_finding *other = rival ? counterexample(p, option, rival, &fits) : NULL;
   kd_finding_say(finding, "no one value of %s fits every call: under %s=%s, %s", info->name,
-                            info->name, info->choices[__builtin_ctz(best)], finding->message);
+                 info->name, info->choices[__builtin_ctz(best)], finding->message);
   if (other) {
-    kd_finding_say(finding, "%s; under %s=%s, in the call before it, %s", finding->message, info->name,
-                                 info->choices[__builtin_ctz(rival)], other->message);
+    kd_finding_say(finding, "%s; under %s=%s, in the call before it, %s", finding->message,
+                   info->name, info->choices[__builtin_ctz(rival)], other->message);
     kd_sequence both = other->sequence;
     for (int i = 0; i < finding->sequence.count; i++)
       kd_case_copy(kd_sequence_add(&both), &finding->sequence.calls[i]);
@@ -255,7 +265,8 @@ static bool report_conflict(prober *p, kd_option option, uint32_t best) {
 static void probe_option(prober *p, kd_option option, bool strict) {
   for (kd_op op = 1; op < KD_OPS; op++)
     /* A wrong guess at an index that is an input can crash a target, so that is a last resort. */
-    if (plans[option].ops >> op & 1 && !(kd_reads(op, KD_ARGMAX) && p->count)) gather(p, option, op);
+    if (plans[option].ops >> op & 1 && !(kd_reads(op, KD_ARGMAX) && p->count))
+      gather(p, option, op);
   if (!p->count) return;
 
   const uint32_t best = elect(p, option);
@@ -269,7 +280,8 @@ static void probe_option(prober *p, kd_option option, bool strict) {
 static bool may_propagate(const prober *p) {
   const kd_profile profile = profile_with(p, KD_OPTIONS, 0);
   for (int i = 0; i < profile.count; i++)
-    if (profile.settings[i].option == KD_NAN && profile.settings[i].value & KD_PROPAGATE) return true;
+    if (profile.settings[i].option == KD_NAN && profile.settings[i].value & KD_PROPAGATE)
+      return true;
   return false;
 }
 
@@ -277,14 +289,16 @@ void kd_probe(kd_session *session, bool strict) {
   prober *p = kd_allocate(1, sizeof *p);
   p->session = session;
   p->declared = session->profile;
-  for (kd_option option = 0; option < KD_CONVENTIONS; option++) p->values[option] = every_choice(option);
+  for (kd_option option = 0; option < KD_CONVENTIONS; option++)
+    p->values[option] = every_choice(option);
   session->shown.count = 0;
   session->runner.patience = KD_WATCHFUL;
   for (kd_option option = 0; option < KD_CONVENTIONS; option++)
     if (!kd_profile_settles(&p->declared, option) && (option != KD_NAN_INDEX || may_propagate(p)))
       probe_option(p, option, strict);
   session->profile = profile_with(p, KD_OPTIONS, 0);
-  for (int i = 0; i < p->declared.count; i++) kd_profile_set(&session->shown, p->declared.settings[i]);
+  for (int i = 0; i < p->declared.count; i++)
+    kd_profile_set(&session->shown, p->declared.settings[i]);
   kd_runner_stop(&session->runner);
   free(p);
 }

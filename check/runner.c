@@ -90,7 +90,8 @@ static bool fail_with_output(kd_error *error, const char *what, kd_capture *capt
 static bool await_host(kd_host *host, double started, kd_error *error) {
   struct pollfd watched[] = {{host->socket, POLLIN, 0}, {host->capture.pipe, POLLIN, 0}};
   while (!watched[0].revents) {
-    if (kd_interrupted) return kd_fail_as(error, KD_UNAVAILABLE, "interrupted while it was loading");
+    if (kd_interrupted)
+      return kd_fail_as(error, KD_UNAVAILABLE, "interrupted while it was loading");
     if (kd_now() > started + SETUP_SECONDS)
       return fail_with_output(error, "it did not finish loading", &host->capture);
     poll(watched, KD_COUNT(watched), TICK_MILLISECONDS);
@@ -200,7 +201,8 @@ static bool spawn(kd_runner *runner, kd_error *error) {
   if (kd_interrupted)
     kd_fail_as(error, KD_UNAVAILABLE, "interrupted while it was loading");
   else
-    fail_with_output(error, event == KD_DIED ? "it died in kd_target_v1" : "it hung in kd_target_v1",
+    fail_with_output(error,
+                     event == KD_DIED ? "it died in kd_target_v1" : "it hung in kd_target_v1",
                      &runner->capture);
   reap(runner);
   return false;
@@ -218,20 +220,23 @@ static double time_limit(const kd_runner *runner) {
   const double scale = kd_pace_scale(channel->work);
   /* Libraries finish setting up in their first call, and compilers run when a call needs them. */
   const double setup = 10 * host->setup_seconds;
-  const double hasty = 0.05 + 20 * channel->pace.usual * scale + (channel->returns ? 0 : setup / 10);
+  const double hasty =
+      0.05 + 20 * channel->pace.usual * scale + (channel->returns ? 0 : setup / 10);
   if (host->timeout > 0)
-    return runner->patience == KD_HASTY && !channel->large ? fmin(hasty, host->timeout) : host->timeout;
+    return runner->patience == KD_HASTY && !channel->large ? fmin(hasty, host->timeout)
+                                                           : host->timeout;
   if (channel->huge) return HUGE_SECONDS;
   if (channel->large) return runner->large_seconds + (channel->returns ? 0 : setup);
   if (runner->patience == KD_HASTY) return hasty;
-  if (runner->patience == KD_PATIENT) return 3 + setup + fmin(120, 50 * channel->pace.slowest * scale);
+  if (runner->patience == KD_PATIENT)
+    return 3 + setup + fmin(120, 50 * channel->pace.slowest * scale);
   return 1 + (channel->returns ? 0 : setup) + fmin(60, 20 * channel->pace.slowest * scale);
 }
 
 static bool is_overdue(const kd_runner *runner) {
   const double started = runner->channel->started;
-  return started > 0 && !runner->channel->died_explained && kd_now() - started > time_limit(runner) &&
-         runner->channel->started == started;
+  return started > 0 && !runner->channel->died_explained &&
+         kd_now() - started > time_limit(runner) && runner->channel->started == started;
 }
 
 kd_event kd_runner_wait(kd_runner *runners, int count, int *which, kd_message *message) {
@@ -294,7 +299,8 @@ static void explain_death(kd_runner *runner, kd_verdict *verdict) {
   const int status = reap(runner);
   *verdict = channel->verdict;
   const bool killed = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
-  const bool starved = WIFEXITED(status) && WEXITSTATUS(status) == KD_NO_MEMORY_EXIT && !channel->started;
+  const bool starved =
+      WIFEXITED(status) && WEXITSTATUS(status) == KD_NO_MEMORY_EXIT && !channel->started;
   if (status < 0 || starved || (channel->large && (runner->overdue || killed))) {
     verdict->outcome = KD_GAVE_UP;
     verdict->skipped++;
@@ -305,7 +311,8 @@ static void explain_death(kd_runner *runner, kd_verdict *verdict) {
     kd_found(verdict, KD_HANG, "the call did not return in %.3g s", limit);
   else if (channel->died_explained)
     take_emulator_words(runner->capture.text, verdict);
-  else if (blame_emulated(runner->capture.text, verdict) || blame_undefined(runner->capture.text, verdict))
+  else if (blame_emulated(runner->capture.text, verdict) ||
+           blame_undefined(runner->capture.text, verdict))
     verdict->outcome = KD_FOUND;
   else if (WIFSIGNALED(status))
     kd_found(verdict, KD_CRASH, "the target died of signal %d (%s)", WTERMSIG(status),
@@ -317,10 +324,12 @@ static void explain_death(kd_runner *runner, kd_verdict *verdict) {
 }
 
 static bool ran_out_of_memory(const kd_verdict *verdict) {
-  const char *const signs[] = {"out of memory", "bad_alloc", "MemoryError", "allocate", "no memory",
-                               "ResourceExhausted", "RESOURCE_EXHAUSTED"};
+  const char *const signs[] = {"out of memory",     "bad_alloc", "MemoryError",
+                               "allocate",          "no memory", "ResourceExhausted",
+                               "RESOURCE_EXHAUSTED"};
   for (int i = 0; i < KD_COUNT(signs); i++)
-    if (strcasestr(verdict->message, signs[i]) || strcasestr(verdict->output, signs[i])) return true;
+    if (strcasestr(verdict->message, signs[i]) || strcasestr(verdict->output, signs[i]))
+      return true;
   return false;
 }
 
@@ -329,7 +338,8 @@ void kd_runner_verdict(kd_runner *runner, kd_event event, kd_verdict *verdict) {
   if (event == KD_DIED)
     explain_death(runner, verdict);
   else
-    memcpy(verdict, shared, shared->outcome == KD_FOUND ? sizeof *verdict : offsetof(kd_verdict, sized));
+    memcpy(verdict, shared,
+           shared->outcome == KD_FOUND ? sizeof *verdict : offsetof(kd_verdict, sized));
   if (verdict->outcome != KD_FOUND || !kd_is_fatal(verdict->kind)) return;
 
   kd_runner_stop(runner);

@@ -25,7 +25,8 @@ static char *read_names(int file, size_t *length) {
     return NULL;
   for (unsigned i = 0; i < header.e_shnum && read_section(file, &header, i, &section); i++) {
     if (section.sh_type != SHT_DYNSYM) continue;
-    if (!read_section(file, &header, section.sh_link, &section) || section.sh_size > MOST_NAME_BYTES)
+    if (!read_section(file, &header, section.sh_link, &section) ||
+        section.sh_size > MOST_NAME_BYTES)
       return NULL;
     char *names = kd_allocate(section.sh_size + 1, 1);
     *length = (size_t)kd_max(0, pread(file, names, section.sh_size, (off_t)section.sh_offset));

@@ -103,11 +103,13 @@ void kd_session_check(kd_session *session, const kd_sequence *sequence, kd_verdi
   if (verdict->outcome == KD_GAVE_UP && runner->overdue)
     session->too_much_work = large_work(sequence) / 2;
   if (verdict->outcome == KD_REFUSED && verdict->message[0])
-    snprintf(session->refusal, sizeof session->refusal, "%.*s", KD_MESSAGE_SIZE - 1, verdict->message);
+    snprintf(session->refusal, sizeof session->refusal, "%.*s", KD_MESSAGE_SIZE - 1,
+             verdict->message);
   session->tally.cases += verdict->judged;
   session->tally.skipped += verdict->skipped;
   for (int i = 0; i < verdict->judged && verdict->skipped == 0; i++)
-    session->tally.tested |= kd_shape_features(&sequence->calls[kd_min(i, sequence->count - 1)].shape);
+    session->tally.tested |=
+        kd_shape_features(&sequence->calls[kd_min(i, sequence->count - 1)].shape);
 }
 
 void kd_session_add_finding(kd_session *session, kd_finding *finding) {

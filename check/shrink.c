@@ -88,7 +88,8 @@ static bool try_step(shrinker *s, int which, const kd_step *step, int place, int
   return candidate.count && offer(s, &candidate);
 }
 
-/* Powers of two keep a size's remainder by any vector width, and so keep a fault in a tail alive. */
+/* Powers of two keep a size's remainder by any vector width, and so keep a fault in a tail alive.
+ */
 static int64_t next_amount(int64_t amount) {
   return amount == KD_ALL_THE_WAY ? KD_MAX_ELEMENTS : amount > 8 ? amount / 2 : amount - 1;
 }
@@ -140,7 +141,11 @@ static void simplify_value(shrinker *s, int which, kd_operand operand, int64_t s
   const long double value = kd_decode(dtype, bits), sign = signbit(value) ? -1 : 1;
   const bool ordinary = isfinite(value) && value != 0;
   const long double unit = ordinary ? powl(10, floorl(log10l(fabsl(value)))) : 1;
-  const long double plainer[] = {1, sign, 2 * sign, 3 * sign, isnan(value) ? NAN : 4 * sign,
+  const long double plainer[] = {1,
+                                 sign,
+                                 2 * sign,
+                                 3 * sign,
+                                 isnan(value) ? NAN : 4 * sign,
                                  roundl(value / unit) * unit,
                                  roundl(value / unit * 100) * unit / 100};
   for (int i = 0; i < KD_COUNT(plainer) && bits; i++) {

@@ -7,7 +7,7 @@
 typedef enum {
   KD_STILL_FAILS, /* in the way that matters */
   KD_NOW_PASSES,
-  KD_NEITHER,     /* it was refused, or it fails in another way */
+  KD_NEITHER, /* it was refused, or it fails in another way */
   KD_OUT_OF_TIME
 } kd_trial;
 

@@ -51,7 +51,8 @@ static kd_status enter(kd_worker *worker, kd_call call, int64_t *size) {
   const double started = kd_now();
   channel->started = started;
   kd_swap_float_mode(&worker->target_mode);
-  const kd_status status = size ? worker->target.output_size(&call, size) : worker->target.run(&call);
+  const kd_status status =
+      size ? worker->target.output_size(&call, size) : worker->target.run(&call);
   worker->target_mode = kd_swap_float_mode(&worker->own_mode);
   channel->started = 0;
   if (size || status != KD_OK) return status;
@@ -83,7 +84,8 @@ static bool check_size(kd_worker *worker, const kd_shape *shape, const kd_call *
   char got_text[80], right_text[80];
   print_sizes(got_text, sizeof got_text, got, rank);
   print_sizes(right_text, sizeof right_text, right + KD_SPATIAL, rank);
-  kd_found(verdict, KD_WRONG_SHAPE, "the output size is %s, and should be %s", got_text, right_text);
+  kd_found(verdict, KD_WRONG_SHAPE, "the output size is %s, and should be %s", got_text,
+           right_text);
   verdict->sized = true;
   memcpy(verdict->size, got, sizeof got);
   return false;
@@ -106,7 +108,9 @@ static kd_outcome judge_status(const kd_shape *shape, kd_status status, char *me
   else if (status == KD_INVALID)
     kd_found(verdict, KD_REJECTED_VALID, "a valid call was refused%s%s", colon, message);
   else if (status == KD_FAILED)
-    kd_found(verdict, strstr(message, "out of bounds") && strstr(message, "CUDA") ? KD_OUT_OF_BOUNDS : KD_CALL_FAILED,
+    kd_found(verdict,
+             strstr(message, "out of bounds") && strstr(message, "CUDA") ? KD_OUT_OF_BOUNDS
+                                                                         : KD_CALL_FAILED,
              "the call failed%s%s", colon, message);
   else
     kd_found(verdict, KD_CALL_FAILED, "the call returned %d, which is no kd_status", status);
@@ -200,7 +204,8 @@ kd_outcome kd_make_trip(kd_worker *worker, const kd_case *call, const kd_rules *
   /* The trouble may be that the target's output has another size. */
   if (outcome == KD_FOUND && target->output_size && target->size_after_run && !shape->flaw.present)
     check_size(worker, shape, &bare, &status, verdict);
-  if (outcome != KD_REFUSED) outcome = inspect_memory(worker, shape, inputs, trip, outcome, verdict);
+  if (outcome != KD_REFUSED)
+    outcome = inspect_memory(worker, shape, inputs, trip, outcome, verdict);
   kd_values_free(&indexes);
   return outcome;
 }

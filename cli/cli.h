@@ -62,7 +62,8 @@ typedef struct {
 /* Loads the first `count` words as targets. False, with run->code set, if any is wrong. */
 bool kd_run_open(kd_run *run, const kd_arguments *arguments, int count, bool stores);
 /* Probes each target that is ready, hands it to `check` and prints its result. */
-void kd_run_each(kd_run *run, bool strict, void (*check)(kd_run *, kd_result *, void *), void *context);
+void kd_run_each(kd_run *run, bool strict, void (*check)(kd_run *, kd_result *, void *),
+                 void *context);
 /* Notes an error that does not stop the run. */
 void kd_run_trouble(kd_run *run, const kd_error *error);
 /* Writes the reports, frees the run and gives the exit code. */
@@ -72,7 +73,8 @@ const char *kd_corpus_of(const kd_arguments *arguments);
 /* Reads --workload, if it was given, and divides its channels. */
 bool kd_read_workload(const kd_arguments *arguments, kd_file *workload, kd_error *error);
 /* Runs one stored or typed case in a worker, and gives a finding, not shrunk, if it fails. */
-kd_finding *kd_replay_entry(kd_session *session, const kd_entry *entry, bool fresh, kd_outcome *outcome);
+kd_finding *kd_replay_entry(kd_session *session, const kd_entry *entry, bool fresh,
+                            kd_outcome *outcome);
 
 /* One line on a terminal that is redrawn a few times a second; nothing in a pipe. */
 void kd_show_progress(kd_session *session, const char *doing);

@@ -31,7 +31,8 @@ static bool make_plan(const kd_arguments *arguments, plan *p, kd_error *error) {
       [KD_SUITE_SMALL] = "small", [KD_SUITE_LARGE] = "large", [KD_SUITE_HUGE] = "huge"};
   const char *size = arguments->size ? arguments->size : sizes[KD_SUITE_LARGE];
   for (p->size = 0; p->size <= KD_SUITE_HUGE && !kd_among(size, sizes[p->size]);) p->size++;
-  if (p->size > KD_SUITE_HUGE) return kd_fail(error, "--size: '%s' is not small, large or huge", size);
+  if (p->size > KD_SUITE_HUGE)
+    return kd_fail(error, "--size: '%s' is not small, large or huge", size);
   if (arguments->size && arguments->workload)
     return kd_fail(error, "--size is for the suite, and --workload runs in its place: give one");
   return kd_read_workload(arguments, &p->workload, error);
@@ -42,7 +43,8 @@ static int conform(const kd_arguments *arguments) {
   kd_error error;
   if (!make_plan(arguments, &p, &error)) return kd_complain(&error);
   kd_run run;
-  if (kd_run_open(&run, arguments, arguments->words.count, true)) kd_run_each(&run, false, conform_target, &p);
+  if (kd_run_open(&run, arguments, arguments->words.count, true))
+    kd_run_each(&run, false, conform_target, &p);
   kd_file_free(&p.workload);
   return kd_run_finish(&run);
 }
@@ -51,7 +53,8 @@ const kd_cli_command kd_conform_command = {
     "conform",
     "TARGET... [FLAG...]",
     "run the fixed suite, or a workload, and report by group",
-    "Runs the fixed suite, which is the same on every machine, and says which groups of cases each\n"
+    "Runs the fixed suite, which is the same on every machine, and says which groups of cases "
+    "each\n"
     "target gets right. What fails is shrunk and stored, as by `fuzz`.",
     "conform cpu mine.c --json report.json",
     KD_LOADS | KD_JUDGES | KD_REPORTS | KD_STORES | KD_CONFORMS | KD_WORKLOADS,

@@ -7,7 +7,8 @@
 #include "core/files.h"
 
 typedef struct walk walk;
-typedef bool visitor(walk *w, const char *path, const kd_file *file, const char *text, kd_error *error);
+typedef bool visitor(walk *w, const char *path, const kd_file *file, const char *text,
+                     kd_error *error);
 
 struct walk {
   visitor *visit;
@@ -15,7 +16,8 @@ struct walk {
   int whole, damaged, added, code;
 };
 
-static bool list_one(walk *w, const char *path, const kd_file *file, const char *text, kd_error *error) {
+static bool list_one(walk *w, const char *path, const kd_file *file, const char *text,
+                     kd_error *error) {
   (void)w, (void)text, (void)error;
   char *line = kd_format("%s  %s  %s  ", path, file->kind, file->target);
   kd_print_plain(stdout, line, 0);
@@ -25,7 +27,8 @@ static bool list_one(walk *w, const char *path, const kd_file *file, const char 
   return true;
 }
 
-static bool show_one(walk *w, const char *path, const kd_file *file, const char *text, kd_error *error) {
+static bool show_one(walk *w, const char *path, const kd_file *file, const char *text,
+                     kd_error *error) {
   (void)file, (void)error;
   fputs(w->whole ? "\n# " : "# ", stdout);
   kd_print_quoted(stdout, path);
@@ -35,7 +38,8 @@ static bool show_one(walk *w, const char *path, const kd_file *file, const char 
   return true;
 }
 
-static bool merge_one(walk *w, const char *path, const kd_file *file, const char *text, kd_error *error) {
+static bool merge_one(walk *w, const char *path, const kd_file *file, const char *text,
+                      kd_error *error) {
   (void)path, (void)file;
   char *stored;
   bool made;
@@ -56,7 +60,8 @@ static void walk_file(walk *w, const char *path, bool strict) {
     w->damaged++;
     return;
   }
-  if (w->visit && !w->visit(w, path, &file, text, &error)) w->code = kd_first_code(w->code, kd_complain(&error));
+  if (w->visit && !w->visit(w, path, &file, text, &error))
+    w->code = kd_first_code(w->code, kd_complain(&error));
   w->whole++;
   kd_file_free(&file);
   free(text);
@@ -64,7 +69,8 @@ static void walk_file(walk *w, const char *path, bool strict) {
 
 /* A word is a corpus, a stored file, or the start of the name of one in the default corpus. */
 static void walk_word(walk *w, const char *word, const char *corpus) {
-  const bool folder = kd_is_folder(word), named = !folder && word[0] && !word[strspn(word, "0123456789abcdef")];
+  const bool folder = kd_is_folder(word),
+             named = !folder && word[0] && !word[strspn(word, "0123456789abcdef")];
   char **paths = kd_corpus_findings(folder ? word : corpus);
   bool met = folder;
   for (char **path = paths; *path && (folder || named); path++) {
@@ -79,12 +85,17 @@ static void walk_word(walk *w, const char *word, const char *corpus) {
 static int walk_words(walk *w, const kd_arguments *arguments, int first) {
   const char *corpus = kd_corpus_of(arguments);
   if (arguments->words.count <= first) walk_word(w, corpus, corpus);
-  for (int i = first; i < arguments->words.count; i++) walk_word(w, arguments->words.words[i], corpus);
+  for (int i = first; i < arguments->words.count; i++)
+    walk_word(w, arguments->words.words[i], corpus);
   return w->code;
 }
 
-static int list(const kd_arguments *arguments) { return walk_words(&(walk){.visit = list_one}, arguments, 1); }
-static int show(const kd_arguments *arguments) { return walk_words(&(walk){.visit = show_one}, arguments, 1); }
+static int list(const kd_arguments *arguments) {
+  return walk_words(&(walk){.visit = list_one}, arguments, 1);
+}
+static int show(const kd_arguments *arguments) {
+  return walk_words(&(walk){.visit = show_one}, arguments, 1);
+}
 
 static int verify(const kd_arguments *arguments) {
   walk w = {0};
@@ -100,7 +111,8 @@ static int merge(const kd_arguments *arguments) {
     return kd_complain(&error);
   }
   walk w = {.visit = merge_one, .into = arguments->words.words[1]};
-  if (walk_words(&w, arguments, 2) == KD_EXIT_CLEAN && !kd_make_folder(w.into, &error)) return kd_complain(&error);
+  if (walk_words(&w, arguments, 2) == KD_EXIT_CLEAN && !kd_make_folder(w.into, &error))
+    return kd_complain(&error);
   printf("%d added, %d already there, %d skipped\n", w.added, w.whole - w.added, w.damaged);
   return w.code;
 }
@@ -109,9 +121,12 @@ static int prune(const kd_arguments *arguments) {
   int total = 0, removed;
   kd_error error;
   for (int i = 1; i == 1 || i < arguments->words.count; i++, total += removed) {
-    const char *corpus = i < arguments->words.count ? arguments->words.words[i] : kd_corpus_of(arguments);
-    if (!kd_is_folder(corpus)) kd_fail(&error, "%s is not a corpus: there is no such folder", corpus);
-    if (!kd_is_folder(corpus) || !kd_corpus_prune(corpus, &removed, &error)) return kd_complain(&error);
+    const char *corpus =
+        i < arguments->words.count ? arguments->words.words[i] : kd_corpus_of(arguments);
+    if (!kd_is_folder(corpus))
+      kd_fail(&error, "%s is not a corpus: there is no such folder", corpus);
+    if (!kd_is_folder(corpus) || !kd_corpus_prune(corpus, &removed, &error))
+      return kd_complain(&error);
   }
   printf("%d files of cached inputs and drafts removed; every finding is kept\n", total);
   return KD_EXIT_CLEAN;
@@ -121,12 +136,14 @@ static int corpus(const kd_arguments *arguments) {
   static const struct {
     const char *name;
     int (*run)(const kd_arguments *);
-  } verbs[] = {{"list", list}, {"show", show}, {"verify", verify}, {"merge", merge}, {"prune", prune}};
+  } verbs[] = {
+      {"list", list}, {"show", show}, {"verify", verify}, {"merge", merge}, {"prune", prune}};
   for (int i = 0; i < KD_COUNT(verbs); i++)
     if (strcmp(arguments->words.words[0], verbs[i].name) == 0) return verbs[i].run(arguments);
   kd_error error;
   kd_fail(&error, "corpus has no verb '%s'; they are:", arguments->words.words[0]);
-  for (int i = 0; i < KD_COUNT(verbs); i++) kd_append(error.text, sizeof error.text, " %s", verbs[i].name);
+  for (int i = 0; i < KD_COUNT(verbs); i++)
+    kd_append(error.text, sizeof error.text, " %s", verbs[i].name);
   return kd_complain(&error);
 }
 

@@ -19,7 +19,8 @@ static void print_output(kd_reference *reference, kd_operand operand) {
   kd_operand_sizes(shape, operand, size);
   const int64_t row = size[KD_SPATIAL + shape->window.rank - 1];
   printf("  %s=", kd_operands[operand].name);
-  for (int64_t element = 0, on_line = 0; element < kd_min(count, MOST_PRINTED); element++, on_line++) {
+  for (int64_t element = 0, on_line = 0; element < kd_min(count, MOST_PRINTED);
+       element++, on_line++) {
     const bool new_row = element % row == 0, new_line = new_row && on_line >= PER_LINE;
     if (element) fputs(new_line ? ",\n    " : new_row && row > 1 ? ", " : ",", stdout);
     if (new_line) on_line = 0;
@@ -74,7 +75,8 @@ static void evaluate(const kd_case *call, const kd_remarks *remarks, const kd_pr
   for (kd_operand operand = 0; operand < KD_OPERANDS && !shape->flaw.present; operand++)
     if (kd_writes(shape->op, operand)) print_output(&reference, operand);
   const bool same_size = memcmp(size, remarks->want_size, shape->window.rank * sizeof *size) == 0;
-  if (remarks->wants_size) tell(total, path, remarks->line, "size", same_size ? NULL : "the size is the one above");
+  if (remarks->wants_size)
+    tell(total, path, remarks->line, "size", same_size ? NULL : "the size is the one above");
   check_wants(&reference, path, remarks->line, total);
   kd_reference_free(&reference);
 }
@@ -85,17 +87,21 @@ static int eval(const kd_arguments *arguments) {
   for (char **path = arguments->words.words; *path; path++) {
     kd_file file;
     kd_error error;
-    if (!kd_read_cases(*path, &arguments->settings.profile, &file, &error)) code = kd_complain(&error);
-    for (const kd_entry *entry = file.entries; entry && entry < file.entries + file.count; entry++) {
+    if (!kd_read_cases(*path, &arguments->settings.profile, &file, &error))
+      code = kd_complain(&error);
+    for (const kd_entry *entry = file.entries; entry && entry < file.entries + file.count;
+         entry++) {
       kd_sequence sequence;
       kd_entry_fill(entry, &sequence);
       for (int i = 0; i < sequence.count; i++)
-        evaluate(&sequence.calls[i], &entry->remarks[i], &file.profiles[entry->profile], *path, &total);
+        evaluate(&sequence.calls[i], &entry->remarks[i], &file.profiles[entry->profile], *path,
+                 &total);
       kd_sequence_free(&sequence);
     }
     kd_file_free(&file);
   }
-  if (total.checked) printf("%d of %d wanted answers hold\n", total.checked - total.wrong, total.checked);
+  if (total.checked)
+    printf("%d of %d wanted answers hold\n", total.checked - total.wrong, total.checked);
   return kd_first_code(code, total.wrong ? KD_EXIT_FINDINGS : KD_EXIT_CLEAN);
 }
 
@@ -103,7 +109,8 @@ const kd_cli_command kd_eval_command = {
     "eval",
     "FILE... [--profile TEXT]",
     "print the reference's answers, and check each `want.`",
-    "Prints what the reference allows for each case, and checks each `want.` value. A|B means either,\n"
+    "Prints what the reference allows for each case, and checks each `want.` value. A|B means "
+    "either,\n"
     "and ~A a range around A. A FILE of - is the standard input.",
     "eval corpus/cases/tensorflow.case",
     KD_JUDGES,

@@ -42,7 +42,8 @@ static bool read_integer(const flag *f, const char *value, void *place, kd_error
 static bool read_seconds(const flag *f, const char *value, void *place, kd_error *error) {
   char *end;
   const double seconds = *(double *)place = strtod(value, &end);
-  return (end != value && !*end && isfinite(seconds) && (seconds > 0 || (seconds == 0 && !f->least))) ||
+  return (end != value && !*end && isfinite(seconds) &&
+          (seconds > 0 || (seconds == 0 && !f->least))) ||
          kd_fail(error, "'%s' is not a number of seconds%s", value, f->least ? " above 0" : "");
 }
 
@@ -77,27 +78,45 @@ static bool read_profile(const flag *f, const char *value, void *place, kd_error
 #define AT(member) offsetof(kd_arguments, member)
 
 static const flag flags[] = {
-    {"--time", "SECONDS", "for each target; default 10, and 0 is until stopped", read_seconds, AT(time), .sets = KD_FUZZES},
-    {"--runs", "N", "calls to send; alone, it lifts the time limit", read_integer, AT(runs), KD_FUZZES, .least = 1, .most = INT64_MAX / 2},
-    {"--seed", "N", "default random, and printed", read_integer, AT(seed), KD_FUZZES, .most = INT64_MAX},
-    {"--jobs", "N", "workers at once; default 1", read_integer, AT(jobs), KD_FUZZES, .least = 1, .most = KD_MOST_JOBS},
-    {"--size", "SIZE", "small, large (the default) or huge; each includes the last", read_name, AT(size), .sets = KD_CONFORMS},
-    {"--workload", "FILE", "the calls of a case file", read_name, AT(workload), .sets = KD_WORKLOADS},
-    {"--divide-channels", "N", "of the workload, rounding down to at least 1", read_integer, AT(divide_channels), KD_WORKLOADS, .least = 1, .most = KD_MAX_ELEMENTS},
+    {"--time", "SECONDS", "for each target; default 10, and 0 is until stopped", read_seconds,
+     AT(time), .sets = KD_FUZZES},
+    {"--runs", "N", "calls to send; alone, it lifts the time limit", read_integer, AT(runs),
+     KD_FUZZES, .least = 1, .most = INT64_MAX / 2},
+    {"--seed", "N", "default random, and printed", read_integer, AT(seed), KD_FUZZES,
+     .most = INT64_MAX},
+    {"--jobs", "N", "workers at once; default 1", read_integer, AT(jobs), KD_FUZZES, .least = 1,
+     .most = KD_MOST_JOBS},
+    {"--size", "SIZE", "small, large (the default) or huge; each includes the last", read_name,
+     AT(size), .sets = KD_CONFORMS},
+    {"--workload", "FILE", "the calls of a case file", read_name, AT(workload),
+     .sets = KD_WORKLOADS},
+    {"--divide-channels", "N", "of the workload, rounding down to at least 1", read_integer,
+     AT(divide_channels), KD_WORKLOADS, .least = 1, .most = KD_MAX_ELEMENTS},
     {"--emit", "FORM", "case (the default), c or python", read_name, AT(emit), .sets = KD_EMITS},
-    {"-o", "FILE", "write there, not to the standard output", read_name, AT(output), .sets = KD_EMITS},
-    {"--fail-fast", NULL, "stop at the first finding", read_switch, AT(settings.fail_fast), .sets = KD_REPORTS},
+    {"-o", "FILE", "write there, not to the standard output", read_name, AT(output),
+     .sets = KD_EMITS},
+    {"--fail-fast", NULL, "stop at the first finding", read_switch, AT(settings.fail_fast),
+     .sets = KD_REPORTS},
     {"--ops", "A,B", "only these operators", read_ops, AT(settings.only), .sets = KD_LOADS},
     {"--dtypes", "A,B", "only these types", read_dtypes, AT(settings.only), .sets = KD_LOADS},
-    {"--offers", "TEXT", "the calls to send, in place of the target's own `offers`", read_offers, AT(settings.offers), KD_LOADS, .replayed = true},
-    {"--profile", "TEXT", "rules to hold to, such as nan=propagate, or a preset such as torch", read_profile, AT(settings.profile), KD_JUDGES, .replayed = true},
-    {"--timeout", "SECONDS", "for one call; by default it follows the target's pace", read_seconds, AT(settings.timeout), KD_LOADS, true, .least = 1},
-    {"--cflags", "TEXT", "more flags, sources and libraries for a .c, .cc or .cu target", read_text, AT(settings.loading.cflags), KD_LOADS, .replayed = true},
-    {"--emulate", NULL, "run a .cu target on the host", read_switch, AT(settings.loading.emulate), KD_LOADS, .replayed = true},
-    {"--python", "PATH", "the interpreter; default the active environment's", read_name, AT(settings.loading.python), KD_LOADS, .replayed = true},
-    {"--like", "FUNCTION", "the PyTorch function that a .py target stands in for", read_name, AT(settings.loading.like), KD_LOADS, .replayed = true},
-    {"--device", "NAME", "where a .py target's tensors go, such as cuda", read_name, AT(settings.loading.device), KD_LOADS, .replayed = true},
-    {"--corpus", "DIR", "where findings are stored; default kerndiff-corpus", read_name, AT(corpus), .sets = KD_STORES},
+    {"--offers", "TEXT", "the calls to send, in place of the target's own `offers`", read_offers,
+     AT(settings.offers), KD_LOADS, .replayed = true},
+    {"--profile", "TEXT", "rules to hold to, such as nan=propagate, or a preset such as torch",
+     read_profile, AT(settings.profile), KD_JUDGES, .replayed = true},
+    {"--timeout", "SECONDS", "for one call; by default it follows the target's pace", read_seconds,
+     AT(settings.timeout), KD_LOADS, true, .least = 1},
+    {"--cflags", "TEXT", "more flags, sources and libraries for a .c, .cc or .cu target", read_text,
+     AT(settings.loading.cflags), KD_LOADS, .replayed = true},
+    {"--emulate", NULL, "run a .cu target on the host", read_switch, AT(settings.loading.emulate),
+     KD_LOADS, .replayed = true},
+    {"--python", "PATH", "the interpreter; default the active environment's", read_name,
+     AT(settings.loading.python), KD_LOADS, .replayed = true},
+    {"--like", "FUNCTION", "the PyTorch function that a .py target stands in for", read_name,
+     AT(settings.loading.like), KD_LOADS, .replayed = true},
+    {"--device", "NAME", "where a .py target's tensors go, such as cuda", read_name,
+     AT(settings.loading.device), KD_LOADS, .replayed = true},
+    {"--corpus", "DIR", "where findings are stored; default kerndiff-corpus", read_name, AT(corpus),
+     .sets = KD_STORES},
     {"--json", "FILE", "also write the report as JSON", read_name, AT(json), .sets = KD_REPORTS},
 };
 
@@ -113,26 +132,31 @@ void kd_print_flags(FILE *out, unsigned sets) {
 static const flag *find_flag(const kd_cli_command *command, const char *word, kd_error *error) {
   const int length = (int)strcspn(word, "=");
   for (const flag *f = flags; f < flags + KD_COUNT(flags); f++)
-    if (f->sets & command->flags && (int)strlen(f->name) == length && strncmp(f->name, word, length) == 0)
+    if (f->sets & command->flags && (int)strlen(f->name) == length &&
+        strncmp(f->name, word, length) == 0)
       return f;
-  kd_fail(error, "%s has no flag %.*s; see `kerndiff %s --help`", command->name, length, word, command->name);
+  kd_fail(error, "%s has no flag %.*s; see `kerndiff %s --help`", command->name, length, word,
+          command->name);
   return NULL;
 }
 
 /* Takes the flag at **words, and the word after it if that is its value. */
-static bool parse_flag(const kd_cli_command *command, char ***words, kd_arguments *arguments, kd_error *error) {
+static bool parse_flag(const kd_cli_command *command, char ***words, kd_arguments *arguments,
+                       kd_error *error) {
   const flag *f = find_flag(command, **words, error);
   if (!f) return false;
   const char *value = strchr(**words, '=');
   if (value && !f->value) return kd_fail(error, "%s takes no value", f->name);
-  if (f->value && !value && !(*words)[1]) return kd_fail(error, "%s needs a value: %s", f->name, f->value);
+  if (f->value && !value && !(*words)[1])
+    return kd_fail(error, "%s needs a value: %s", f->name, f->value);
   if (f->value) value = value ? value + 1 : *++*words;
   if (f->replayed) kd_command_add(&arguments->replay_flags, "%s", f->name);
   if (f->replayed && value) kd_command_add(&arguments->replay_flags, "%s", value);
   return f->read(f, value, (char *)arguments + f->place, error) || kd_fail_in(error, "%s", f->name);
 }
 
-bool kd_parse_arguments(const kd_cli_command *command, char **words, kd_arguments *arguments, kd_error *error) {
+bool kd_parse_arguments(const kd_cli_command *command, char **words, kd_arguments *arguments,
+                        kd_error *error) {
   arguments->command = command->name;
   arguments->settings.only = KD_ALL_FEATURES;
   arguments->time = -1;
@@ -147,6 +171,6 @@ bool kd_parse_arguments(const kd_cli_command *command, char **words, kd_argument
   }
   const int count = arguments->words.count;
   return (count >= command->least_words && count <= command->most_words) ||
-         kd_fail(error, "too %s arguments; usage: kerndiff %s %s", count < command->least_words ? "few" : "many",
-                 command->name, command->usage);
+         kd_fail(error, "too %s arguments; usage: kerndiff %s %s",
+                 count < command->least_words ? "few" : "many", command->name, command->usage);
 }

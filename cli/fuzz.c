@@ -84,11 +84,14 @@ static void fuzz_target(kd_run *run, kd_result *result, void *context) {
 }
 
 static void compare(kd_report *report, kd_result *first, kd_result *second) {
-  for (kd_option option = 0; option < KD_OVERREAD && !first->unchecked && !second->unchecked; option++) {
+  for (kd_option option = 0; option < KD_OVERREAD && !first->unchecked && !second->unchecked;
+       option++) {
     kd_difference difference;
     bool swapped;
-    if (!kd_find_difference(&first->session, &second->session, option, &difference, &swapped)) continue;
-    report->comparisons = kd_reallocate(report->comparisons, report->comparison_count + 1, sizeof(kd_comparison));
+    if (!kd_find_difference(&first->session, &second->session, option, &difference, &swapped))
+      continue;
+    report->comparisons =
+        kd_reallocate(report->comparisons, report->comparison_count + 1, sizeof(kd_comparison));
     report->comparisons[report->comparison_count++] =
         (kd_comparison){swapped ? second : first, swapped ? first : second, difference};
   }
@@ -96,11 +99,13 @@ static void compare(kd_report *report, kd_result *first, kd_result *second) {
 
 static int fuzz(const kd_arguments *arguments) {
   uint64_t entropy = (uint64_t)(kd_now() * 1e9) ^ (uint64_t)getpid() << 40;
-  kd_fuzz_plan plan = {
-      .seconds = arguments->time >= 0 ? arguments->time : arguments->runs > 0 ? 0 : DEFAULT_SECONDS,
-      .runs = kd_max(0, arguments->runs),
-      .seed = arguments->seed >= 0 ? (uint64_t)arguments->seed : kd_random(&entropy) % 1000000000,
-      .jobs = (int)kd_max(1, arguments->jobs)};
+  kd_fuzz_plan plan = {.seconds = arguments->time >= 0  ? arguments->time
+                                  : arguments->runs > 0 ? 0
+                                                        : DEFAULT_SECONDS,
+                       .runs = kd_max(0, arguments->runs),
+                       .seed = arguments->seed >= 0 ? (uint64_t)arguments->seed
+                                                    : kd_random(&entropy) % 1000000000,
+                       .jobs = (int)kd_max(1, arguments->jobs)};
   kd_run run;
   if (kd_run_open(&run, arguments, arguments->words.count, true)) {
     kd_report *report = &run.report;
@@ -111,7 +116,8 @@ static int fuzz(const kd_arguments *arguments) {
       puts("This build has no libFuzzer, so the generator gets seeded random bytes.");
     kd_run_each(&run, false, fuzz_target, &plan);
     for (int i = 1; i < report->count; i++)
-      for (int earlier = 0; earlier < i; earlier++) compare(report, &report->results[earlier], &report->results[i]);
+      for (int earlier = 0; earlier < i; earlier++)
+        compare(report, &report->results[earlier], &report->results[i]);
   }
   return kd_run_finish(&run);
 }

@@ -7,7 +7,7 @@
 
 static const kd_cli_command *const commands[] = {
     &kd_fuzz_command, &kd_conform_command, &kd_replay_command, &kd_minimize_command,
-    &kd_eval_command, &kd_probe_command,   &kd_corpus_command,      &kd_targets_command,
+    &kd_eval_command, &kd_probe_command,   &kd_corpus_command, &kd_targets_command,
 };
 
 int kd_complain(const kd_error *error) {
@@ -30,12 +30,15 @@ int kd_first_code(int a, int b) {
 
 static void print_overview(FILE *out) {
   fputs("kerndiff finds the smallest input that breaks a neural-network kernel.\n\n"
-        "usage: kerndiff COMMAND [ARGUMENT...]\n\n", out);
+        "usage: kerndiff COMMAND [ARGUMENT...]\n\n",
+        out);
   for (int i = 0; i < KD_COUNT(commands); i++)
     fprintf(out, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
-  fputs("\nexample: kerndiff fuzz mine.c\n\n"
-        "`kerndiff COMMAND --help` tells more. Exit codes: 0 checked and clean, 1 findings, 2 wrong\n"
-        "usage or input, 3 kerndiff itself failed, 77 a target could not be checked.\n", out);
+  fputs(
+      "\nexample: kerndiff fuzz mine.c\n\n"
+      "`kerndiff COMMAND --help` tells more. Exit codes: 0 checked and clean, 1 findings, 2 wrong\n"
+      "usage or input, 3 kerndiff itself failed, 77 a target could not be checked.\n",
+      out);
 }
 
 static void print_help(const kd_cli_command *command) {
@@ -74,15 +77,17 @@ static int run_command(char **words) {
       return KD_EXIT_CLEAN;
     }
     arguments.program = words[0];
-    return kd_parse_arguments(commands[i], words + 2, &arguments, &error) ? commands[i]->run(&arguments)
-                                                                          : kd_complain(&error);
+    return kd_parse_arguments(commands[i], words + 2, &arguments, &error)
+               ? commands[i]->run(&arguments)
+               : kd_complain(&error);
   }
   kd_fail(&error, "there is no command '%s'; see `kerndiff --help`", name);
   return kd_complain(&error);
 }
 
 int main(int count, char **words) {
-  if (count == 5 && strcmp(words[1], KD_HOST_ARGUMENT) == 0) return kd_host_main(words + 2, kd_run_campaign);
+  if (count == 5 && strcmp(words[1], KD_HOST_ARGUMENT) == 0)
+    return kd_host_main(words + 2, kd_run_campaign);
   if (count < 2) {
     print_overview(stderr);
     return KD_EXIT_USAGE;

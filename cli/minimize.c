@@ -27,11 +27,13 @@ static void write_out(kd_run *run, const plan *p, const kd_emission *emission) {
 static void minimize_target(kd_run *run, kd_result *result, void *context) {
   const plan *p = context;
   kd_session *session = &result->session;
-  for (int i = 0; i < p->file.count && !session->findings.count && !kd_session_is_over(session); i++) {
+  for (int i = 0; i < p->file.count && !session->findings.count && !kd_session_is_over(session);
+       i++) {
     kd_outcome outcome;
     kd_finding *whole = kd_replay_entry(session, &p->file.entries[i], true, &outcome);
     if (!whole) continue;
-    kd_finding *finding = kd_minimize(session, (kd_failure){&whole->sequence, &whole->verdict, NULL}, &session->profile);
+    kd_finding *finding = kd_minimize(
+        session, (kd_failure){&whole->sequence, &whole->verdict, NULL}, &session->profile);
     kd_finding_free(whole);
     if (!finding) continue;
     kd_session_add_finding(session, finding);
@@ -51,7 +53,8 @@ static bool choose_emitter(const char *name, plan *p, kd_error *error) {
 static int minimize(const kd_arguments *arguments) {
   plan p;
   kd_error error;
-  if (!choose_emitter(arguments->emit, &p, &error) || !kd_read_cases(arguments->words.words[1], NULL, &p.file, &error))
+  if (!choose_emitter(arguments->emit, &p, &error) ||
+      !kd_read_cases(arguments->words.words[1], NULL, &p.file, &error))
     return kd_complain(&error);
   kd_run run;
   if (kd_run_open(&run, arguments, 1, false)) {

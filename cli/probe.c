@@ -11,8 +11,10 @@ static void survey(kd_run *run, kd_result *result, void *context) {
   static kd_learner learner;
   learner = (kd_learner){0};
   uint64_t random = 1;
-  for (int draw = 0, deaths = 0; draw < DRAWS && deaths < MOST_DEATHS && !kd_session_is_over(session) &&
-                                 !(declared && session->tally.cases >= ENOUGH_IF_DECLARED); draw++) {
+  for (int draw = 0, deaths = 0;
+       draw < DRAWS && deaths < MOST_DEATHS && !kd_session_is_over(session) &&
+       !(declared && session->tally.cases >= ENOUGH_IF_DECLARED);
+       draw++) {
     uint8_t bytes[KD_GEN_BYTES];
     kd_sequence sequence = {0};
     kd_random_bytes(&random, bytes, sizeof bytes);
@@ -32,7 +34,8 @@ static void survey(kd_run *run, kd_result *result, void *context) {
 
 static int probe(const kd_arguments *arguments) {
   kd_run run;
-  if (kd_run_open(&run, arguments, arguments->words.count, false)) kd_run_each(&run, false, survey, NULL);
+  if (kd_run_open(&run, arguments, arguments->words.count, false))
+    kd_run_each(&run, false, survey, NULL);
   return kd_run_finish(&run);
 }
 

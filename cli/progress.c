@@ -18,8 +18,9 @@ void kd_show_progress(kd_session *session, const char *doing) {
   drawn = now;
   showing = true;
   char line[80];
-  snprintf(line, sizeof line, "%.24s: %s, %.0f s, %" PRId64 " cases, %d found", session->plugin.argument,
-           doing, now - began, session->tally.cases, kd_findings_reported(&session->findings));
+  snprintf(line, sizeof line, "%.24s: %s, %.0f s, %" PRId64 " cases, %d found",
+           session->plugin.argument, doing, now - began, session->tally.cases,
+           kd_findings_reported(&session->findings));
   fputc('\r', stderr);
   kd_print_plain(stderr, line, 0);
   fputs("\033[K", stderr);

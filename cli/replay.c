@@ -10,7 +10,8 @@ typedef struct {
   kd_file *files;
 } reading;
 
-kd_finding *kd_replay_entry(kd_session *session, const kd_entry *entry, bool fresh, kd_outcome *outcome) {
+kd_finding *kd_replay_entry(kd_session *session, const kd_entry *entry, bool fresh,
+                            kd_outcome *outcome) {
   enum { LARGE_SECONDS = 120 };
   *outcome = KD_REFUSED;
   if (!kd_session_allows(session, &entry->sequence)) {
@@ -57,7 +58,8 @@ static void replay_target(kd_run *run, kd_result *result, void *context) {
       finding->stands_alone = true;
       finding->file = kd_format("%s", r->paths.words[i]);
       if (!file->kind)
-        kd_finding_say(finding, "%s:%d: %s", finding->file, file->entries[at].remarks[finding->sequence.count - 1].line,
+        kd_finding_say(finding, "%s:%d: %s", finding->file,
+                       file->entries[at].remarks[finding->sequence.count - 1].line,
                        finding->message);
       kd_session_add_finding(session, finding);
     }
@@ -91,14 +93,16 @@ static bool read_path(reading *r, const char *path, kd_error *error) {
   return read_list(r, kd_corpus_findings(path), true, error) &&
          read_list(r, kd_list_folder(path, ".case.gz"), true, error) &&
          read_list(r, kd_list_folder(path, ".case"), false, error) &&
-         (r->paths.count > before || kd_fail(error, "%s holds no finding and no .case file to replay", path));
+         (r->paths.count > before ||
+          kd_fail(error, "%s holds no finding and no .case file to replay", path));
 }
 
 static int replay(const kd_arguments *arguments) {
   reading r = {0};
   kd_error error;
   bool fine = true;
-  for (int i = 1; i < arguments->words.count && fine; i++) fine = read_path(&r, arguments->words.words[i], &error);
+  for (int i = 1; i < arguments->words.count && fine; i++)
+    fine = read_path(&r, arguments->words.words[i], &error);
   kd_run run;
   if (fine && kd_run_open(&run, arguments, 1, false)) kd_run_each(&run, true, replay_target, &r);
   for (int i = 0; i < r.paths.count; i++) kd_file_free(&r.files[i]);
@@ -107,14 +111,14 @@ static int replay(const kd_arguments *arguments) {
   return fine ? kd_run_finish(&run) : kd_complain(&error);
 }
 
-const kd_cli_command kd_replay_command = {
-    "replay",
-    "TARGET PATH... [FLAG...]",
-    "run case files, stored findings or a whole corpus",
-    "Runs each case as it stands, and reports each that fails. A PATH is a case file, packed or not,\n"
-    "a corpus, or a folder of .case files.",
-    "replay mine.c kerndiff-corpus",
-    KD_LOADS | KD_JUDGES | KD_REPORTS | KD_STORES,
-    2,
-    INT_MAX,
-    replay};
+const kd_cli_command kd_replay_command = {"replay",
+                                          "TARGET PATH... [FLAG...]",
+                                          "run case files, stored findings or a whole corpus",
+                                          "Runs each case as it stands, and reports each that "
+                                          "fails. A PATH is a case file, packed or not,\n"
+                                          "a corpus, or a folder of .case files.",
+                                          "replay mine.c kerndiff-corpus",
+                                          KD_LOADS | KD_JUDGES | KD_REPORTS | KD_STORES,
+                                          2,
+                                          INT_MAX,
+                                          replay};

@@ -30,8 +30,10 @@ void kd_run_trouble(kd_run *run, const kd_error *error) {
 
 static bool store(kd_session *session, kd_finding *finding) {
   kd_error error;
-  char *text = kd_finding_text(kd_kind_names[finding->identity.kind], session->plugin.argument, &finding->sequence);
-  const bool stored = kd_corpus_store(kd_corpus_of(current->arguments), text, &finding->file, &finding->own_file, &error);
+  char *text = kd_finding_text(kd_kind_names[finding->identity.kind], session->plugin.argument,
+                               &finding->sequence);
+  const bool stored = kd_corpus_store(kd_corpus_of(current->arguments), text, &finding->file,
+                                      &finding->own_file, &error);
   free(text);
   if (!stored) kd_run_trouble(current, &error);
   return stored;
@@ -49,7 +51,8 @@ static void store_findings(kd_session *session) {
     if (kd_is_reported(finding) || !finding->own_file) continue;
     bool shared = false;
     for (int other = 0; other < findings->count; other++)
-      shared |= kd_is_reported(findings->all[other]) && strcmp(findings->all[other]->file, finding->file) == 0;
+      shared |= kd_is_reported(findings->all[other]) &&
+                strcmp(findings->all[other]->file, finding->file) == 0;
     if (!shared) unlink(finding->file);
     free(finding->file);
     finding->file = NULL;
@@ -75,7 +78,8 @@ static bool check_paths(const kd_run *run, kd_error *error) {
     const bool fine = kd_is_folder(folder) && !kd_is_folder(path);
     free(folder);
     if (!fine)
-      return kd_fail(error, "cannot write %s: %s", path, kd_is_folder(path) ? "it is a folder" : "there is no such folder");
+      return kd_fail(error, "cannot write %s: %s", path,
+                     kd_is_folder(path) ? "it is a folder" : "there is no such folder");
   }
   return true;
 }
@@ -83,7 +87,8 @@ static bool check_paths(const kd_run *run, kd_error *error) {
 static void open_target(kd_run *run, kd_result *result) {
   kd_error error;
   result->session.observer = (kd_observer){kd_show_progress, store_findings};
-  result->ready = kd_session_open(&result->session, result->argument, &run->arguments->settings, &error);
+  result->ready =
+      kd_session_open(&result->session, result->argument, &run->arguments->settings, &error);
   if (result->ready) return;
   if (error.blame == KD_UNAVAILABLE || kd_interrupted) {
     result->unchecked = kd_format("%s", kd_interrupted ? "interrupted" : error.text);
@@ -120,12 +125,14 @@ bool kd_run_open(kd_run *run, const kd_arguments *arguments, int count, bool sto
 static char *why_unchecked(const kd_session *session) {
   if (kd_interrupted) return kd_format("interrupted");
   if (session->host.broken) return kd_format("%s", session->host.trouble.text);
-  if (session->tally.skipped == 0) return kd_format("it offers none of the calls that were asked for");
+  if (session->tally.skipped == 0)
+    return kd_format("it offers none of the calls that were asked for");
   return kd_format("it took none of the %lld calls%s%s", (long long)session->tally.skipped,
                    session->refusal[0] ? "; it said of the last: " : "", session->refusal);
 }
 
-static void check_target(kd_run *run, kd_result *result, bool strict, void (*check)(kd_run *, kd_result *, void *), void *context) {
+static void check_target(kd_run *run, kd_result *result, bool strict,
+                         void (*check)(kd_run *, kd_result *, void *), void *context) {
   kd_session *session = &result->session;
   const double started = kd_now();
   kd_probe(session, strict);
@@ -137,13 +144,17 @@ static void check_target(kd_run *run, kd_result *result, bool strict, void (*che
     kd_fail_in(&session->host.trouble, "%s", result->argument);
     kd_run_trouble(run, &session->host.trouble);
   }
-  if (session->tally.cases == 0 && session->findings.count == 0) result->unchecked = why_unchecked(session);
+  if (session->tally.cases == 0 && session->findings.count == 0)
+    result->unchecked = why_unchecked(session);
 }
 
-void kd_run_each(kd_run *run, bool strict, void (*check)(kd_run *, kd_result *, void *), void *context) {
+void kd_run_each(kd_run *run, bool strict, void (*check)(kd_run *, kd_result *, void *),
+                 void *context) {
   bool stopped = false;
-  for (kd_result *result = run->report.results; result < run->report.results + run->report.count; result++) {
-    if (result->ready && stopped) result->unchecked = kd_format("--fail-fast stopped the run before it");
+  for (kd_result *result = run->report.results; result < run->report.results + run->report.count;
+       result++) {
+    if (result->ready && stopped)
+      result->unchecked = kd_format("--fail-fast stopped the run before it");
     if (result->ready && !stopped) check_target(run, result, strict, check, context);
     stopped |= run->arguments->settings.fail_fast && result->session.findings.count;
     kd_clear_progress();
@@ -174,9 +185,11 @@ int kd_run_finish(kd_run *run) {
   report->interrupted = kd_interrupted;
   for (int format = 0; format < KD_COUNT(formats) && report->command; format++)
     if (file_for(run->arguments, format)) write_report(run, format);
-  for (int i = 0; i < report->comparison_count; i++) kd_difference_free(&report->comparisons[i].difference);
+  for (int i = 0; i < report->comparison_count; i++)
+    kd_difference_free(&report->comparisons[i].difference);
   for (kd_result *result = report->results; result < report->results + report->count; result++) {
-    if (kd_findings_reported(&result->session.findings)) run->code = kd_first_code(run->code, KD_EXIT_FINDINGS);
+    if (kd_findings_reported(&result->session.findings))
+      run->code = kd_first_code(run->code, KD_EXIT_FINDINGS);
     if (result->unchecked) run->code = kd_first_code(run->code, KD_EXIT_UNCHECKED);
     kd_session_close(&result->session);
     kd_command_free(&result->fixed);

@@ -20,7 +20,8 @@ static bool lets_run(kd_session *session, const kd_sequence *sequence) {
   bool deadly = false;
   for (int i = 0; i < known->count; i++) deadly |= kd_is_fatal(known->failures[i].identity.kind);
   for (int i = 0; deadly && i < sequence->count; i++)
-    if (!kd_known_lets_run(known, sequence->calls[i].shape.op, kd_case_features(&sequence->calls[i])))
+    if (!kd_known_lets_run(known, sequence->calls[i].shape.op,
+                           kd_case_features(&sequence->calls[i])))
       return false;
   return true;
 }
@@ -36,7 +37,7 @@ static bool visit(void *context, int group, const kd_sequence *sequence) {
     return true;
   }
   kd_session_check(session, sequence, &verdict);
-  ++*(verdict.outcome == KD_PASSED ? &score->passed
+  ++*(verdict.outcome == KD_PASSED  ? &score->passed
       : verdict.outcome == KD_FOUND ? &score->failed
                                     : &score->skipped);
   if (verdict.outcome == KD_FOUND) {

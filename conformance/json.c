@@ -139,7 +139,8 @@ static void write_result(writer *w, const kd_report *report, const kd_result *re
   close_group(w, ']');
   open_group(w, "findings", '[');
   for (int i = 0; i < session->findings.count; i++)
-    if (kd_is_reported(session->findings.all[i])) write_finding(w, report, result, session->findings.all[i]);
+    if (kd_is_reported(session->findings.all[i]))
+      write_finding(w, report, result, session->findings.all[i]);
   close_group(w, ']');
   close_group(w, '}');
 }

@@ -8,7 +8,8 @@ const char *kd_result_name(const kd_result *result) {
 
 char *kd_result_version(const kd_result *result) {
   const char *version = result->session.description.version;
-  if (!result->session.plugin.emulated || strstr(version, "emulated")) return kd_format("%s", version);
+  if (!result->session.plugin.emulated || strstr(version, "emulated"))
+    return kd_format("%s", version);
   return kd_format("%s%semulated on the host", version, version[0] ? ", " : "");
 }
 
@@ -26,7 +27,8 @@ char *kd_result_profile(const kd_result *result) { return profile_text(&result->
 char *kd_result_concessions(const kd_result *result) {
   const kd_profile *shown = &result->session.shown;
   kd_profile concessions = {0};
-  for (const kd_setting *setting = shown->settings; setting < shown->settings + shown->count; setting++)
+  for (const kd_setting *setting = shown->settings; setting < shown->settings + shown->count;
+       setting++)
     if (setting->option >= KD_CONVENTIONS && setting->option != KD_VALIDATES)
       kd_profile_set(&concessions, *setting);
   return profile_text(&concessions);
@@ -42,7 +44,8 @@ char *kd_features_text(kd_features features) {
 }
 
 static void print_shell_word(FILE *out, const char *word) {
-  static const char safe[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=:,./@%";
+  static const char safe[] =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=:,./@%";
   if (word[0] && !word[strspn(word, safe)]) {
     fputs(word, out);
     return;

@@ -41,7 +41,8 @@ static void print_related(FILE *out, const kd_findings *findings, const kd_findi
 
 void kd_print_finding(FILE *out, const kd_report *report, const kd_result *result,
                       const kd_finding *finding) {
-  fprintf(out, "%s in %s: ", kd_kind_names[finding->identity.kind], kd_ops[finding->identity.op].name);
+  fprintf(out, "%s in %s: ", kd_kind_names[finding->identity.kind],
+          kd_ops[finding->identity.op].name);
   kd_print_plain(out, finding->message, INDENT);
   fputc('\n', out);
   print_case(out, "case", &finding->sequence);
@@ -54,16 +55,21 @@ void kd_print_finding(FILE *out, const kd_report *report, const kd_result *resul
   print_field(out, "passes", finding->passes);
   print_related(out, &result->session.findings, finding);
   if (finding->option)
-    print_and_free(out, "option", kd_format("if this is meant, allow it with --profile %s", finding->option));
+    print_and_free(out, "option",
+                   kd_format("if this is meant, allow it with --profile %s", finding->option));
   print_and_free(out, "replay", kd_replay_line(report, result, finding));
 }
 
 static void print_scores(FILE *out, const kd_scores *scores) {
   if (!scores->count) return;
-  fprintf(out, "\n  %-16s %-12s %8s %8s %8s %12s\n", "group", "", "passed", "failed", "skipped", "not offered");
+  fprintf(out, "\n  %-16s %-12s %8s %8s %8s %12s\n", "group", "", "passed", "failed", "skipped",
+          "not offered");
   for (const kd_group_score *s = scores->groups; s < scores->groups + scores->count; s++) {
     if (!s->passed && !s->failed && !s->skipped && !s->not_offered && !s->avoided) continue;
-    const char *word = s->failed ? "FAILED" : s->avoided ? "incomplete" : s->passed ? "ok" : "untested";
+    const char *word = s->failed    ? "FAILED"
+                       : s->avoided ? "incomplete"
+                       : s->passed  ? "ok"
+                                    : "untested";
     fprintf(out, "  %-16s %-12s %8" PRId64 " %8" PRId64 " %8" PRId64 " %12" PRId64, s->name, word,
             s->passed, s->failed, s->skipped, s->not_offered);
     if (s->avoided) fprintf(out, "  (%" PRId64 " not run: like one that failed)", s->avoided);
@@ -84,8 +90,10 @@ static void print_profile(FILE *out, const kd_result *result) {
 static void print_heading(FILE *out, const kd_result *result) {
   char *version = kd_result_version(result);
   const char *name = kd_result_name(result);
-  const bool renamed = strcmp(name, result->session.plugin.stem ? result->session.plugin.stem : name) != 0;
-  char *about = kd_format("%s%s%s", renamed ? name : "", renamed && version[0] ? ", " : "", version);
+  const bool renamed =
+      strcmp(name, result->session.plugin.stem ? result->session.plugin.stem : name) != 0;
+  char *about =
+      kd_format("%s%s%s", renamed ? name : "", renamed && version[0] ? ", " : "", version);
   char *heading = kd_format(about[0] ? "%s (%s)" : "%s%s", result->argument, about);
   kd_print_plain(out, heading, INDENT);
   fputc('\n', out);
@@ -109,8 +117,8 @@ static void print_summary(FILE *out, const kd_report *report, const kd_result *r
   else
     fputs(": passed, no findings", out);
   fprintf(out, " in %" PRId64 " case%s", tally->cases, tally->cases == 1 ? "" : "s");
-  fprintf(out, "%s (%" PRId64 " skipped, %.1f s", result->session.plugin.emulated ? ", emulated" : "",
-          tally->skipped, result->seconds);
+  fprintf(out, "%s (%" PRId64 " skipped, %.1f s",
+          result->session.plugin.emulated ? ", emulated" : "", tally->skipped, result->seconds);
   if (report->has_seed) fprintf(out, ", seed %" PRIu64, report->seed);
   fputs(kd_interrupted ? ", interrupted)\n" : ")\n", out);
 }
@@ -123,7 +131,9 @@ void kd_print_result(FILE *out, const kd_report *report, const kd_result *result
     if (strcmp(report->command, "probe") == 0) {
       const kd_session *session = &result->session;
       const bool declared = session->description.has_offers || session->settings->offers;
-      print_and_free(out, "offers", kd_features_text((declared ? session->offered : session->tally.tested) & KD_OFFERABLE));
+      print_and_free(
+          out, "offers",
+          kd_features_text((declared ? session->offered : session->tally.tested) & KD_OFFERABLE));
     }
     print_profile(out, result);
     if (report->engine || result->scores.count)
@@ -152,7 +162,9 @@ void kd_print_comparisons(FILE *out, const kd_report *report) {
     fputc('\n', out);
     free(line);
     print_case(out, "case", &d->sequence);
-    print_and_free(out, "gives", kd_format("in %s, by the rule of %s: %s", c->second->argument, c->first->argument, d->message));
+    print_and_free(out, "gives",
+                   kd_format("in %s, by the rule of %s: %s", c->second->argument,
+                             c->first->argument, d->message));
     print_and_free(out, "option", kd_format("--profile %s makes this a finding", d->settings[0]));
   }
 }

@@ -91,7 +91,8 @@ int kd_utf8_length(const char *text) {
     if ((bytes[i] & 0xc0) != 0x80) return 0;
     point = point << 6 | (bytes[i] & 0x3fU);
   }
-  return point < least[length] || point > 0x10ffff || (point >= 0xd800 && point < 0xe000) ? 0 : length;
+  return point < least[length] || point > 0x10ffff || (point >= 0xd800 && point < 0xe000) ? 0
+                                                                                          : length;
 }
 
 void kd_random_bytes(uint64_t *state, uint8_t *bytes, size_t length) {

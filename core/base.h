@@ -11,6 +11,8 @@
 
 #define KD_COUNT(array) ((int)(sizeof(array) / sizeof(array)[0]))
 #define KD_PRINTF(text, first) __attribute__((format(printf, text, first)))
+#define KD_EXPORTED __attribute__((visibility("default"))) /* for a plugin or a sanitizer to call  \
+                                                            */
 
 /* Whose fault an error is. It decides the exit code. */
 typedef enum { KD_BAD_INPUT = 1, KD_OWN_FAILURE, KD_UNAVAILABLE } kd_blame;

@@ -133,7 +133,8 @@ static bool parse_profile(parser *p, const char *line) {
   file->profile_count += !unused;
   kd_profile *profile = &file->profiles[file->profile_count - 1];
   profile->count = 0;
-  return kd_profile_parse(profile, line, p->error) && kd_profile_merge(profile, p->override, p->error);
+  return kd_profile_parse(profile, line, p->error) &&
+         kd_profile_merge(profile, p->override, p->error);
 }
 
 static bool parse_format(parser *p, const char *line) {
@@ -187,7 +188,8 @@ bool kd_parse_file_under(const kd_profile *override, const char *name, const cha
   *file = (kd_file){0};
   if (length > KD_MAX_TEXT)
     return kd_fail(error, "%s: a case file is limited to %d MiB", name, KD_MAX_TEXT >> 20);
-  parser p = {.file = file, .override = override, .values_left = KD_MAX_FILE_VALUES, .error = error};
+  parser p = {
+      .file = file, .override = override, .values_left = KD_MAX_FILE_VALUES, .error = error};
   char *plain = kd_plain_text(text, length, &p.line);
   if (!plain) return kd_fail(error, "%s:%d: a NUL byte: this is not a text file", name, p.line);
 

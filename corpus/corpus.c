@@ -13,7 +13,8 @@ static bool read_text(const char *path, const kd_profile *override, kd_file *fil
   size_t length;
   *file = (kd_file){0};
   if (!kd_read_packed(path, text, &length, error) ||
-      !kd_parse_file_under(override ? override : &(kd_profile){0}, path, *text, length, file, error))
+      !kd_parse_file_under(override ? override : &(kd_profile){0}, path, *text, length, file,
+                           error))
     return false;
   if (file->count) return true;
   kd_file_free(file);
@@ -63,14 +64,16 @@ char *kd_finding_text(const char *kind, const char *target, const kd_sequence *s
   return text;
 }
 
-static char *hashed_path(const char *corpus, const char *folder, const char *text, const char *ending) {
+static char *hashed_path(const char *corpus, const char *folder, const char *text,
+                         const char *ending) {
   char name[64];
   snprintf(name, sizeof name, "%s/%016llx%s", folder,
            (unsigned long long)kd_hash(0, text, strlen(text)), ending);
   return path_in(corpus, name);
 }
 
-bool kd_corpus_store(const char *corpus, const char *text, char **path, bool *made, kd_error *error) {
+bool kd_corpus_store(const char *corpus, const char *text, char **path, bool *made,
+                     kd_error *error) {
   *path = hashed_path(corpus, "findings", text, ".case.gz");
   char *old;
   size_t length;

@@ -25,7 +25,8 @@ char **kd_corpus_findings(const char *corpus);
 /* The text of a stored finding, for the caller to free. */
 char *kd_finding_text(const char *kind, const char *target, const kd_sequence *sequence);
 /* Gives the file's path, for the caller to free, and whether it had to be made. */
-bool kd_corpus_store(const char *corpus, const char *text, char **path, bool *made, kd_error *error);
+bool kd_corpus_store(const char *corpus, const char *text, char **path, bool *made,
+                     kd_error *error);
 
 /* Where the fuzzer's inputs for a target are cached, for the caller to free. */
 char *kd_corpus_cache_path(const char *corpus, const char *target);

@@ -60,9 +60,9 @@ bool kd_write_packed(const char *path, const void *bytes, size_t length, kd_erro
 
   const char *slash = strrchr(path, '/');
   char *folder = kd_format("%.*s", slash ? (int)(slash - path) : 0, path);
-  const bool written =
-      (whole || kd_fail_as(error, KD_OWN_FAILURE, "cannot compress %s", path)) &&
-      kd_make_folder(folder, error) && kd_write_file(path, packed, stream.total_out, error);
+  const bool written = (whole || kd_fail_as(error, KD_OWN_FAILURE, "cannot compress %s", path)) &&
+                       kd_make_folder(folder, error) &&
+                       kd_write_file(path, packed, stream.total_out, error);
   free(folder);
   free(packed);
   return written;

@@ -6,7 +6,8 @@ static bool emit_case(FILE *out, const kd_emission *emission, kd_error *error) {
   (void)error;
   const kd_finding *finding = emission->finding;
   fprintf(out, "# %s: ", kd_kind_names[finding->identity.kind]);
-  for (const char *at = finding->message; *at; at++) fputc(*at >= ' ' && *at < 0x7f ? *at : ' ', out);
+  for (const char *at = finding->message; *at; at++)
+    fputc(*at >= ' ' && *at < 0x7f ? *at : ' ', out);
   fputc('\n', out);
   kd_print_sequence(out, &finding->sequence);
   return true;

@@ -30,11 +30,13 @@ void kd_cook(const kd_recipe *recipe, kd_sequence *sequence) {
 }
 
 static void tell_command(kd_message message) {
-  if (!kd_send(worker->socket, message, NULL) || !kd_receive(worker->socket, &message, NULL)) _exit(0);
+  if (!kd_send(worker->socket, message, NULL) || !kd_receive(worker->socket, &message, NULL))
+    _exit(0);
 }
 
 static int64_t runs_left(void) {
-  return campaign->runs ? campaign->runs - campaign->tally.cases - campaign->tally.skipped : INT64_MAX;
+  return campaign->runs ? campaign->runs - campaign->tally.cases - campaign->tally.skipped
+                        : INT64_MAX;
 }
 
 static void note_call(const kd_case *call, bool taken) {
@@ -109,8 +111,9 @@ static int64_t send_case(const uint8_t *bytes, kd_scope scope) {
 
 static void send_large_case(kd_scope scope) {
   const double now = kd_now();
-  const double budget = campaign->runs ? (double)campaign->tally.cases * SMALL_CASE_WORK * LARGE_SHARE - 1e5
-                                       : (now - campaign->began) * LARGE_SHARE - 0.01;
+  const double budget = campaign->runs
+                            ? (double)campaign->tally.cases * SMALL_CASE_WORK * LARGE_SHARE - 1e5
+                            : (now - campaign->began) * LARGE_SHARE - 0.01;
   if (campaign->large_cost >= budget || !kd_has(scope.allowed, KD_HAS_LARGE)) return;
   uint8_t bytes[KD_GEN_BYTES];
   kd_random_bytes(&campaign->random, bytes, sizeof bytes);
@@ -124,7 +127,8 @@ static void send_large_case(kd_scope scope) {
 }
 
 static void step(const uint8_t *bytes) {
-  while (campaign->stop || runs_left() <= 0 || campaign->unsent > MOST_UNSENT) tell_command(KD_DONE);
+  while (campaign->stop || runs_left() <= 0 || campaign->unsent > MOST_UNSENT)
+    tell_command(KD_DONE);
   const kd_scope scope = kd_next_scope(&campaign->learner, campaign->allowed, &campaign->random);
   send_case(bytes, scope);
   if (!campaign->stop) send_large_case(scope);

@@ -4,7 +4,8 @@
 
 enum { COUNTERS = 1 << 13 };
 
-__attribute__((section("__libfuzzer_extra_counters"), used, aligned(8))) static uint8_t counters[COUNTERS];
+__attribute__((section("__libfuzzer_extra_counters"), used,
+               aligned(8))) static uint8_t counters[COUNTERS];
 
 static void cover(uint64_t topic, int64_t a, int64_t b, int64_t c) {
   uint64_t key = topic << 56 ^ (uint64_t)a << 40 ^ (uint64_t)b << 20 ^ (uint64_t)c;

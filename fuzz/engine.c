@@ -56,9 +56,15 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned
 
 /* libFuzzer's own versions of these two end the process, as it no longer supports them. */
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-non-const-parameter)
-void __sanitizer_cov_trace_pc(void) { kd_cover_edge((uintptr_t)__builtin_return_address(0)); }
-void __sanitizer_cov_trace_pc_guard(uint32_t *guard) { kd_cover_edge((uintptr_t)guard / sizeof *guard); }
-void __sanitizer_cov_trace_pc_guard_init(uint32_t *start, uint32_t *stop) { (void)start, (void)stop; }
+KD_EXPORTED void __sanitizer_cov_trace_pc(void) {
+  kd_cover_edge((uintptr_t)__builtin_return_address(0));
+}
+KD_EXPORTED void __sanitizer_cov_trace_pc_guard(uint32_t *guard) {
+  kd_cover_edge((uintptr_t)guard / sizeof *guard);
+}
+KD_EXPORTED void __sanitizer_cov_trace_pc_guard_init(uint32_t *start, uint32_t *stop) {
+  (void)start, (void)stop;
+}
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-non-const-parameter)
 
 static int test(const uint8_t *data, size_t size) {

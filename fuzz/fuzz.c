@@ -28,7 +28,8 @@ static void launch(fuzzer *f, kd_runner *runner) {
 
 static void settle_large_case(const fuzzer *f, kd_runner *runner, const kd_verdict *verdict) {
   kd_campaign *campaign = campaign_of(runner);
-  if (verdict->outcome == KD_GAVE_UP && runner->overdue) campaign->too_much_work = runner->channel->work / 2;
+  if (verdict->outcome == KD_GAVE_UP && runner->overdue)
+    campaign->too_much_work = runner->channel->work / 2;
   if (campaign->large_began > 0)
     campaign->large_cost += f->plan.runs ? LARGE_FAILURE_WORK : kd_now() - campaign->large_began;
   campaign->large_began = 0;
@@ -92,7 +93,8 @@ static bool any_at_work(fuzzer *f) {
   for (kd_runner *runner = f->runners; runner < f->runners + f->plan.jobs; runner++) {
     const bool late = kd_now() > f->deadline;
     if (late) campaign_of(runner)->stop = true;
-    if (kd_session_is_over(f->session) || (late && runner->channel->large && runner->channel->started > 0))
+    if (kd_session_is_over(f->session) ||
+        (late && runner->channel->large && runner->channel->started > 0))
       kd_runner_stop(runner);
     working |= runner->process != 0;
   }
@@ -142,10 +144,12 @@ bool kd_fuzz(kd_session *session, kd_fuzz_plan plan, kd_pool *pool, kd_error *er
   if (opened) {
     supervise(&f);
     for (int slot = 0; slot < KD_POOL_INPUTS; slot++)
-      memcpy(pool->inputs[slot], campaign_of(&f.runners[slot % plan.jobs])->pool.inputs[slot], KD_GEN_BYTES);
+      memcpy(pool->inputs[slot], campaign_of(&f.runners[slot % plan.jobs])->pool.inputs[slot],
+             KD_GEN_BYTES);
     const kd_verdict *last = &f.runners[0].channel->verdict;
     if (last->outcome == KD_REFUSED)
-      snprintf(session->refusal, sizeof session->refusal, "%.*s", KD_MESSAGE_SIZE - 1, last->message);
+      snprintf(session->refusal, sizeof session->refusal, "%.*s", KD_MESSAGE_SIZE - 1,
+               last->message);
   }
   for (int job = 0; job < plan.jobs; job++) kd_runner_close(&f.runners[job]);
   free(f.runners);

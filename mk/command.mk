@@ -3,19 +3,42 @@
 LIBRARY_SOURCES := $(wildcard $(addsuffix /*.c,core ref gen check corpus fuzz conformance emit))
 COMMAND_SOURCES := $(wildcard cli/*.c)
 SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
-CORE_FLAGS := -std=c11 -D_GNU_SOURCE -I. -Iinclude -I$(BUILD) $(WARNINGS)
-CORE_LIBRARIES := -lz -lm -ldl -lpthread
+
+# Clang names the library in one of two ways. LIBFUZZER= builds without it.
+ifeq ($(origin LIBFUZZER),undefined)
+LIBFUZZER := $(firstword $(wildcard $(filter /%,$(foreach name,-$(shell uname -m).a .a, \
+               $(shell $(CC) -print-file-name=libclang_rt.fuzzer_no_main$(name))))))
+endif
+ifeq ($(LIBFUZZER),)
+LEFT_OUT += 'libFuzzer: it needs clang and its runtime (libclang-rt-dev); fuzz will draw seeded random bytes'
+endif
+
+CORE_FLAGS := -std=c11 -D_GNU_SOURCE -I. -Iinclude -I$(BUILD) -fvisibility=hidden $(WARNINGS) \
+              $(if $(LIBFUZZER),-DKD_LIBFUZZER) $(if $(SANITIZE),-DKD_SANITIZED)
+# Plugins find libFuzzer's hooks in the command. fuzz/engine.c overrides three of them.
+CORE_LIBRARIES := $(if $(LIBFUZZER),-Xlinker --allow-multiple-definition $(LIBFUZZER) -lstdc++) \
+                  -rdynamic -lz -lm -ldl -lpthread
 
 TIDY += $(LIBRARY_SOURCES) $(COMMAND_SOURCES)
 $(foreach source,$(LIBRARY_SOURCES) $(COMMAND_SOURCES),$(eval TIDY_FLAGS_$(source) += $$(CORE_FLAGS)))
-TARGETS += $(BUILD)/libkerndiff.a
+TARGETS += $(BUILD)/kerndiff
 
-$(BUILD)/objects/%.o: %.c
+$(BUILD)/objects/%.o: %.c $(BUILD)/settings/CORE_FLAGS
 	@mkdir -p $(@D)
 	$(CC) $(CORE_FLAGS) $(CFLAGS) $(SANITIZE_FLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/libkerndiff.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/objects/%.o)
 	rm -f $@
 	$(AR) rcs $@ $^
+
+# The command compiles users' targets against the headers in include/ beside it.
+$(BUILD)/kerndiff: $(COMMAND_SOURCES:%.c=$(BUILD)/objects/%.o) $(BUILD)/libkerndiff.a \
+		$(patsubst %,$(BUILD)/%,$(shell find include -type f))
+	@mkdir -p $(BUILD)/targets
+	$(CC) $(CFLAGS) $(SANITIZE_FLAGS) $(filter %.o %.a,$^) $(LDFLAGS) $(CORE_LIBRARIES) -o $@
+
+$(BUILD)/include/%: include/%
+	@mkdir -p $(@D)
+	cp $< $@
 
 -include $(wildcard $(BUILD)/objects/*/*.d)
