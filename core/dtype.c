@@ -28,16 +28,6 @@ kd_dtype kd_dtype_named(const char *name) {
   return 0;
 }
 
-typedef union {
-  float value;
-  uint32_t bits;
-} f32_view;
-
-typedef union {
-  double value;
-  uint64_t bits;
-} f64_view;
-
 static uint64_t sign_bit(kd_dtype dtype) { return (uint64_t)1 << (8 * kd_dtypes[dtype].bytes - 1); }
 static uint64_t all_bits(kd_dtype dtype) { return sign_bit(dtype) * 2 - 1; }
 static uint64_t hidden_bit(kd_dtype dtype) { return (uint64_t)1 << (kd_dtypes[dtype].digits - 1); }
@@ -48,33 +38,14 @@ static bool is_nan(kd_dtype dtype, uint64_t bits) {
   return kd_is_float(dtype) && (bits & ~sign_bit(dtype)) > infinity_bits(dtype);
 }
 
-static float decode_f16(uint64_t bits) {
-  const uint32_t magnitude = (uint32_t)bits & 0x7fff;
-  f32_view wide = {.bits = (magnitude << 13) + (112U << 23)};
-  if (magnitude >= 0x7c00) wide.value = magnitude == 0x7c00 ? INFINITY : NAN;
-  if (magnitude < 0x0400) wide.value = (float)magnitude * 0x1p-24F;
-  return bits & 0x8000 ? -wide.value : wide.value;
-}
-
-long double kd_decode(kd_dtype dtype, uint64_t bits) {
-  switch (dtype) {
-  case KD_F32: return (f32_view){.bits = (uint32_t)bits}.value;
-  case KD_F64: return (f64_view){.bits = bits}.value;
-  case KD_F16: return decode_f16(bits);
-  case KD_BF16: return (f32_view){.bits = (uint32_t)bits << 16}.value;
-  case KD_I8: return (int8_t)bits;
-  case KD_I32: return (int32_t)bits;
-  default: return (long double)(int64_t)bits;
-  }
-}
-
 /* Rounds a magnitude that is not NaN to one of the 16-bit types. */
 static uint64_t encode_short(kd_dtype dtype, double magnitude) {
   const kd_dtype_info *type = &kd_dtypes[dtype];
   if (magnitude < (double)type->least_normal)
     return (uint64_t)llrint(magnitude / (double)type->least_subnormal);
   const int dropped = DBL_MANT_DIG - type->digits;
-  const uint64_t wide = (f64_view){magnitude}.bits - (f64_view){(double)type->least_normal}.bits;
+  const uint64_t wide =
+      (kd_f64_view){magnitude}.bits - (kd_f64_view){(double)type->least_normal}.bits;
   const uint64_t half = ((uint64_t)1 << (dropped - 1)) - 1 + (wide >> dropped & 1);
   const uint64_t bits = ((wide + half) >> dropped) + hidden_bit(dtype);
   return bits < infinity_bits(dtype) ? bits : infinity_bits(dtype);
@@ -87,15 +58,11 @@ uint64_t kd_encode(kd_dtype dtype, long double value) {
     value = value < type->lowest ? type->lowest : value > type->highest ? type->highest : value;
     return (uint64_t)llrintl(value) & all_bits(dtype);
   }
-  const uint64_t sign = signbit(value) ? sign_bit(dtype) : 0;
+  const uint64_t sign = signbit((double)value) ? sign_bit(dtype) : 0;
   if (isnan(value)) return sign | nan_bits(dtype);
-  if (dtype == KD_F32) return (f32_view){(float)value}.bits;
-  if (dtype == KD_F64) return (f64_view){(double)value}.bits;
+  if (dtype == KD_F32) return (kd_f32_view){(float)value}.bits;
+  if (dtype == KD_F64) return (kd_f64_view){(double)value}.bits;
   return sign | encode_short(dtype, fabs((double)value));
-}
-
-long double kd_round(kd_dtype dtype, long double value) {
-  return kd_decode(dtype, kd_encode(dtype, value));
 }
 
 /* Reads straight into the wide types, since rounding twice can miss the nearest value. */

@@ -3,6 +3,8 @@
 #ifndef KD_CORE_DTYPE_H
 #define KD_CORE_DTYPE_H
 
+#include <math.h>
+
 #include "core/base.h"
 #include "kerndiff.h"
 
@@ -23,11 +25,43 @@ static inline bool kd_is_float(kd_dtype dtype) { return kd_dtypes[dtype].digits 
 /* 0 if there is none of that name. */
 kd_dtype kd_dtype_named(const char *name);
 
-long double kd_decode(kd_dtype dtype, uint64_t bits);
+typedef union {
+  float value;
+  uint32_t bits;
+} kd_f32_view;
+
+typedef union {
+  double value;
+  uint64_t bits;
+} kd_f64_view;
+
+static inline float kd_decode_f16(uint64_t bits) {
+  const uint32_t magnitude = (uint32_t)bits & 0x7fff;
+  kd_f32_view wide = {.bits = (magnitude << 13) + (112U << 23)};
+  if (magnitude >= 0x7c00) wide.value = magnitude == 0x7c00 ? INFINITY : NAN;
+  if (magnitude < 0x0400) wide.value = (float)magnitude * 0x1p-24F;
+  return bits & 0x8000 ? -wide.value : wide.value;
+}
+
+static inline long double kd_decode(kd_dtype dtype, uint64_t bits) {
+  switch (dtype) {
+  case KD_F32: return (kd_f32_view){.bits = (uint32_t)bits}.value;
+  case KD_F64: return (kd_f64_view){.bits = bits}.value;
+  case KD_F16: return kd_decode_f16(bits);
+  case KD_BF16: return (kd_f32_view){.bits = (uint32_t)bits << 16}.value;
+  case KD_I8: return (int8_t)bits;
+  case KD_I32: return (int32_t)bits;
+  default: return (long double)(int64_t)bits;
+  }
+}
+
 /* Rounds to nearest, ties to even. Floats overflow to Inf; integers stop at their ends, and take
  * NaN as 0. A NaN keeps its sign and loses its payload. */
 uint64_t kd_encode(kd_dtype dtype, long double value);
-long double kd_round(kd_dtype dtype, long double value);
+static inline long double kd_round(kd_dtype dtype, long double value) {
+  if (dtype == KD_F32) return (float)value;
+  return dtype == KD_F64 ? (double)value : kd_decode(dtype, kd_encode(dtype, value));
+}
 
 /* The shortest text that kd_parse_number reads back to these bits. Returns `text`. */
 const char *kd_number_text(kd_dtype dtype, uint64_t bits, char text[KD_NUMBER_SIZE]);

@@ -102,33 +102,6 @@ int64_t kd_shape_work(const kd_shape *shape) {
   return kd_min(taps, INT64_MAX / 2) + kd_min(kd_operand_count(shape, KD_X), INT64_MAX / 2);
 }
 
-void kd_unravel(const int64_t size[KD_AXES], int64_t element, int64_t at[KD_AXES]) {
-  for (int axis = KD_AXES - 1; axis >= 0; axis--) {
-    const bool trivial = size[axis] == 1 || element == 0; /* saves a division */
-    at[axis] = trivial ? 0 : element % size[axis];
-    element = trivial ? element : element / size[axis];
-  }
-}
-
-int64_t kd_ravel(const int64_t size[KD_AXES], const int64_t at[KD_AXES]) {
-  int64_t element = 0;
-  for (int axis = 0; axis < KD_AXES; axis++) element = element * size[axis] + at[axis];
-  return element;
-}
-
-/* The number of taps, from one at `start`, that lie before `limit`. */
-static int64_t taps_before(const kd_window *window, int axis, int64_t start, int64_t limit) {
-  if (start >= limit) return 0;
-  if (start + kd_span(window, axis) <= limit) return window->kernel[axis];
-  return kd_ceil_divide(limit - start, window->dilation[axis]);
-}
-
-kd_reach kd_reach_of(const kd_shape *shape, int axis, int64_t window) {
-  const int64_t start = window * shape->window.stride[axis] - shape->window.pad_before[axis];
-  return (kd_reach){start, taps_before(&shape->window, axis, start, 0),
-                    taps_before(&shape->window, axis, start, shape->size[KD_SPATIAL + axis])};
-}
-
 /* A window that starts in the input holds a cell, so only the last one and those that start in the
  * padding before it can be empty. The latter repeat once their phase does. */
 static bool axis_has_empty_window(const kd_shape *shape, int axis) {

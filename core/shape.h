@@ -83,8 +83,20 @@ int64_t kd_shape_taps(const kd_shape *shape);
 /* A measure of a call's cost: its cells, plus every tap of every window. */
 int64_t kd_shape_work(const kd_shape *shape);
 
-void kd_unravel(const int64_t size[KD_AXES], int64_t element, int64_t at[KD_AXES]);
-int64_t kd_ravel(const int64_t size[KD_AXES], const int64_t at[KD_AXES]);
+static inline void kd_unravel(const int64_t size[KD_AXES], int64_t element, int64_t at[KD_AXES]) {
+  for (int axis = KD_AXES - 1; axis > 0; axis--) {
+    const int64_t rest = size[axis] <= 1 ? element : element / size[axis];
+    at[axis] = size[axis] <= 1 ? 0 : element - rest * size[axis];
+    element = rest;
+  }
+  at[0] = element;
+}
+
+static inline int64_t kd_ravel(const int64_t size[KD_AXES], const int64_t at[KD_AXES]) {
+  int64_t element = 0;
+  for (int axis = 0; axis < KD_AXES; axis++) element = element * size[axis] + at[axis];
+  return element;
+}
 
 /* One window along one axis. Tap t lies at start + t * dilation, and is an input cell, not padding,
  * if first <= t < end. */
@@ -92,7 +104,21 @@ typedef struct {
   int64_t start, first, end;
 } kd_reach;
 
-kd_reach kd_reach_of(const kd_shape *shape, int axis, int64_t window);
+/* The number of taps, from one at `start`, that lie before `limit`. */
+static inline int64_t kd_taps_before(const kd_window *window, int axis, int64_t start,
+                                     int64_t limit) {
+  if (start >= limit) return 0;
+  if (start + kd_span(window, axis) <= limit) return window->kernel[axis];
+  return window->dilation[axis] == 1 ? limit - start
+                                     : kd_ceil_divide(limit - start, window->dilation[axis]);
+}
+
+static inline kd_reach kd_reach_of(const kd_shape *shape, int axis, int64_t window) {
+  const int64_t start = window * shape->window.stride[axis] - shape->window.pad_before[axis];
+  return (kd_reach){start, kd_taps_before(&shape->window, axis, start, 0),
+                    kd_taps_before(&shape->window, axis, start, shape->size[KD_SPATIAL + axis])};
+}
+
 bool kd_has_empty_window(const kd_shape *shape);
 
 #endif

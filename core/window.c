@@ -10,15 +10,32 @@ kd_grid kd_grid_of(const kd_shape *shape) {
   return grid;
 }
 
-kd_frame kd_frame_of(const kd_grid *grid, int64_t element) {
-  kd_frame frame = {.shape = grid->shape, .element = element, .cells = 1};
-  kd_unravel(grid->pooled, element, frame.at);
-  frame.base = (frame.at[KD_N] * grid->pooled[KD_C] + frame.at[KD_C]) * grid->cells;
-  for (int axis = 0; axis < KD_MAX_SPATIAL; axis++) {
-    frame.reach[axis] = kd_reach_of(grid->shape, axis, frame.at[KD_SPATIAL + axis]);
-    frame.cells *= frame.reach[axis].end - frame.reach[axis].first;
+static kd_frame frame_at(const kd_grid *grid, const int64_t at[KD_AXES], int64_t element) {
+  const kd_shape *shape = grid->shape;
+  kd_frame frame;
+  frame.shape = shape;
+  frame.element = element;
+  for (int axis = 0; axis < KD_AXES; axis++) frame.at[axis] = at[axis];
+  frame.base = (at[KD_N] * grid->pooled[KD_C] + at[KD_C]) * grid->cells;
+  frame.cells = 1;
+  for (int64_t axis = KD_MAX_SPATIAL - 1, row = 1; axis >= 0; axis--) {
+    const kd_reach reach = kd_reach_of(shape, (int)axis, at[KD_SPATIAL + axis]);
+    frame.reach[axis] = reach;
+    frame.cells *= reach.end - reach.first;
+    frame.step[axis] = reach.end - reach.first > 1 ? row * shape->window.dilation[axis] : 0;
+    row *= shape->size[KD_SPATIAL + axis];
   }
   return frame;
+}
+
+kd_frame kd_frame_of(const kd_grid *grid, int64_t element) {
+  int64_t at[KD_AXES];
+  kd_unravel(grid->pooled, element, at);
+  return frame_at(grid, at, element);
+}
+
+kd_frame kd_frame_of_cover(const kd_cover *cover) {
+  return frame_at(cover->grid, cover->at, cover->element);
 }
 
 static int64_t cell_at(const kd_frame *frame, const int64_t at[KD_MAX_SPATIAL]) {
@@ -44,17 +61,6 @@ kd_tap kd_first_tap(const kd_frame *frame) {
   int64_t at[KD_MAX_SPATIAL];
   for (int axis = 0; axis < KD_MAX_SPATIAL; axis++) at[axis] = frame->reach[axis].first;
   return kd_tap_at(frame, at);
-}
-
-void kd_next_tap(const kd_frame *frame, kd_tap *tap) {
-  for (int axis = frame->shape->window.rank - 1; axis >= 0; axis--) {
-    if (++tap->at[axis] < frame->reach[axis].end) {
-      tap->cell = cell_at(frame, tap->at);
-      return;
-    }
-    tap->at[axis] = frame->reach[axis].first;
-  }
-  tap->valid = false;
 }
 
 kd_tap kd_nth_tap(const kd_frame *frame, int64_t steps) {
@@ -104,11 +110,13 @@ static bool cover_axis(kd_cover *cover, int axis) {
 }
 
 kd_cover kd_first_cover(const kd_grid *grid, int64_t element) {
-  kd_cover cover = {.valid = true, .grid = grid};
+  kd_cover cover;
+  cover.valid = true;
+  cover.grid = grid;
   kd_unravel(grid->shape->size, element, cover.at);
   for (int axis = 0; axis < grid->shape->window.rank && cover.valid; axis++)
     cover.valid = cover_axis(&cover, axis);
-  if (cover.valid) cover.element = kd_ravel(grid->pooled, cover.at);
+  cover.element = cover.valid ? kd_ravel(grid->pooled, cover.at) : -1;
   return cover;
 }
 

@@ -21,6 +21,7 @@ typedef struct {
   int64_t base;        /* the element of x at which its plane starts */
   int64_t cells;       /* the taps that are not padding */
   kd_reach reach[KD_MAX_SPATIAL];
+  int64_t step[KD_MAX_SPATIAL]; /* from one tap's cell to the next one's along each axis */
 } kd_frame;
 
 kd_frame kd_frame_of(const kd_grid *grid, int64_t element);
@@ -34,7 +35,21 @@ typedef struct {
 } kd_tap;
 
 kd_tap kd_first_tap(const kd_frame *frame);
-void kd_next_tap(const kd_frame *frame, kd_tap *tap);
+
+static inline void kd_next_tap(const kd_frame *frame, kd_tap *tap) {
+  for (int axis = frame->shape->window.rank - 1; axis >= 0; axis--) {
+    const kd_reach *reach = &frame->reach[axis];
+    if (tap->at[axis] + 1 < reach->end) {
+      tap->at[axis]++;
+      tap->cell += frame->step[axis];
+      return;
+    }
+    tap->cell -= (tap->at[axis] - reach->first) * frame->step[axis];
+    tap->at[axis] = reach->first;
+  }
+  tap->valid = false;
+}
+
 /* The one that the walk reaches after `steps` steps, for steps below frame->cells. */
 kd_tap kd_nth_tap(const kd_frame *frame, int64_t steps);
 /* These are not valid if the window has no such input cell. */
@@ -53,5 +68,6 @@ typedef struct {
 
 kd_cover kd_first_cover(const kd_grid *grid, int64_t element);
 void kd_next_cover(kd_cover *cover);
+kd_frame kd_frame_of_cover(const kd_cover *cover);
 
 #endif

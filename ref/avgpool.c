@@ -73,7 +73,7 @@ void kd_allow_average_gradient(kd_reference *reference, int64_t element, kd_allo
   for (int choice = 0; choice < divisor_choices(reference); choice++) {
     kd_sum sum = {0};
     for (kd_cover cover = kd_first_cover(grid, element); cover.valid; kd_next_cover(&cover)) {
-      const kd_frame frame = kd_frame_of(grid, cover.element);
+      const kd_frame frame = kd_frame_of_cover(&cover);
       kd_sum_add(&sum, kd_value(&reference->call->values[KD_DY], cover.element),
                  divisor_of(&frame, choice));
     }

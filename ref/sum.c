@@ -31,8 +31,8 @@ void kd_sum_add(kd_sum *sum, long double value, int64_t divisor) {
 void kd_sum_add_optional(kd_sum *sum, long double value) { add(sum, value, 1, true); }
 
 /* (1 + u)^m - 1, by squaring, in a form that does not cancel. */
-static long double growth(long double u, int64_t m) {
-  long double total = 0;
+static double growth(double u, int64_t m) {
+  double total = 0;
   for (; m > 0; m /= 2) {
     if (m % 2) total += u + total * u;
     u += u + u * u;
@@ -42,10 +42,15 @@ static long double growth(long double u, int64_t m) {
 
 void kd_allow_sum(kd_allowed *allowed, const kd_sum *sum, bool divides, kd_dtype dtype,
                   const kd_rules *rules) {
+  if (!sum->terms && !sum->certain && !sum->possible) {
+    kd_allow(allowed, 0);
+    return;
+  }
   const bool widened = kd_dtypes[dtype].bytes == 2 && !rules->of[KD_ACCUMULATE];
   const kd_dtype_info *accumulator = &kd_dtypes[widened ? KD_F32 : dtype];
-  /* The second part covers the roundings of the reference itself. */
-  const long double u = 1 / (long double)((uint64_t)1 << accumulator->digits) + 2 * LDBL_EPSILON;
+  /* It is a little more than 2^-digits, to cover the roundings of the reference itself. */
+  const double u =
+      1 / (double)((uint64_t)1 << accumulator->digits) * (1 + 0x1p-40) + 2 * (double)LDBL_EPSILON;
   const long double relative = growth(u, divides ? sum->terms + 6 : sum->terms - 1);
   const long double least =
       rules->of[KD_SUBNORMALS] ? kd_dtypes[dtype].least_normal : accumulator->least_subnormal;
