@@ -1,6 +1,7 @@
 #include "emit/emit.h"
 
 #include "core/text.h"
+#include "emit/c.h"
 
 static bool emit_case(FILE *out, const kd_emission *emission, kd_error *error) {
   (void)error;
@@ -15,5 +16,6 @@ static bool emit_case(FILE *out, const kd_emission *emission, kd_error *error) {
 
 const kd_emitter kd_emitters[] = {
     {"case", emit_case},
+    {"c", kd_emit_c},
     {NULL, NULL},
 };
