@@ -168,8 +168,9 @@ KD_TARGET(target, options) {
   target->name = "xnnpack";
   target->offers =
       "maxpool maxpool_argmax avgpool f32 f16 i8 u8 nhwc 2d any_padding rectangular dilation";
-  /* xnnpack.h asks for XNN_EXTRA_BYTES of readable memory after each input. */
-  target->profile = "overread=" TEXT(XNN_EXTRA_BYTES);
+  /* xnnpack.h asks for XNN_EXTRA_BYTES of readable memory after each tensor, and xnn_run_operator
+   * turns subnormals off by design. */
+  target->profile = "subnormals=flush overread=" TEXT(XNN_EXTRA_BYTES);
   target->run = run;
   target->measure = measure;
 }
