@@ -156,7 +156,7 @@ void kd_buffer_open(kd_buffer *buffer, const kd_shape *shape, kd_operand operand
   const int64_t align = kd_max(buffer->bytes, rules->of[KD_ALIGN]);
   const int place = shape->storage[operand].place;
   const int64_t before = kd_ceil_divide(kd_max(place, 0) * buffer->bytes, align) * align;
-  const int64_t reach = buffer->extent + (input ? rules->of[KD_OVERREAD] : 0);
+  const int64_t reach = buffer->extent + rules->of[KD_OVERREAD];
   const int64_t rounded = kd_ceil_divide(reach, align) * align;
   find_region(buffer, kd_max(1, before + rounded));
   buffer->data = place == KD_AT_END ? buffer->region.end - rounded : buffer->region.start + before;

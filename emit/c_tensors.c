@@ -113,8 +113,7 @@ kd_c_memory kd_c_memory_of(const kd_c_call *call, kd_operand operand) {
   const int64_t bytes = kd_dtypes[kd_operand_dtype(shape, operand)].bytes;
   const int64_t align = kd_max(bytes, call->rules.of[KD_ALIGN]);
   const int64_t extent = kd_operand_extent(shape, operand) * bytes;
-  const int64_t reach =
-      kd_ceil_divide(extent + (input ? call->rules.of[KD_OVERREAD] : 0), align) * align;
+  const int64_t reach = kd_ceil_divide(extent + call->rules.of[KD_OVERREAD], align) * align;
   const int place = shape->storage[operand].place;
   int64_t before = kd_ceil_divide(kd_max(place, 0) * bytes, align) * align;
   const int64_t whole = kd_ceil_divide(kd_max(before + reach, 1), PAGE) * PAGE;
