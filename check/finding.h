@@ -26,6 +26,7 @@ typedef struct kd_finding {
   char *file;    /* where it is stored */
   bool own_file; /* this run made that file */
   bool replaced; /* a simpler finding covers it; it is kept only until its file is dealt with */
+  bool known;    /* the baseline lists it */
 } kd_finding;
 
 typedef struct {
@@ -56,6 +57,13 @@ bool kd_findings_cover(const kd_findings *findings, const kd_finding *finding);
 void kd_findings_add(kd_findings *findings, kd_finding *finding);
 void kd_findings_regroup(kd_findings *findings);
 int kd_findings_reported(const kd_findings *findings);
+/* Of those that are reported, how many no baseline lists. */
+static inline int kd_findings_new(const kd_findings *findings) {
+  int count = 0;
+  for (int i = 0; i < findings->count; i++)
+    count += kd_is_reported(findings->all[i]) && !findings->all[i]->known;
+  return count;
+}
 void kd_findings_free(kd_findings *findings);
 
 /* What a run knows of a target's failures, so that it spends no time on them. It holds no pointers.

@@ -57,7 +57,7 @@ void kd_session_close(kd_session *session) {
 
 bool kd_session_is_over(const kd_session *session) {
   return kd_interrupted || session->host.broken ||
-         (session->settings->fail_fast && session->findings.count);
+         (session->settings->fail_fast && kd_findings_new(&session->findings));
 }
 
 void kd_session_progress(kd_session *session, const char *doing) {
@@ -105,6 +105,9 @@ void kd_session_check(kd_session *session, const kd_sequence *sequence, kd_verdi
   if (verdict->outcome == KD_REFUSED && verdict->message[0])
     snprintf(session->refusal, sizeof session->refusal, "%.*s", KD_MESSAGE_SIZE - 1,
              verdict->message);
+  if (verdict->outcome == KD_FOUND)
+    session->tally.failed |=
+        kd_shape_features(&sequence->calls[kd_min(verdict->call, sequence->count - 1)].shape);
   session->tally.cases += verdict->judged;
   session->tally.skipped += verdict->skipped;
   for (int i = 0; i < verdict->judged && verdict->skipped == 0; i++)

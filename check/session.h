@@ -27,7 +27,7 @@ typedef struct {
 
 typedef struct {
   int64_t cases, skipped;
-  kd_features tested;
+  kd_features tested, failed; /* of the calls that were judged, and of the wrong ones */
 } kd_tally;
 
 /* Plain calls of an operator that the target gets right: their type, layout and rank. */

@@ -25,6 +25,8 @@ typedef struct {
   kd_command replay_flags;
   kd_settings settings;
   const char *corpus, *json, *workload, *size, *emit, *output;
+  const char *html, *markdown, *junit, *baseline;
+  bool update_baseline;
   double time;
   int64_t runs, seed, jobs, divide_channels;
 } kd_arguments;

@@ -118,6 +118,10 @@ static const flag flags[] = {
     {"--corpus", "DIR", "where findings are stored; default kerndiff-corpus", read_name, AT(corpus),
      .sets = KD_STORES},
     {"--json", "FILE", "also write the report as JSON", read_name, AT(json), .sets = KD_REPORTS},
+    {"--html", "FILE", "as one self-contained page", read_name, AT(html), .sets = KD_REPORTS},
+    {"--markdown", "FILE", "as Markdown, for a pull request or a job summary", read_name,
+     AT(markdown), .sets = KD_REPORTS},
+    {"--junit", "FILE", "as JUnit XML", read_name, AT(junit), .sets = KD_REPORTS},
 };
 
 void kd_print_flags(FILE *out, unsigned sets) {

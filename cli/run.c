@@ -12,6 +12,9 @@ static const struct {
   void (*write)(FILE *out, const kd_report *report);
 } formats[] = {
     {offsetof(kd_arguments, json), kd_write_json},
+    {offsetof(kd_arguments, html), kd_write_html},
+    {offsetof(kd_arguments, markdown), kd_write_markdown},
+    {offsetof(kd_arguments, junit), kd_write_junit},
 };
 
 static const char *file_for(const kd_arguments *arguments, int format) {

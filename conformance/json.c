@@ -71,6 +71,12 @@ static void boolean(writer *w, const char *name, bool value) {
   fputs(value ? "true" : "false", w->out);
 }
 
+static void write_texts(writer *w, const char *name, const kd_command *texts) {
+  open_group(w, name, '[');
+  for (int i = 0; i < texts->count; i++) text(w, NULL, texts->words[i]);
+  close_group(w, ']');
+}
+
 static void write_case(writer *w, const kd_finding *finding) {
   text(w, "message", finding->message);
   text_freed(w, "case", kd_sequence_text(&finding->sequence));
@@ -85,6 +91,7 @@ static void write_finding(writer *w, const kd_report *report, const kd_result *r
   text(w, "kind", kd_kind_names[finding->identity.kind]);
   text(w, "op", kd_ops[finding->identity.op].name);
   write_case(w, finding);
+  boolean(w, "known", finding->known);
   text(w, "file", finding->file);
   text_freed(w, "replay", kd_replay_line(report, result, finding));
   text(w, "drawing", finding->drawing);
@@ -134,9 +141,8 @@ static void write_result(writer *w, const kd_report *report, const kd_result *re
   start(w, "seconds");
   fprintf(w->out, "%.3f", result->seconds);
   write_scores(w, &result->scores);
-  open_group(w, "fixed", '[');
-  for (int i = 0; i < result->fixed.count; i++) text(w, NULL, result->fixed.words[i]);
-  close_group(w, ']');
+  write_texts(w, "fixed", &result->fixed);
+  write_texts(w, "gone", &result->gone);
   open_group(w, "findings", '[');
   for (int i = 0; i < session->findings.count; i++)
     if (kd_is_reported(session->findings.all[i]))

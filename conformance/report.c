@@ -89,3 +89,26 @@ void kd_print_plain(FILE *out, const char *text, int indent) {
     at += wide_control;
   }
 }
+
+void kd_print_markup(FILE *out, const char *text) {
+  for (const char *at = text; *at;) {
+    const int length = kd_utf8_length(at);
+    const bool control = (unsigned char)*at < ' ' && *at != '\n' && *at != '\t';
+    if (!length || control || strncmp(at, "\xef\xbf\xbe", 3) == 0 ||
+        strncmp(at, "\xef\xbf\xbf", 3) == 0)
+      fputs("\ufffd", out);
+    else if (strchr("<>&\"'", *at))
+      fprintf(out, "&#%d;", *at);
+    else
+      fwrite(at, 1, length, out);
+    at += length ? length : 1;
+  }
+}
+
+char *kd_identity_text(const kd_identity *identity) {
+  char *features = kd_features_text(identity->features);
+  char *text = kd_format("%s in %s%s%s", kd_kind_names[identity->kind], kd_ops[identity->op].name,
+                         features[0] ? " with " : "", features);
+  free(features);
+  return text;
+}

@@ -12,6 +12,7 @@ typedef struct {
   double seconds;
   kd_scores scores;
   kd_command fixed; /* the paths of stored findings that now pass */
+  kd_command gone;  /* a line for each finding of the baseline that now passes */
 } kd_result;
 
 typedef struct {
@@ -25,7 +26,8 @@ typedef struct {
   kd_command replay_flags; /* the user's flags that a replay needs too */
   bool has_seed, interrupted;
   uint64_t seed;
-  const char *engine; /* for fuzz */
+  const char *engine;   /* for fuzz */
+  const char *baseline; /* its path, or NULL */
   kd_result *results;
   int count;
   kd_comparison *comparisons;
@@ -34,11 +36,12 @@ typedef struct {
 
 /* The terminal gets each target as it is finished, and the comparisons at the end. */
 void kd_print_result(FILE *out, const kd_report *report, const kd_result *result);
-void kd_print_finding(FILE *out, const kd_report *report, const kd_result *result,
-                      const kd_finding *finding);
 void kd_print_comparisons(FILE *out, const kd_report *report);
 
 void kd_write_json(FILE *out, const kd_report *report);
+void kd_write_html(FILE *out, const kd_report *report);
+void kd_write_markdown(FILE *out, const kd_report *report);
+void kd_write_junit(FILE *out, const kd_report *report);
 
 /* Texts that every writer needs. The caller frees each. */
 const char *kd_result_name(const kd_result *result); /* not to be freed */
@@ -46,6 +49,7 @@ char *kd_result_version(const kd_result *result);    /* it says so if the target
 char *kd_result_profile(const kd_result *result);
 char *kd_result_concessions(const kd_result *result);
 char *kd_features_text(kd_features features);
+char *kd_identity_text(const kd_identity *identity); /* "value in maxpool with nhwc channels" */
 /* A line for a shell; NULL if the finding is not stored. */
 char *kd_replay_line(const kd_report *report, const kd_result *result, const kd_finding *finding);
 /* What `offers` could name and no judged call had. */
@@ -54,5 +58,8 @@ kd_features kd_result_untested(const kd_result *result);
 /* Someone else's text for a terminal: control characters become `?`, and each line after the first
  * gets the indent. */
 void kd_print_plain(FILE *out, const char *text, int indent);
+/* Someone else's text for XML or HTML, in an element or a quoted attribute. What XML cannot hold
+ * becomes U+FFFD. */
+void kd_print_markup(FILE *out, const char *text);
 
 #endif

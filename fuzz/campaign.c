@@ -65,6 +65,7 @@ static kd_outcome run(const kd_sequence *sequence) {
   campaign->tally.skipped += verdict->skipped;
   if (verdict->outcome != KD_FOUND) return verdict->outcome;
   const kd_case *call = &sequence->calls[verdict->call];
+  campaign->tally.failed |= kd_shape_features(&call->shape);
   if (kd_is_fatal(verdict->kind) ||
       kd_known_is_news(&campaign->known, call->shape.op, verdict->kind, kd_case_features(call)))
     tell_command(KD_PAUSED);

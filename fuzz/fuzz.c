@@ -44,6 +44,7 @@ static void look_into(fuzzer *f, kd_runner *runner, const kd_verdict *verdict) {
   const kd_case *call = &sequence.calls[kd_min(verdict->call, sequence.count - 1)];
   const kd_features features = kd_case_features(call);
   campaign->tally.tested |= features;
+  campaign->tally.failed |= features;
   /* The worker's counts are the fresher, and the session's list the fuller. */
   memcpy(session->known.wait, campaign->known.wait, sizeof session->known.wait);
   memcpy(session->known.failures, campaign->known.failures,
@@ -84,6 +85,7 @@ static void count(fuzzer *f) {
     total->cases += tally->cases;
     total->skipped += tally->skipped;
     total->tested |= tally->tested;
+    total->failed |= tally->failed;
   }
 }
 

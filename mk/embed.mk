@@ -1,0 +1,7 @@
+# Files that are built into the command: FILE.inc lists the bytes of FILE, and then a 0.
+
+$(BUILD)/%.inc: %
+	@mkdir -p $(@D)
+	@{ od -An -v -to1 $< | sed "s/ \([0-7]*\)/'\\\\\1',/g"; echo 0; } > $@
+
+$(BUILD)/objects/conformance/html.o tidy/conformance/html.c: $(BUILD)/conformance/page.html.inc
