@@ -17,5 +17,6 @@ static bool emit_case(FILE *out, const kd_emission *emission, kd_error *error) {
 const kd_emitter kd_emitters[] = {
     {"case", emit_case},
     {"c", kd_emit_c},
+    {"python", kd_emit_python},
     {NULL, NULL},
 };

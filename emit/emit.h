@@ -20,4 +20,6 @@ typedef struct {
 
 extern const kd_emitter kd_emitters[]; /* ends with a NULL name */
 
+bool kd_emit_python(FILE *out, const kd_emission *emission, kd_error *error);
+
 #endif

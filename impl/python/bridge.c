@@ -141,8 +141,9 @@ static kd_status measure(const kd_call *call, int32_t threads, int32_t count, do
   return status;
 }
 
-/* For emit/python.c, after kd_target_v1: a script that shows a finding on this call, which is not
- * run. kerndiff/script.py says what `finding` holds. Returns NULL with the call's message set. */
+/* For emit/python.c, after kd_target_v1: a script that shows a finding on this call.
+ * kerndiff/script.py says what `finding` holds; with "" the call is kept, to come before the next.
+ * Returns NULL with the call's message set. */
 __attribute__((visibility("default"))) const char *kd_python_script(const kd_call *call,
                                                                     const char *finding) {
   snprintf(child.shared->text, KD_TEXT_SIZE, "%s", finding);

@@ -1,11 +1,14 @@
 /* What a Python process cannot do for itself. It loads this plugin with ctypes and calls these. */
 #include "shared.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
 #define EXPORT __attribute__((visibility("default")))
+
+enum { JUNK = 0x7b };
 
 static kd_shared *shared;
 static struct sigaction earlier_handler;
@@ -19,9 +22,11 @@ static void note_fault(int number, siginfo_t *info, __attribute__((unused)) void
   if (was_sent) raise(number);
 }
 
-/* Makes the gaps around the slots fatal to touch, and tells the worker where that happened. */
+/* Makes the gaps around the slots fatal to touch, and tells the worker where that happened. Also
+ * has malloc give out junk, so that an unwritten output does not hold an earlier, right answer. */
 EXPORT void kd_python_guard(char *memory) {
   shared = (kd_shared *)memory;
+  mallopt(M_PERTURB, JUNK ^ 0xff);
   for (int slot = 0; slot <= KD_SLOTS; slot++)
     mprotect(memory + KD_SLOT_OFFSET(slot) - KD_GAP_SIZE, KD_GAP_SIZE, PROT_NONE);
   const struct sigaction handler = {.sa_sigaction = note_fault,

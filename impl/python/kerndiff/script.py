@@ -5,8 +5,6 @@ expected, and exits with a status other than 0 for as long as the two differ.
 """
 
 import itertools
-import json
-import math
 import re
 import string
 import textwrap
@@ -21,7 +19,6 @@ from kerndiff.call import Axes, Call
 LONG_RUN = 6
 HANG_SECONDS = 60
 REPEATS = 100
-SHOWN_ELEMENTS = 64
 
 # A stray access is fatal only where nothing is mapped.
 FENCE = '''\
@@ -40,27 +37,24 @@ def fenced(vector):
 '''
 
 
-class Element(NamedTuple):
-    place: Axes
-    """In the order N, C, spatial."""
-    allowed: list[tuple[float, float]]
-    """Closed ranges. One from NaN to NaN stands for NaN."""
-
-
 class Finding(NamedTuple):
+    """The lines that emit/python.c sends. Those from `operand` on are for a wrong element."""
+
     kind: str
     message: str
     operand: str
-    """The output that `elements` lie in."""
-    elements: list[Element]
-    """Those that came out wrong."""
+    element: str
+    """Its number, in the order N, C, spatial."""
+    ranges: str
+    """Its allowed answers as LOW:HIGH words, or none if it is wrong only together with others."""
+    expected: list[str]
+    """For a small output, each element's allowed answers in words."""
 
     @classmethod
     def parse(cls, text: str) -> "Finding":
-        """Reads the JSON of emit/python.c, in which NaN and Infinity are numbers."""
-        fields = json.loads(text)
-        elements = [Element(tuple(place), allowed) for place, allowed in fields["elements"]]
-        return cls(fields["kind"], fields["message"], fields["operand"], elements)
+        lines = text.rstrip("\n").split("\n")
+        kind, message, operand, element, ranges = (lines + [""] * 5)[:5]
+        return cls(kind, message, operand, element, ranges, lines[5:])
 
 
 def _number(value: object) -> str:
@@ -92,18 +86,13 @@ def _list_source(numbers: list[str]) -> str:
     return "\n    ".join(textwrap.wrap(" + ".join(parts), 90, break_on_hyphens=False)) or "[]"
 
 
-def _allowed_source(allowed: list[tuple[float, float]], dtype: str) -> tuple[str, str]:
-    """The answers in words, and as a test of `got`."""
-    words, tests = [], []
-    for low, high in allowed:
-        short = np.float32 if dtype in ("float32", "float16", "bfloat16") else type(low)
-        words.append(" to ".join(dict.fromkeys(_number(short(end)) for end in (low, high))))
-        if math.isnan(low):
-            tests.append("got != got")
-        else:
-            ends = _number(low), _number(high)
-            tests.append(f"got == {ends[0]}" if low == high else f"{ends[0]} <= got <= {ends[1]}")
-    return " or ".join(words), " or ".join(tests)
+def _test_source(ranges: str) -> str:
+    """Whether `got` is allowed."""
+    tests = []
+    for low, _, high in (word.partition(":") for word in ranges.split()):
+        exact = "got != got" if low == "nan" else f"got == {low}"
+        tests.append(exact if low == high else f"{low} <= got <= {high}")
+    return " or ".join(tests)
 
 
 def _indent(text: str) -> str:
@@ -120,7 +109,7 @@ class Script:
         self.adapter, self.call, self.arrays, self.finding = adapter, call, inputs, finding
         program = adapter.program(call)
         arguments = {name: repr(value) for name, value in program.arguments.items()}
-        lines = f"{program.setup}\n{program.body}".replace("\n\n[", "\n[").strip()
+        lines = f"{program.setup.rstrip()}\n{program.body}".strip()
         self.program = string.Template(lines).substitute(arguments)
 
     def in_library_order(self, axes: Axes) -> Axes:
@@ -162,22 +151,31 @@ class Script:
         refusal = 'print("refused:", error)\nsys.exit(0)'
         return f"try:\n{_indent(self.program)}\nexcept Exception as error:\n{_indent(refusal)}"
 
-    def show(self, name: str) -> str:
-        return f'print("{name} =", {self.values(name)}.tolist())'
-
-    def check_elements(self) -> str:
-        name = self.finding.operand
-        size = math.prod(self.call.shape if name == "dx" else self.call.pooled_shape)
+    def check_element(self) -> str:
+        finding, name = self.finding, self.finding.operand
+        shape = self.call.shape if name == "dx" else self.call.pooled_shape
         lines = [self.inputs(), self.attempt(), ""]
-        lines += [self.show(name)] if size <= SHOWN_ELEMENTS else []
-        lines.append("right = True")
-        for place, allowed in self.finding.elements:
-            words, test = _allowed_source(allowed, "int64" if name == "argmax" else self.call.dtype)
-            index = list(self.in_library_order(place))
-            lines.append(f"got = {self.values(name)}{index}.item()")
-            lines.append(f'print("{name}{index}: got", got, "expected", "{words}")')
-            lines.append(f"right &= {test}")
-        return "\n".join([*lines, "sys.exit(0 if right else 1)"])
+        if finding.expected:
+            words = np.array(finding.expected).reshape(shape)
+            words = words.transpose(self.in_library_order(tuple(range(len(shape)))))
+            expected = str(words.tolist()).replace("'", "")
+            lines.append(f'print("{name}: got     ", {self.values(name)}.tolist())')
+            lines.append(f'print("{name}: expected {expected}")')
+        if not finding.ranges:
+            return "\n".join([*lines, self.check_difference(name)])
+        place = tuple(map(int, np.unravel_index(int(finding.element), shape)))
+        index, test = list(self.in_library_order(place)), _test_source(finding.ranges)
+        lines.append(f"got = {self.values(name)}{index}.item()")
+        if not finding.expected:
+            lines.append(f'print("{name}{index}: got", got, "expected {test}")')
+        return "\n".join([*lines, f"sys.exit(0 if {test} else 1)"])
+
+    def check_difference(self, name: str) -> str:
+        """No single element is to blame, so any other answer than today's counts as right."""
+        inputs = {key: self.adapter.to_library(x, self.call) for key, x in self.arrays.items()}
+        variables = {"np": np, name: self.adapter.execute(self.call, inputs)[name]}
+        wrong = eval(self.listed((name,)), variables)
+        return f"sys.exit(1 if {self.listed((name,))} == {wrong!r} else 0)"
 
     def check_shape(self) -> str:
         shape = self.in_library_order(self.call.pooled_shape)
@@ -241,7 +239,7 @@ class Script:
             "input-modified": self.check_inputs,
             "nondeterministic": self.check_repeats,
         }
-        other = self.check_elements if self.finding.elements else self.check_completion
+        other = self.check_element if self.finding.operand else self.check_completion
         return checks.get(self.finding.kind, other)()
 
 
@@ -254,10 +252,16 @@ def _imports(text: str) -> str:
     return "\n".join(lines + (["import numpy as np"] if re.search(r"\bnp\.", text) else []))
 
 
+def write_earlier_call(adapter: Adapter, call: Call, inputs: Mapping[str, Array]) -> str:
+    """The lines of a call that a finding needs before its own."""
+    script = Script(adapter, call, inputs, Finding.parse(""))
+    return f"{script.inputs()}\n{script.program}\n\n"
+
+
 def write_script(
-    adapter: Adapter, call: Call, inputs: Mapping[str, Array], finding: Finding
+    adapter: Adapter, call: Call, inputs: Mapping[str, Array], finding: Finding, earlier: str
 ) -> str:
-    check = Script(adapter, call, inputs, finding).check()
+    check = earlier + Script(adapter, call, inputs, finding).check()
     title = f"{adapter.version or adapter.name}: {call.op.name}: {finding.message}"
     printable = "".join(letter if letter.isprintable() else " " for letter in title)
     # Python reads an encoding from a comment on either of the first two lines.

@@ -66,7 +66,7 @@ def _become_child(load: Load, link: Link, server: int) -> NoReturn:
             open(file, "w", buffering=1, errors="replace", closefd=False)  # noqa: SIM115
             for file in (1, 2)
         )
-        faulthandler.enable(2, all_threads=False)
+        faulthandler.disable()  # its report would crowd out what the library said
         link.guard_tensors()
         os.register_at_fork(after_in_child=link.hang_up)
         serve_worker(load, link)

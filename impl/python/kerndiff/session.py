@@ -24,7 +24,7 @@ from kerndiff.call import (
     Window,
 )
 from kerndiff.link import Link, describe_error
-from kerndiff.script import Finding, write_script
+from kerndiff.script import Finding, write_earlier_call, write_script
 
 HEAD = struct.Struct("4x3i8x4i15q")  # kd_call up to its tensors
 TENSOR = struct.Struct("8x2i8q8q")  # kd_tensor
@@ -80,6 +80,7 @@ class Session:
         self._adapter = adapter
         self._link = link
         self._memory = link.memory
+        self._earlier = ""  # the first calls of the script that is being written
         self._numpy_type = functools.cache(adapter.numpy_type)
         self._read_request = functools.lru_cache(KEPT_CALLS)(self._parse_request)
 
@@ -152,8 +153,13 @@ class Session:
         self._answer(struct.pack(f"{count}d", *seconds))
 
     def _tell_script(self, request: Request) -> None:
-        finding = Finding.parse(self._link.read_text())
-        script = write_script(self._adapter, request.call, self._arrays(request.inputs), finding)
+        inputs = self._arrays(request.inputs)
+        script = ""
+        if text := self._link.read_text():
+            finding = Finding.parse(text)
+            script = write_script(self._adapter, request.call, inputs, finding, self._earlier)
+        else:
+            self._earlier += write_earlier_call(self._adapter, request.call, inputs)
         self._answer(script.encode() + b"\0")
 
     def _report(self, error: BaseException, call: Call) -> Status:

@@ -1,0 +1,205 @@
+"""The general form of Python targets, the bridge and kerndiff.check. These need only NumPy."""
+
+import os
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from conftest import ROOT
+from python_support import PACKAGE_ENVIRONMENT, run_python, write
+
+sys.path.insert(0, PACKAGE_ENVIRONMENT["PYTHONPATH"])
+import kerndiff as package
+
+OFFERS = "f32 nchw 1d"
+CORRECT = f"""
+    import ctypes, os, sys, time
+    import numpy as np
+
+    OFFERS = {OFFERS!r}
+
+    def correct(x, window):
+        windows = np.lib.stride_tricks.sliding_window_view(x, window.kernel[0], axis=2)
+        return windows[:, :, :: window.stride[0]].max(axis=-1)
+"""
+
+
+def correct(x, window):
+    windows = np.lib.stride_tricks.sliding_window_view(x, window.kernel[0], axis=2)
+    return windows[:, :, :: window.stride[0]].max(axis=-1)
+
+
+@pytest.fixture
+def fuzz(kerndiff, tmp_path):
+    """Fuzzes a file whose maxpool runs a statement, for three channels, and then the right code."""
+
+    def run(statement, *flags, name="mine.py"):
+        function = f"""
+            def maxpool(x, window):
+                if x.shape[1] == 3:
+                    {statement}
+                return correct(x, window)
+        """
+        write(tmp_path / name, CORRECT, function)
+        common = ["--runs", 1500, "--seed", 1, "--python", sys.executable]
+        return kerndiff("fuzz", name, *common, *flags, report=True)
+
+    return run
+
+
+@pytest.fixture
+def check(monkeypatch, tmp_path):
+    monkeypatch.setenv("KERNDIFF_COMMAND", PACKAGE_ENVIRONMENT["KERNDIFF_COMMAND"])
+    monkeypatch.chdir(tmp_path)
+    defaults = {"op": "maxpool", "offers": OFFERS, "runs": 1000, "seed": 1}
+    return lambda function, **more: package.check(function, **{**defaults, **more})
+
+
+def test_the_numpy_example_passes(kerndiff):
+    example = ROOT / "examples" / "pool_numpy.py"
+    result = kerndiff(
+        "fuzz", example, "--runs", 1000, "--seed", 1, "--python", sys.executable, report=True
+    )
+    assert result.code == 0, result.out + result.err
+    assert result.target["cases"] >= 500
+
+
+def test_prints_do_not_break_the_bridge(fuzz):
+    result = fuzz("print('x' * 999); os.write(1, b'r' * 999); print(sys.stdin.read())")
+    assert (result.code, result.findings) == (0, [])
+
+
+def test_not_implemented_is_skipped(fuzz):
+    result = fuzz("raise NotImplementedError")
+    assert result.code == 0
+    assert result.target["skipped"] > 0
+
+
+def test_an_exception_comes_with_its_traceback(fuzz):
+    result = fuzz("raise KeyError('three channels')")
+    assert [finding["kind"] for finding in result.findings] == ["failed"]
+    assert "KeyError: 'three channels'" in result.out
+    assert 'mine.py", line' in result.out
+    assert "session.py" not in result.out
+
+
+PAST_THE_END = "ctypes.string_at(x.ctypes.data + x.nbytes, 1)"
+
+
+@pytest.mark.parametrize(
+    ("statement", "kind"),
+    [
+        ("return np.maximum(correct(x, window), 0)", "value"),
+        ("return correct(x, window)[:, :, 1:]", "shape"),
+        ("return correct(x, window).astype(np.float64)", "failed"),
+        ("y = correct(x, window); x[...] = 7; return y", "input-modified"),
+        ("os.abort()", "crash"),
+        (PAST_THE_END, "out-of-bounds"),
+    ],
+)
+def test_a_fault_is_found_and_its_script_fails_until_it_is_mended(
+    fuzz, kerndiff, tmp_path, statement, kind
+):
+    result = fuzz(statement, "--profile", "nan=propagate")
+    assert result.code == 1
+    assert result.target["cases"] > 500, "the run must go on after a finding"
+    finding = next(finding for finding in result.findings if finding["kind"] == kind)
+    assert "c=3" in finding["case"]
+
+    emit = ["--emit", "python", "-o", "script.py", "--python", sys.executable]
+    emitted = kerndiff("minimize", "mine.py", finding["file"], "--profile", "nan=propagate", *emit)
+    script = tmp_path / "script.py"
+    assert script.exists(), emitted.err
+    assert "import kerndiff" not in script.read_text()
+    broken = run_python(script, python=sys.executable)
+    assert broken.returncode != 0
+    assert "expected" in broken.stdout, broken.stderr
+
+    write(tmp_path / "mine.py", CORRECT, "maxpool = correct")
+    mended = run_python(script, python=sys.executable)
+    assert mended.returncode == 0, mended.stdout + mended.stderr
+
+
+def test_a_hang_costs_one_case(fuzz):
+    once = "x.shape == (1, 3, 2) and window.kernel == window.stride == (1,) and time.sleep(99)"
+    result = fuzz(once, "--timeout", 0.3, "--runs", 4000)
+    assert [finding["kind"] for finding in result.findings] == ["hang"]
+    assert result.target["cases"] > 2000
+
+
+def test_a_name_stays_text_in_a_script(fuzz, kerndiff, tmp_path):
+    name = 'it\'s "$x" {0}\\.py'
+    finding = fuzz("raise ValueError('a\\nimport no_such_module')", name=name).findings[0]
+    emit = ["--emit", "python", "-o", "script.py", "--python", sys.executable]
+    kerndiff("minimize", name, finding["file"], *emit)
+    done = run_python(tmp_path / "script.py", python=sys.executable)
+    assert "ValueError: a" in done.stderr
+    assert "ModuleNotFoundError" not in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "cause"),
+    [
+        ("def maxpool(:", "mine.py", "SyntaxError"),
+        ("import no_such_module", "mine.py", "no_such_module"),
+        ("def pool(x): ...", "mine.py", "no function named after an operator"),
+        ("def pool(x): ...", "mine.py:pol", "no function 'pol'; its functions: pool"),
+        ("def pool(x): ...", "mine.py:pool", "say what mine.py:pool computes"),
+        ("def pool(x): ...", "mine.py:pool,like=relu", "cannot check a function like 'relu'"),
+        ("def maxpool(x, w): ...", "mine.py:colour=red", "unknown option 'colour'"),
+    ],
+)
+def test_wrong_input_names_its_cause(kerndiff, tmp_path, source, target, cause):
+    write(tmp_path / "mine.py", source)
+    result = kerndiff("fuzz", target, "--runs", 10, "--python", sys.executable)
+    assert result.code == 2
+    assert cause in result.err
+
+
+def test_a_missing_interpreter_is_wrong_usage(kerndiff):
+    result = kerndiff("fuzz", "torch", "--python", "/no/such/python")
+    assert result.code == 2
+    assert "/no/such/python" in result.err
+
+
+@pytest.mark.parametrize("library", ["torch", "tensorflow", "jax", "onnxruntime"])
+def test_a_missing_library_is_no_pass(kerndiff, tmp_path, library):
+    write(tmp_path / f"{library}.py", f"raise ImportError('No module named {library}')")
+    environment = {"PYTHONPATH": str(tmp_path)}
+    result = kerndiff("fuzz", library, "--python", sys.executable, env=environment)
+    assert result.code == 77
+    assert f"No module named {library}" in result.out + result.err
+
+
+def test_check_takes_a_lambda_and_leaves_no_files(check, tmp_path):
+    assert check(lambda x, window: correct(x, window)).cases > 500
+    assert not list(tmp_path.iterdir())
+
+
+def test_check_raises_the_finding_of_a_closure(check):
+    floor = np.float32(0)
+    with pytest.raises(AssertionError, match="maxpool") as raised:
+        check(lambda x, window: np.maximum(correct(x, window), floor))
+    assert [finding["elements"] for finding in raised.value.findings] == [1]
+
+
+def test_check_outlives_a_crash(check):
+    with pytest.raises(package.Findings, match="crash"):
+        check(lambda x, window: os.abort() if x.shape[1] == 3 else correct(x, window))
+
+
+def test_check_takes_a_function_without_a_file_on_threads(check):
+    notebook = {"correct": correct}
+    exec("def pool(x, window): return correct(x, window)", notebook)
+    assert check(notebook["pool"], fork=False).cases > 500
+
+
+def test_check_of_nothing_is_no_pass(check):
+    def refuse(x, window):
+        raise NotImplementedError
+
+    with pytest.raises(package.CannotCheck):
+        check(SimpleNamespace(maxpool=refuse))
+    with pytest.raises(ValueError, match="colour"):
+        check(correct, profile="colour=red")
