@@ -78,7 +78,7 @@ static kd_outcome attempt(const checking *c, uint8_t input_junk, uint8_t output_
   kd_values dx = {0};
   if (outcome == KD_PASSED && !c->call->shape.flaw.present) {
     kd_reference reference = kd_reference_of(c->call, &c->rules);
-    if (!kd_judge(&reference, trip.outputs, c->samples, output_junk, verdict))
+    if (!kd_judge(&reference, trip.outputs, c->samples, c->call->shape.junk, verdict))
       outcome = KD_FOUND;
     else if (reference.met_open_route && c->worker->channel->may_ask_argmax)
       kd_values_copy(&dx, &trip.outputs[KD_DX]);
