@@ -3,9 +3,9 @@
  */
 #include <dlfcn.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -97,12 +97,12 @@ static const char *send_call(script_writer *writer, const kd_case *given, const 
   return script;
 }
 
-static _Noreturn void finish(int pipe, const char *text, int status) {
-  _exit(kd_write_all(pipe, text, strlen(text)) ? status : EXIT_FAILURE);
+static _Noreturn void finish(int parent, const char *text, int status) {
+  _exit(kd_write_all(parent, text, strlen(text)) ? status : EXIT_FAILURE);
 }
 
 /* Writes the script, or else the reason why there is none. */
-static _Noreturn void become_writer(const kd_emission *emission, int pipe) {
+static _Noreturn void become_writer(const kd_emission *emission, int parent) {
   const kd_plugin *plugin = &emission->session->plugin;
   const kd_sequence *sequence = &emission->finding->sequence;
   dup2(STDERR_FILENO, STDOUT_FILENO);
@@ -112,23 +112,23 @@ static _Noreturn void become_writer(const kd_emission *emission, int pipe) {
   const kd_target *(*entry)(const char *options) = NULL;
   if (!library || !(*(void **)&writer = dlsym(library, "kd_python_script")) ||
       !(*(void **)&entry = dlsym(library, "kd_target_v1")))
-    finish(pipe, NOT_PYTHON, EXIT_FAILURE);
+    finish(parent, NOT_PYTHON, EXIT_FAILURE);
   const kd_target *target = entry(plugin->options);
   if (target->unavailable || target->bad_options)
-    finish(pipe, target->unavailable ? target->unavailable : target->bad_options, EXIT_FAILURE);
+    finish(parent, target->unavailable ? target->unavailable : target->bad_options, EXIT_FAILURE);
 
   const char *script = "";
   char message[KD_MESSAGE_SIZE] = "the call is too large";
   for (int i = 0; i < sequence->count && script; i++)
     script = send_call(writer, &sequence->calls[i], &emission->session->profile,
                        i == sequence->count - 1 ? emission->finding : NULL, message);
-  finish(pipe, script ? script : message, script ? EXIT_SUCCESS : EXIT_FAILURE);
+  finish(parent, script ? script : message, script ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
 bool kd_emit_python(FILE *out, const kd_emission *emission, kd_error *error) {
   int ends[2], status = 0;
   fflush(NULL);
-  const pid_t child = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
+  const pid_t child = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;
   if (child < 0) return kd_fail_as(error, KD_OWN_FAILURE, "cannot start a process");
   if (child == 0) become_writer(emission, ends[1]);
   close(ends[1]);
