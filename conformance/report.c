@@ -80,13 +80,18 @@ kd_features kd_result_untested(const kd_result *result) {
 }
 
 void kd_print_plain(FILE *out, const char *text, int indent) {
-  for (const unsigned char *at = (const unsigned char *)text; *at; at++) {
-    const bool wide_control = at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0;
-    if (*at == '\n' && at[1])
-      fprintf(out, "\n%*s", at[1] == '\n' ? 0 : indent, "");
-    else if (*at != '\n')
-      fputc((*at < ' ' && *at != '\t') || *at == 0x7f || wide_control ? '?' : *at, out);
-    at += wide_control;
+  for (const char *at = text; *at;) {
+    const int length = kd_utf8_length(at);
+    const unsigned char first = (unsigned char)at[0], second = (unsigned char)at[1];
+    const bool control =
+        (first < ' ' && first != '\t') || first == 0x7f || (first == 0xc2 && second < 0xa0);
+    if (first == '\n' && second)
+      fprintf(out, "\n%*s", second == '\n' ? 0 : indent, "");
+    else if (length && !control)
+      fwrite(at, 1, length, out);
+    else if (first != '\n')
+      fputc('?', out);
+    at += length ? length : 1;
   }
 }
 

@@ -90,6 +90,8 @@ static int64_t send_case(const uint8_t *bytes, kd_scope scope) {
   *recipe = (kd_recipe){.scope = scope};
   memcpy(recipe->bytes, bytes, KD_GEN_BYTES);
   kd_generate(bytes, KD_GEN_BYTES, scope, &sequence);
+  /* Nothing at all is a sign that no operator, type, layout and rank are allowed together. */
+  if (!sequence.count) campaign->unsent += MOST_UNSENT / 256;
   int64_t work = 0, left = runs_left();
   for (int i = 0; i < kd_min(sequence.count, MOST_CALLS); i++) {
     if (left > 0 && should_send(&sequence.calls[i])) {

@@ -1,0 +1,3 @@
+# Targets that only the tests use.
+
+TIDY += $(wildcard tests/targets/*.c)
