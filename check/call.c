@@ -71,6 +71,16 @@ static bool follows_own_argmax(const checking *c, const kd_values *dx, kd_verdic
   return follows;
 }
 
+static bool is_excusable(const checking *c, const kd_values outputs[KD_OPERANDS]) {
+  kd_rules lenient = c->rules;
+  for (kd_option option = KD_NEG_INF; option <= KD_SUBNORMALS; option++) lenient.of[option] = 1;
+  kd_reference reference = kd_reference_of(c->call, &lenient);
+  kd_verdict ignored;
+  const bool passes = kd_judge(&reference, outputs, c->samples, c->call->shape.junk, &ignored);
+  kd_reference_free(&reference);
+  return passes;
+}
+
 static kd_outcome attempt(const checking *c, uint8_t input_junk, uint8_t output_junk,
                           uint64_t *hash, kd_verdict *verdict) {
   kd_trip trip = {.input_junk = input_junk, .output_junk = output_junk, .samples = c->samples};
@@ -78,10 +88,12 @@ static kd_outcome attempt(const checking *c, uint8_t input_junk, uint8_t output_
   kd_values dx = {0};
   if (outcome == KD_PASSED && !c->call->shape.flaw.present) {
     kd_reference reference = kd_reference_of(c->call, &c->rules);
-    if (!kd_judge(&reference, trip.outputs, c->samples, c->call->shape.junk, verdict))
+    if (!kd_judge(&reference, trip.outputs, c->samples, c->call->shape.junk, verdict)) {
       outcome = KD_FOUND;
-    else if (reference.met_open_route && c->worker->channel->may_ask_argmax)
+      verdict->excusable = is_excusable(c, trip.outputs);
+    } else if (reference.met_open_route && c->worker->channel->may_ask_argmax) {
       kd_values_copy(&dx, &trip.outputs[KD_DX]);
+    }
     if (hash) *hash = hash_outputs(c, trip.outputs);
     kd_reference_free(&reference);
   }

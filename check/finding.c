@@ -40,8 +40,8 @@ kd_finding *kd_finding_new(kd_sequence *sequence, const kd_verdict *verdict) {
   const kd_features features = kd_sequence_features(sequence);
   /* What a failure that depends on earlier calls needs is in those calls, not in its own case. */
   const kd_features telling = kd_has(features, KD_HAS_SEQUENCE) ? B(SEQUENCE) : TELLING;
-  finding->identity =
-      (kd_identity){features & telling, kd_last_call(sequence)->shape.op, verdict->kind};
+  finding->identity = (kd_identity){features & telling, kd_last_call(sequence)->shape.op,
+                                    verdict->kind, verdict->excusable};
   finding->sequence = *sequence;
   finding->verdict = *verdict;
   finding->message = kd_format("%s", verdict->message);
@@ -74,7 +74,7 @@ int64_t kd_finding_elements(const kd_finding *finding) {
 }
 
 static bool covers(const kd_finding *a, const kd_finding *b) {
-  return !a->replaced && !b->stands_alone &&
+  return !a->replaced && !b->stands_alone && a->identity.excusable <= b->identity.excusable &&
          kd_explains(&a->identity, b->identity.op, b->identity.kind, b->identity.features) &&
          (a->stands_alone || a->identity.features != b->identity.features ||
           kd_finding_elements(a) <= kd_finding_elements(b));
@@ -89,7 +89,7 @@ bool kd_findings_cover(const kd_findings *findings, const kd_finding *finding) {
 /* Whether `a` is likely the same fault as `b`, and the better one to show. */
 static bool leads(const kd_finding *a, const kd_finding *b, bool a_is_earlier) {
   if (a->replaced || b->stands_alone || a->identity.op != b->identity.op ||
-      a->identity.kind != b->identity.kind)
+      a->identity.kind != b->identity.kind || a->identity.excusable > b->identity.excusable)
     return false;
   const unsigned own = circumstances(a->identity.features),
                  other = circumstances(b->identity.features);
@@ -142,11 +142,15 @@ bool kd_known_lets_run(kd_known *known, kd_op op, kd_features features) {
   return true;
 }
 
-bool kd_known_is_news(kd_known *known, kd_op op, kd_kind kind, kd_features features) {
+bool kd_known_is_news(kd_known *known, kd_op op, const kd_verdict *verdict, kd_features features) {
+  const kd_kind kind = verdict->kind;
   enum { MOST_DOUBLINGS = 13, HANG_DOUBLINGS = 6 };
   if (features & known->dropped[op]) return false;
   for (int i = 0; i < known->count; i++) {
-    if (!kd_explains(&known->failures[i].identity, op, kind, features | B(SEQUENCE))) continue;
+    const kd_identity *identity = &known->failures[i].identity;
+    if (identity->excusable > verdict->excusable ||
+        !kd_explains(identity, op, kind, features | B(SEQUENCE)))
+      continue;
     if (kd_is_fatal(kind))
       known->failures[i].rest = (int64_t)1 << (kd_min(++known->failures[i].hits, MOST_DOUBLINGS) +
                                                (kind == KD_HANG ? HANG_DOUBLINGS : 0));

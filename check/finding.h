@@ -9,6 +9,7 @@ typedef struct {
   kd_features features; /* that the shrunk case could not lose */
   kd_op op;
   kd_kind kind;
+  bool excusable; /* as in kd_verdict */
 } kd_identity;
 
 /* It owns its sequence and texts, any of which but `message` may be NULL. */
@@ -85,6 +86,6 @@ typedef struct {
 /* Whether to run a case with these features. */
 bool kd_known_lets_run(kd_known *known, kd_op op, kd_features features);
 /* Whether a failure deserves a look. Call it once for each. */
-bool kd_known_is_news(kd_known *known, kd_op op, kd_kind kind, kd_features features);
+bool kd_known_is_news(kd_known *known, kd_op op, const kd_verdict *verdict, kd_features features);
 
 #endif

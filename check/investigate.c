@@ -38,7 +38,7 @@ static kd_trial try_candidate(void *context, const kd_sequence *candidate) {
   run(q, candidate, q->fresh, &verdict);
   if (verdict.outcome == KD_PASSED && verdict.skipped == 0) return KD_NOW_PASSES;
   return verdict.outcome == KD_FOUND && verdict.kind == q->verdict.kind &&
-                 verdict.call == candidate->count - 1
+                 verdict.excusable <= q->verdict.excusable && verdict.call == candidate->count - 1
              ? KD_STILL_FAILS
              : KD_NEITHER;
 }
@@ -207,7 +207,8 @@ static void remember(kd_session *session, const kd_finding *finding, kd_failure 
   kd_known *known = &session->known;
   if (known->count < KD_MOST_KNOWN)
     known->failures[known->count++].identity =
-        (kd_identity){finding->identity.features & met, call->shape.op, failure.verdict->kind};
+        (kd_identity){finding->identity.features & met, call->shape.op, failure.verdict->kind,
+                      finding->identity.excusable};
 }
 
 void kd_investigate(kd_session *session, kd_failure failure) {

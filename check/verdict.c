@@ -28,7 +28,7 @@ kd_kind kd_kind_named(const char *name) {
 bool kd_found(kd_verdict *verdict, kd_kind kind, const char *format, ...) {
   verdict->outcome = KD_FOUND;
   verdict->kind = kind;
-  verdict->sized = verdict->located = verdict->has_near = false;
+  verdict->excusable = verdict->sized = verdict->located = verdict->has_near = false;
   verdict->output[0] = '\0';
   va_list arguments;
   va_start(arguments, format);

@@ -47,6 +47,9 @@ typedef struct {
   kd_kind kind;
   int call; /* in the sequence */
   char message[KD_MESSAGE_SIZE + 256];
+  /* A concession would allow it. Such a failure is common where it occurs at all, so it must never
+   * stand for one that no concession allows. */
+  bool excusable;
   bool sized; /* the target worked out these pooled sizes */
   int64_t size[KD_MAX_SPATIAL];
   bool located; /* one output element is to blame */

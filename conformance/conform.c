@@ -42,7 +42,7 @@ static bool visit(void *context, int group, const kd_sequence *sequence) {
                                     : &score->skipped);
   if (verdict.outcome == KD_FOUND) {
     const kd_case *call = &sequence->calls[kd_min(verdict.call, sequence->count - 1)];
-    if (kd_known_is_news(&session->known, call->shape.op, verdict.kind, kd_case_features(call))) {
+    if (kd_known_is_news(&session->known, call->shape.op, &verdict, kd_case_features(call))) {
       kd_investigate(session, (kd_failure){sequence, &verdict, session->runner.channel});
       kd_runner_stop(&session->runner);
     }

@@ -67,7 +67,7 @@ static kd_outcome run(const kd_sequence *sequence) {
   const kd_case *call = &sequence->calls[verdict->call];
   campaign->tally.failed |= kd_shape_features(&call->shape);
   if (kd_is_fatal(verdict->kind) ||
-      kd_known_is_news(&campaign->known, call->shape.op, verdict->kind, kd_case_features(call)))
+      kd_known_is_news(&campaign->known, call->shape.op, verdict, kd_case_features(call)))
     tell_command(KD_PAUSED);
   return KD_FOUND;
 }

@@ -49,7 +49,7 @@ static void look_into(fuzzer *f, kd_runner *runner, const kd_verdict *verdict) {
   memcpy(session->known.wait, campaign->known.wait, sizeof session->known.wait);
   memcpy(session->known.failures, campaign->known.failures,
          campaign->known.count * sizeof campaign->known.failures[0]);
-  if (kd_known_is_news(&session->known, call->shape.op, verdict->kind, features)) {
+  if (kd_known_is_news(&session->known, call->shape.op, verdict, features)) {
     session->runner.channel->pace = runner->channel->pace;
     kd_investigate(session, (kd_failure){&sequence, verdict, runner->channel});
   }
