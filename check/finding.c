@@ -14,12 +14,14 @@
    B(BATCH) | B(CHANNELS) | B(MANY_CHANNELS) | B(LONG_AXIS) | B(LARGE) | B(OFFSET) | B(SHARED) |   \
    B(INVALID) | KD_VALUE_FEATURES)
 
-/* One fault shows in many ways: a wrong starting value, say, through -inf, through f64 and through
- * integers. Findings are therefore reported apart only if each needs a circumstance, from this
+/* One fault shows in many ways: a wrong starting value, say, through -inf and through
+ * f64. Findings are therefore reported apart only if each needs a circumstance, from this
  * coarser list, that the other does without. */
 static unsigned circumstances(kd_features features) {
+  const kd_features integers = KD_BITS(KD_FIRST_DTYPE + KD_I8 - 1, KD_FIRST_LAYOUT);
   const kd_features list[] = {
-      (KD_ALL_DTYPES | KD_VALUE_FEATURES) & ~B(NEGATIVE),
+      integers,
+      features & integers ? 0 : (KD_ALL_DTYPES | KD_VALUE_FEATURES) & ~B(NEGATIVE),
       KD_ALL_LAYOUTS | B(OFFSET),
       KD_ALL_RANKS,
       B(DILATION),
@@ -94,7 +96,10 @@ static bool leads(const kd_finding *a, const kd_finding *b, bool a_is_earlier) {
   const unsigned own = circumstances(a->identity.features),
                  other = circumstances(b->identity.features);
   if (own != other) return (own & ~other) == 0;
-  const int64_t excess = kd_finding_elements(a) - kd_finding_elements(b);
+  /* A case with NaN is the easier to dispute, so it counts as the larger. */
+  const int64_t nans =
+      kd_has(a->identity.features, KD_HAS_NAN) - kd_has(b->identity.features, KD_HAS_NAN);
+  const int64_t excess = nans ? nans : kd_finding_elements(a) - kd_finding_elements(b);
   return a->stands_alone || excess < 0 || (excess == 0 && a_is_earlier);
 }
 

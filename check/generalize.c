@@ -6,6 +6,8 @@
 
 #define B(name) KD_BIT(KD_HAS_##name)
 
+#define GROUNDS (KD_ALL_DTYPES | KD_ALL_LAYOUTS | KD_ALL_RANKS)
+
 enum { TRIALS = 20, HOME_TRIALS = 6 };
 
 /* A feature, and what a call needs in order for it to make any difference. */
@@ -32,11 +34,19 @@ typedef struct {
   int passed, failed;
 } score;
 
+/* Random integers span their whole type, and so are extreme values in a wide one. */
+static void use_small_integers(kd_case *call, uint64_t *random) {
+  kd_values *x = &call->values[KD_X];
+  if (!x->dtype || kd_is_float(x->dtype) || kd_dtypes[x->dtype].bytes == 1) return;
+  for (int64_t element = 0; element < x->count; element++)
+    kd_set_value(x, element, kd_random_below(random, 201) - 100);
+}
+
 /* Runs plain calls that have the wanted features, until `trials` have been judged, or more than
  * `most` have passed or failed. */
 static score try_calls(survey *s, kd_op op, kd_features wanted, int trials, score most) {
-  const kd_features plain =
-      KD_ALL_FEATURES & ~(KD_OFFERABLE | B(SAME_UPPER) | B(SAME_LOWER) | B(OFFSET));
+  const kd_features plain = KD_ALL_FEATURES & ~(KD_OFFERABLE | B(SAME_UPPER) | B(SAME_LOWER) |
+                                                B(OFFSET) | B(KERNEL_PAST));
   kd_scope scope = {plain | wanted | KD_OP_BIT(op), wanted | B(CHANNELS)};
   if (!(wanted & KD_ALL_DIVISORS)) scope.allowed |= KD_ALL_DIVISORS;
   scope.allowed &= s->session->allowed;
@@ -47,6 +57,7 @@ static score try_calls(survey *s, kd_op op, kd_features wanted, int trials, scor
     kd_case call;
     kd_verdict verdict;
     if (kd_now() > s->deadline || !kd_draw_call(scope, &s->random, &call)) break;
+    use_small_integers(&call, &s->random);
     kd_session_progress(s->session, "explaining");
     kd_session_run(s->session, &(kd_sequence){&call, 1}, NULL, &verdict);
     got.passed += verdict.outcome == KD_PASSED;
@@ -66,7 +77,7 @@ static kd_features home_of(survey *s, kd_op op, kd_features features) {
   if (home->sought) return home->features;
   home->sought = true;
   const kd_features allowed = s->session->allowed;
-  const kd_features own = features & (KD_ALL_DTYPES | KD_ALL_LAYOUTS | KD_ALL_RANKS);
+  const kd_features own = features & GROUNDS;
   if (is_home(s, op, own)) return home->features = own;
   KD_EACH_FEATURE(dtype, allowed & KD_ALL_DTYPES) {
     KD_EACH_FEATURE(layout, allowed & KD_ALL_LAYOUTS) {
@@ -90,6 +101,15 @@ static kd_features with_feature(kd_features home, kd_feature feature) {
 static bool mostly_fails(survey *s, kd_op op, kd_features wanted, int may_pass, score *got) {
   *got = try_calls(s, op, wanted, TRIALS, (score){may_pass, TRIALS});
   return got->passed <= may_pass && got->passed + got->failed == TRIALS;
+}
+
+/* Whether calls with the feature pass in some other type, layout or rank. Then the target does mean
+ * to take it, and dropping it would hide the faults that it has there. */
+static bool passes_elsewhere(survey *s, kd_op op, kd_features home, kd_feature feature) {
+  KD_EACH_FEATURE(other, s->session->allowed & GROUNDS & ~home & ~kd_group_of(feature)) {
+    if (is_home(s, op, with_feature(with_feature(home, other), feature))) return true;
+  }
+  return false;
 }
 
 static void drop(kd_session *session, kd_op op, kd_feature feature) {
@@ -116,7 +136,8 @@ static bool try_feature(survey *s, kd_finding *finding, kd_features home, kd_fea
   const kd_op own = finding->identity.op;
   score got, other;
   if (kd_has(session->home[own].cleared | home, feature)) return false;
-  if (!mostly_fails(s, own, with_feature(home, feature), TRIALS / 5, &got)) {
+  if (!mostly_fails(s, own, with_feature(home, feature), TRIALS / 5, &got) ||
+      passes_elsewhere(s, own, home, feature)) {
     session->home[own].cleared |= KD_BIT(feature);
     return false;
   }
@@ -125,7 +146,8 @@ static bool try_feature(survey *s, kd_finding *finding, kd_features home, kd_fea
     const kd_features ground =
         kd_within(KD_OP_BIT(op), session->allowed) ? home_of(s, op, home) : 0;
     if (op != own && !(ground && !kd_has(ground | session->known.dropped[op], feature) &&
-                       mostly_fails(s, op, with_feature(ground, feature), TRIALS / 2, &other)))
+                       mostly_fails(s, op, with_feature(ground, feature), TRIALS / 2, &other) &&
+                       !passes_elsewhere(s, op, ground, feature)))
       continue;
     drop(session, op, feature);
     kd_append(ops, sizeof ops, "%s%s", ops[0] ? ", " : " in ", kd_ops[op].name);
@@ -141,16 +163,16 @@ void kd_generalize(kd_session *session, kd_finding *finding) {
       finding->identity.kind == KD_NONDETERMINISTIC)
     return;
   survey s = {session, kd_now() + session->shrink_seconds, 1};
-  const kd_features grounds = KD_ALL_DTYPES | KD_ALL_LAYOUTS | KD_ALL_RANKS;
+
   const kd_features home = home_of(&s, op, features);
   score got;
   if (!home) {
-    if (!mostly_fails(&s, op, features & grounds, 0, &got)) return;
+    if (!mostly_fails(&s, op, features & GROUNDS, 0, &got)) return;
     drop(session, op, kd_first_feature(KD_OP_BIT(op)));
     announce(finding, "of", kd_first_feature(KD_OP_BIT(op)), got, "");
     return;
   }
-  KD_EACH_FEATURE(feature, features & grounds) {
+  KD_EACH_FEATURE(feature, features & GROUNDS) {
     if (try_feature(&s, finding, home, feature)) return;
   }
   for (int i = 0; i < KD_COUNT(suspects); i++)

@@ -121,7 +121,8 @@ static const suite_row large_rows[] = {
      .sweep_from = 1},
     {SIZES, KD_LARGE_ATTRIBUTE, 2, KD_PLAIN, .spice = ANY_WINDOW, .rarity = 24},
     {SIZES, KD_LARGE_WINDOW, 2, KD_PLAIN, .spice = HAS(RECTANGULAR), .rarity = 24},
-    {LAUNCHES, KD_MANY_WINDOWS, KD_SPREADS, KD_PLAIN, .sweep_from = 1, .rarity = 48},
+    {LAUNCHES, KD_MANY_WINDOWS, KD_SPREADS, KD_PLAIN, .spice = HAS(RECTANGULAR), .sweep_from = 1,
+     .rarity = 96},
 };
 
 static const suite_row huge_rows[] = {
@@ -129,6 +130,10 @@ static const suite_row huge_rows[] = {
      .spice = HAS(PADDING), .sweep_from = 1},
     {HUGE_SIZES, KD_PAST_31_BITS, 4, KD_PLAIN, .wanted = FORWARD | HAS(HUGE), .spice = HAS(PADDING),
      .sweep_from = 1},
+    {HUGE_SIZES, KD_PAST_32_BITS, 8, KD_PLAIN, .wanted = GRADIENTS | STRIDED | HAS(HUGE)},
+    /* These write every element. Many planes keep a kernel's scratch plane small. */
+    {HUGE_SIZES, KD_PAST_31_BITS, 1, KD_PLAIN, .wanted = GRADIENTS | KD_RANK_BIT(2) | HAS(HUGE),
+     .sweep_from = 4, .rarity = 96},
 };
 
 int kd_suite_groups(void) { return GROUPS; }

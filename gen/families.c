@@ -184,7 +184,7 @@ static const struct {
     {zero, level, false, 4, KD_SUMMING | KD_IDENTIFYING},
     {power_of_two, NULL, true, 20, KD_IDENTIFYING},
     {negative, NULL, false, 7, KD_BELOW_ZERO},
-    {lowest, NULL, false, 2, KD_BELOW_ZERO | KD_EXTREME},
+    {lowest, NULL, false, 4, KD_BELOW_ZERO | KD_EXTREME},
     {lowest, negative, false, 2, KD_BELOW_ZERO | KD_EXTREME},
     {very_low, NULL, false, 4, KD_BELOW_ZERO | KD_EXTREME},
     {few_levels, NULL, false, 6, KD_TYING},
@@ -235,17 +235,33 @@ static void put_accents(kd_draw *draw, palette *from, rule *accent, kd_values *v
     if (below(from, way) == 0) put(from, accent, element, values);
 }
 
-void kd_fill_family(kd_draw *draw, unsigned themes, int64_t plane, kd_values *values) {
+static void fill_with_one(kd_draw *draw, unsigned themes, int64_t plane, kd_values *values) {
   const int family = draw_family(draw, themes, values->dtype);
   palette from = {.dtype = values->dtype, .type = &kd_dtypes[values->dtype], .plane = plane};
   from.random = kd_draw_seed(draw);
   from.key = kd_random(&from.random);
-  if (values->count == 0) return;
   for (int64_t element = 0; element < values->count; element++)
     put(&from, families[family].every, element, values);
   if (families[family].accent) put_accents(draw, &from, families[family].accent, values);
-  /* Identical channels show lanes that disagree with each other. */
-  const int64_t bytes = plane * from.type->bytes;
-  for (int64_t copy = kd_one_in(draw, 16) ? values->count / plane - 1 : 0; copy > 0; copy--)
-    memcpy(values->data + copy * bytes, values->data, bytes);
+}
+
+void kd_fill_family(kd_draw *draw, unsigned themes, int64_t plane, kd_values *values) {
+  enum { MANY_PLANES = 4, MOST_PATCHES = 64 };
+  if (values->count == 0) return;
+  const int64_t planes = values->count / plane, bytes = plane * kd_dtypes[values->dtype].bytes;
+  if (planes < MANY_PLANES || kd_one_in(draw, 4)) {
+    fill_with_one(draw, themes, plane, values);
+    /* Identical channels show lanes that disagree with each other. */
+    for (int64_t copy = kd_one_in(draw, 8) ? planes - 1 : 0; copy > 0; copy--)
+      memcpy(values->data + copy * bytes, values->data, bytes);
+    return;
+  }
+  /* A family for each few planes, so that one call tries many of them on its lanes and its tail. */
+  kd_draw patches = kd_draw_from_seed(kd_draw_seed(draw));
+  const int64_t each = kd_ceil_divide(planes, MOST_PATCHES);
+  for (int64_t first = 0; first < planes; first += each) {
+    kd_values patch = {.dtype = values->dtype, .count = kd_min(each, planes - first) * plane};
+    patch.data = values->data + first * bytes;
+    fill_with_one(&patches, themes, plane, &patch);
+  }
 }

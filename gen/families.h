@@ -18,7 +18,7 @@ typedef enum {
 
 enum { KD_ANY_THEME = 63 };
 
-/* Fills `values`, which must be dense, from a family that has one of `themes` and suits its type.
+/* Fills `values`, which must be dense, from families that have one of `themes` and suit its type.
  * `plane` is how many elements in a row belong to one channel. */
 void kd_fill_family(kd_draw *draw, unsigned themes, int64_t plane, kd_values *values);
 

@@ -8,7 +8,8 @@ enum { VALUE_TRIES = 64, ONE_SEQUENCE_IN = 12, ONE_REPEAT_IN = 32 };
 /* A costly call is there for its shape, so its values should seldom hide a wrong cell. */
 static unsigned draw_themes(kd_draw *draw, const kd_shape *shape) {
   const int64_t work = kd_shape_work(shape);
-  const int odds = work >= 1 << 15 ? 4 : work >= 1 << 9 ? 2 : 1;
+  const bool few_planes = shape->size[KD_N] * shape->size[KD_C] < 8;
+  const int odds = work >= 1 << 15 ? 4 : work >= 1 << 9 && few_planes ? 2 : 1;
   if (kd_one_in(draw, odds)) return KD_ANY_THEME;
   return kd_ops[shape->op].averages ? KD_PLAIN | KD_SUMMING : KD_PLAIN;
 }

@@ -86,7 +86,8 @@ static void draw_far_apart(kd_draft *draft, int64_t elements) {
 
 /* A strided tensor can span that much with a handful of elements. */
 static void draw_past(kd_draft *draft, int64_t elements) {
-  if (draft->shape.layout != KD_STRIDED || kd_one_in(draft->draw, 4)) {
+  if (draft->shape.layout != KD_STRIDED ||
+      (!kd_writes(draft->shape.op, KD_DX) && kd_one_in(draft->draw, 4))) {
     draw_far_apart(draft, elements);
     return;
   }
@@ -128,13 +129,12 @@ static void draw_windows(kd_draft *draft, int64_t count) {
   kd_shape *shape = &draft->shape;
   kd_window *window = &shape->window;
   const unsigned spread = draw_spread(draft);
-  draw_light_taps(draft);
-  for (int axis = 0; axis < window->rank; axis++) {
-    const bool idle = !draft->square && axis != kd_last_axis(draft);
-    window->kernel[axis] = idle || (draft->square && window->rank == 3 && count > 1 << 17) ? 1 : 2;
-    window->stride[axis] = kd_min(window->stride[axis], 2);
-    window->dilation[axis] = 1;
-  }
+  /* One tap is enough to show a window that was skipped, but may take a path of its own. */
+  const int last = kd_last_axis(draft);
+  draft->square = !kd_allows(draft, KD_HAS_RECTANGULAR) || kd_one_in(draft->draw, 8);
+  if (!kd_allows(draft, KD_HAS_ONE_TAP) || !(draft->square && kd_one_in(draft->draw, 4 - last)))
+    kd_set_attribute(draft, KD_KERNEL, last, 2);
+  if (kd_opts_for(draft, KD_HAS_STRIDE, 3)) kd_set_attribute(draft, KD_STRIDE, last, 2);
   if (kd_ops[shape->op].averages) window->count_pad = !kd_allows(draft, KD_HAS_EXCLUDE_PAD);
   int64_t length[KD_AXES] = {1, 1, 1, 1, 1};
   share_out(draft->draw, spread, count + KD_ONE_OF(draft->draw, 0, 1, 7, 300), length);

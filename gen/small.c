@@ -24,10 +24,14 @@ static int draw_axis(kd_draft *draft) {
   return kd_one_in(draft->draw, 3) ? (int)kd_below(draft->draw, last + 1) : last;
 }
 
-/* Enough windows to have a first and a last, for a shape whose cost lies elsewhere. */
-static void fit_cheaply(kd_draft *draft) {
-  kd_fit_few_windows(draft, kd_one_in(draft->draw, 4) ? 3 : 1);
-  kd_fit_windows(draft, kd_last_axis(draft), KD_ONE_OF(draft->draw, 1, 2, 2, 3));
+/* The more a shape's cost is multiplied by its edge, the rarer are its other luxuries. */
+static int rarity(int64_t edge) { return 4 + (int)(edge / 6); }
+
+/* Often just enough windows to have a first and a last. */
+static void fit_cheaply(kd_draft *draft, int64_t edge) {
+  const bool roomy = kd_one_in(draft->draw, rarity(edge));
+  kd_fit_few_windows(draft, roomy ? 3 : 1);
+  kd_fit_windows(draft, kd_last_axis(draft), kd_between(draft->draw, 1, 2) + roomy);
 }
 
 static void make_global(kd_draft *draft) {
@@ -62,17 +66,18 @@ void kd_draw_tiny(kd_draft *draft) {
 void kd_draw_channel_edge(kd_draft *draft) {
   draw_window(draft, 6);
   draft->shape.size[KD_C] = focus_or_edge(draft, 4200);
-  if (kd_opts_for(draft, KD_HAS_BATCH, 8)) draft->shape.size[KD_N] = 2;
-  fit_cheaply(draft);
+  if (kd_opts_for(draft, KD_HAS_BATCH, 2 * rarity(draft->shape.size[KD_C])))
+    draft->shape.size[KD_N] = 2;
+  fit_cheaply(draft, draft->shape.size[KD_C]);
   if (kd_one_in(draft->draw, 12)) make_global(draft);
 }
 
 void kd_draw_size_edge(kd_draft *draft) {
   draw_window(draft, 6);
-  draw_planes(draft, 6);
-  fit_cheaply(draft);
-  const int axis = draft->focus > 0 ? kd_last_axis(draft) : draw_axis(draft);
   const int64_t length = focus_or_edge(draft, 4200);
+  draw_planes(draft, rarity(length));
+  fit_cheaply(draft, length);
+  const int axis = draft->focus > 0 ? kd_last_axis(draft) : draw_axis(draft);
   if (draft->focus == 0 && kd_one_in(draft->draw, 3))
     kd_fit_windows(draft, axis, length);
   else
@@ -81,9 +86,10 @@ void kd_draw_size_edge(kd_draft *draft) {
 
 void kd_draw_batch_edge(kd_draft *draft) {
   draw_window(draft, 6);
-  draw_planes(draft, 4);
-  fit_cheaply(draft);
-  draft->shape.size[KD_N] = focus_or_edge(draft, 1100);
+  const int64_t batches = focus_or_edge(draft, 1100);
+  draw_planes(draft, rarity(batches));
+  fit_cheaply(draft, batches);
+  draft->shape.size[KD_N] = batches;
 }
 
 static int64_t draw_long_kernel(kd_draft *draft, int long_axes) {
@@ -112,7 +118,7 @@ void kd_draw_big_window(kd_draft *draft) {
   draw_planes(draft, 5);
   if (kd_opts_for(draft, KD_HAS_MANY_CHANNELS, 16))
     draft->shape.size[KD_C] = kd_near_edge(draw, 36);
-  fit_cheaply(draft);
+  fit_cheaply(draft, kd_shape_taps(&draft->shape));
   /* Padding must not keep the window from ever being whole. */
   for (int axis = 0; axis < rank; axis++) {
     int64_t *size = &draft->shape.size[KD_SPATIAL + axis];

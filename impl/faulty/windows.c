@@ -75,7 +75,10 @@ pool_window locate_window(const pool_job *job) {
 /* Removes the lowest digit of `*number` in base `base`, and returns it. */
 static int64_t take_digit(int64_t *number, int64_t base) {
   int64_t whole = *number;
-  *number = whole < base ? 0 : whole / base;
+  /* Division is most of this kernel's time, and is quicker in 32 bits. */
+  *number = whole < base                      ? 0
+            : whole <= UINT32_MAX && base > 0 ? (uint32_t)whole / (uint32_t)base
+                                              : whole / base;
   return whole - *number * base;
 }
 
