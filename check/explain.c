@@ -29,6 +29,24 @@ static uint32_t nth_value(kd_option option, int n) {
   return n == 0;
 }
 
+/* Whether a convention's new value would make a finding of plain calls like this one. */
+static bool breaks_others(kd_session *session, const kd_finding *finding, kd_option option,
+                          const kd_profile *profile, const kd_profile *wider) {
+  enum { CALLS = 4 };
+  const kd_features kind = kd_shape_features(&kd_last_call(&finding->sequence)->shape) & KD_GROUPED;
+  const kd_scope scope = {session->allowed & (kind | ~KD_OFFERABLE), 0};
+  uint64_t random = 1;
+  bool broken = false;
+  kd_case call;
+  for (int i = 0; i < CALLS && !broken && kd_draw_call(scope, &random, &call); i++) {
+    const kd_sequence plain = {&call, 1};
+    kd_fill_probe(&call, option, &random);
+    broken = !passes(session, &plain, wider) && passes(session, &plain, profile);
+    kd_case_free(&call);
+  }
+  return broken;
+}
+
 /* An option that suits the shrunk case by chance is unlikely to suit the one it came from too. */
 static char *find_option(kd_session *session, const kd_finding *finding,
                          const kd_sequence *original, const kd_profile *profile) {
@@ -42,7 +60,8 @@ static char *find_option(kd_session *session, const kd_finding *finding,
       kd_profile wider = *profile;
       kd_profile_set(&wider, setting);
       if (setting.value == rules.of[option] || !passes(session, &finding->sequence, &wider) ||
-          !passes(session, original, &wider))
+          !passes(session, original, &wider) ||
+          (option < KD_CONVENTIONS && breaks_others(session, finding, option, profile, &wider)))
         continue;
       return kd_setting_text(&setting);
     }
