@@ -157,14 +157,31 @@ static kd_outcome check_repeats(const checking *c, kd_verdict *verdict) {
   return outcome;
 }
 
+/* IEEE's max, and so fmaxf, ignores a quiet NaN and not a signalling one. A target whose max may
+ * ignore NaN therefore gets only quiet ones. Gives the call itself, or `spare`. */
+static const kd_case *with_quiet_nans(const kd_case *call, const kd_rules *rules, kd_case *spare) {
+  const kd_values *x = &call->values[KD_X];
+  if (kd_ops[call->shape.op].averages || !(rules->of[KD_NAN] & (KD_IGNORE | KD_NAN_ANY)))
+    return call;
+  for (int64_t slot = 0; slot < x->stored; slot++) {
+    const uint64_t bits = kd_stored_bits(x, slot), quiet = kd_quieten(x->dtype, bits);
+    if (quiet == bits) continue;
+    if (call != spare) kd_case_copy(spare, call);
+    call = spare;
+    kd_set_bits(&spare->values[KD_X], kd_stored_element(x, slot), quiet);
+  }
+  return call;
+}
+
 static kd_outcome check_call(kd_worker *worker, const kd_case *call, kd_verdict *verdict) {
   kd_channel *channel = worker->channel;
   checking c = {.worker = worker,
                 .call = call,
                 .features = kd_shape_features(&call->shape),
                 .rules = kd_rules_for(&channel->profile, &call->shape)};
-  kd_case resized = {0};
-  if (!(c.call = call = kd_sized_for(call, &c.rules, &resized))) return KD_REFUSED;
+  kd_case spare = {0};
+  if (!(call = kd_sized_for(call, &c.rules, &spare))) return KD_REFUSED;
+  c.call = call = with_quiet_nans(call, &c.rules, &spare);
   const kd_op op = call->shape.op;
   kd_outcome outcome = KD_REFUSED;
   verdict->message[0] = '\0';
@@ -180,7 +197,7 @@ static kd_outcome check_call(kd_worker *worker, const kd_case *call, kd_verdict 
     for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
       free(c.samples[operand].elements);
   }
-  kd_case_free(&resized);
+  kd_case_free(&spare);
   return outcome;
 }
 

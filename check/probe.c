@@ -123,6 +123,10 @@ static kd_outcome add_probe(prober *p, kd_option option, kd_case *call) {
     if ((outcome == KD_PASSED || (outcome == KD_FOUND && !openly)) &&
         run(p, call, option, 1U << choice) == KD_PASSED)
       fits |= 1U << choice;
+  /* The window that `keep` adds is empty, and a target may refuse such a call. */
+  if (option == KD_LAST_WINDOW && outcome == KD_FOUND &&
+      run(p, call, option, KD_KEEP) == KD_REFUSED)
+    fits = KD_KEEP;
   if (fits || (openly && outcome == KD_PASSED))
     p->probes[p->count++] = (probe){*call, fits};
   else

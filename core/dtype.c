@@ -38,6 +38,10 @@ static bool is_nan(kd_dtype dtype, uint64_t bits) {
   return kd_is_float(dtype) && (bits & ~sign_bit(dtype)) > infinity_bits(dtype);
 }
 
+uint64_t kd_quieten(kd_dtype dtype, uint64_t bits) {
+  return is_nan(dtype, bits) ? bits | nan_bits(dtype) : bits;
+}
+
 /* Rounds a magnitude that is not NaN to one of the 16-bit types. */
 static uint64_t encode_short(kd_dtype dtype, double magnitude) {
   const kd_dtype_info *type = &kd_dtypes[dtype];

@@ -63,6 +63,9 @@ static inline long double kd_round(kd_dtype dtype, long double value) {
   return dtype == KD_F64 ? (double)value : kd_decode(dtype, kd_encode(dtype, value));
 }
 
+/* The same bits, but for a signalling NaN, which becomes quiet. */
+uint64_t kd_quieten(kd_dtype dtype, uint64_t bits);
+
 /* The shortest text that kd_parse_number reads back to these bits. Returns `text`. */
 const char *kd_number_text(kd_dtype dtype, uint64_t bits, char text[KD_NUMBER_SIZE]);
 bool kd_parse_number(kd_dtype dtype, const char *text, uint64_t *bits, kd_error *error);

@@ -13,7 +13,8 @@ def build(folder, *flags, compiler="gcc"):
     path = folder / "misbehaving.so"
     include = f"-I{ROOT / 'include'}"
     subprocess.run(
-        [compiler, "-O1", "-shared", "-fPIC", include, *flags, SOURCE, "-o", path], check=True
+        [compiler, "-O1", "-shared", "-fPIC", include, *flags, SOURCE, "-o", path, "-lm"],
+        check=True,
     )
     return path
 
@@ -96,6 +97,22 @@ def test_a_convention_is_probed_unless_it_is_given(kerndiff, plugin):
     assert "ties=last" in probed.target["profile"]
     given = kerndiff("fuzz", f"{plugin}:last", *QUICK, "--profile", "ties=first", report=True)
     assert {f["kind"] for f in given.findings} == {"argmax", "gradient"}
+
+
+def test_fmaxf_is_a_right_way_to_ignore_nan(kerndiff, plugin, tmp_path):
+    result = kerndiff(
+        "fuzz", f"{plugin}:fmaxf", *QUICK, "--ops", "maxpool", "--profile", "nan=ignore"
+    )
+    assert result.code == 0, result.out
+    (tmp_path / "a.case").write_text("maxpool size=3 kernel=3 x=1,nan(0x7f800001),0")
+    assert kerndiff("replay", f"{plugin}:fmaxf", "a.case", "--profile", "nan=ignore").code == 0
+
+
+def test_a_kept_window_is_probed_even_if_the_target_refuses_it(kerndiff, plugin):
+    flags = ("--offers", "maxpool f32 nchw 1d ceil")
+    result = kerndiff("fuzz", f"{plugin}:keep", *QUICK, *flags, report=True)
+    assert result.code == 0, result.out
+    assert "last_window=keep" in result.target["profile"]
 
 
 def test_an_exception_does_not_sway_probing(kerndiff, plugin):

@@ -37,6 +37,8 @@ static void pool_row(const kd_call *call, int64_t plane, int64_t windows, int64_
       continue;
     }
     float value = row[cell];
+    for (int64_t tap = 0; does("fmaxf") && tap < call->window.kernel[0]; tap++)
+      value = fmaxf(value, row[window * stride + tap * call->window.dilation[0]]);
     if (does("nan_to_zero") && isnan(value)) value = 0;
     if (does("start_at_zero") && value < 0) value = 0;
     if (does("lowest") && value == -INFINITY) value = -0x1.fffffep127F;
@@ -66,6 +68,7 @@ static kd_status run(const kd_call *call) {
   const int odd = size[1] == 3;
   if (w->kernel[0] < 1 || w->stride[0] < 1 || w->dilation[0] < 1) return KD_INVALID;
   if (w->pad_before[0] < 0 || w->pad_after[0] < 0) return does("lax") ? KD_OK : KD_INVALID;
+  if (does("keep") && (windows - 1) * w->stride[0] + w->kernel[0] > size[2]) return KD_UNSUPPORTED;
   if (does("refuse_all")) return KD_UNSUPPORTED;
   if (odd && does("abort")) fputs("last words\n", stderr), abort();
   if (odd && does("exit")) exit(0);
@@ -90,13 +93,20 @@ static kd_status short_size(const kd_call *call, int64_t size[KD_MAX_SPATIAL]) {
   return KD_OK;
 }
 
+static kd_status kept_size(const kd_call *call, int64_t size[KD_MAX_SPATIAL]) {
+  const kd_window *w = &call->window;
+  size[0] = (call->x.size[2] - w->kernel[0] + w->stride[0] + w->ceil_mode * (w->stride[0] - 1)) /
+            w->stride[0];
+  return KD_OK;
+}
+
 KD_TARGET(target, options) {
   way = options;
   target->name = "misbehaving";
   target->offers = "maxpool maxpool_argmax maxpool_grad f32 nchw 1d dilation";
   target->profile = does("lax") ? "validates=yes" : NULL;
   target->run = run;
-  target->output_size = does("short") ? short_size : NULL;
+  target->output_size = does("short") ? short_size : does("keep") ? kept_size : NULL;
   target->unavailable = does("absent") ? "no such device" : NULL;
   target->bad_options = does("wrong") ? "unknown option 'wrong'" : NULL;
 }
