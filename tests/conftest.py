@@ -50,3 +50,11 @@ def kerndiff(tmp_path):
         return Result(done.returncode, done.stdout, done.stderr, parsed)
 
     return run
+
+
+def run_emitted_c(folder, program, *link):
+    """Builds what `minimize --emit c` wrote, which must draw no warning, and runs it."""
+    (folder / "repro.c").write_text(program)
+    flags = ["-Wall", "-Werror", "-Wno-unused-function", "-I", ROOT / "include"]
+    subprocess.run(["cc", *flags, "repro.c", *link, "-lm", "-o", "repro"], cwd=folder, check=True)
+    return subprocess.run([folder / "repro"], capture_output=True, text=True, check=False)
