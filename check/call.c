@@ -7,6 +7,9 @@
 
 enum { MOST_RERUNS = 64 };
 
+/* A benchmark samples outputs of more elements, which would take longer to judge than to time. */
+enum { TIMED_WHOLE = 1 << 20 };
+
 typedef struct {
   kd_worker *worker;
   const kd_case *call;
@@ -192,7 +195,10 @@ static kd_outcome check_call(kd_worker *worker, const kd_case *call, kd_verdict 
     channel->large = kd_has(c.features, KD_HAS_LARGE);
     channel->huge = kd_has(c.features, KD_HAS_HUGE);
     for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
-      if (kd_writes(op, operand)) c.samples[operand] = kd_sample_of(call, operand);
+      if (kd_writes(op, operand))
+        c.samples[operand] = channel->stopwatch.threads
+                                 ? kd_sample_beyond(call, operand, TIMED_WHOLE)
+                                 : kd_sample_of(call, operand);
     outcome = check_repeats(&c, verdict);
     for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
       free(c.samples[operand].elements);

@@ -26,6 +26,15 @@ typedef struct {
 
 static inline double kd_pace_scale(int64_t work) { return 1 + (double)work / 1000; }
 
+enum { KD_MOST_TIMED = 64 };
+
+/* While `threads` is set, a call pauses before each round of `count` timed runs. A count of 0 ends
+ * the call, which is then judged. */
+typedef struct {
+  int32_t threads, count;
+  double seconds[KD_MOST_TIMED];
+} kd_stopwatch;
+
 typedef struct {
   /* From the command. */
   kd_profile profile;
@@ -33,6 +42,8 @@ typedef struct {
    * gradients must go. */
   kd_features may_ask_argmax;
   bool explains; /* a sanitizer may take the time to write its report */
+
+  kd_stopwatch stopwatch;
 
   /* From the worker. */
   kd_description description;

@@ -14,6 +14,8 @@ typedef struct {
 /* An output is sampled when it is far larger than the data that the case holds. The caller frees
  * the list. */
 kd_sample kd_sample_of(const kd_case *call, kd_operand output);
+/* The same, but any output of more than `whole` elements is sampled. */
+kd_sample kd_sample_beyond(const kd_case *call, kd_operand output, int64_t whole);
 
 /* Judges each output that has values. If `samples` is NULL, it judges every element. An element
  * that still holds the `junk` byte is the first to be blamed. Returns whether all is allowed, and

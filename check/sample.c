@@ -54,12 +54,17 @@ static int compare(const void *a, const void *b) {
 }
 
 kd_sample kd_sample_of(const kd_case *call, kd_operand output) {
-  const kd_shape *shape = &call->shape;
-  collection c = {.elements = kd_operand_count(shape, output)};
   int64_t stored = 0;
   for (kd_operand input = 0; input < KD_OPERANDS; input++)
-    stored += kd_reads(shape->op, input) ? call->values[input].stored : 0;
-  if (c.elements <= kd_min(ALWAYS_WHOLE + WHOLE_PER_VALUE * stored, KD_MAX_STORED)) return c.sample;
+    stored += kd_reads(call->shape.op, input) ? call->values[input].stored : 0;
+  return kd_sample_beyond(call, output,
+                          kd_min(ALWAYS_WHOLE + WHOLE_PER_VALUE * stored, KD_MAX_STORED));
+}
+
+kd_sample kd_sample_beyond(const kd_case *call, kd_operand output, int64_t whole) {
+  const kd_shape *shape = &call->shape;
+  collection c = {.elements = kd_operand_count(shape, output)};
+  if (c.elements <= whole) return c.sample;
 
   const int64_t most = kd_max(16, kd_min(4096, TAP_BUDGET / kd_shape_taps(shape)));
   for (kd_operand input = 0; input < KD_OPERANDS; input++)

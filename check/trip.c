@@ -50,12 +50,14 @@ static kd_status enter(kd_worker *worker, kd_call call, int64_t *size) {
   kd_channel *channel = worker->channel;
   const double started = kd_now();
   channel->started = started;
+  const bool timed = channel->stopwatch.threads;
   kd_swap_float_mode(&worker->target_mode);
-  const kd_status status =
-      size ? worker->target.output_size(&call, size) : worker->target.run(&call);
+  const kd_status status = size    ? worker->target.output_size(&call, size)
+                           : timed ? kd_run_timed(worker, &call)
+                                   : worker->target.run(&call);
   worker->target_mode = kd_swap_float_mode(&worker->own_mode);
   channel->started = 0;
-  if (size || status != KD_OK) return status;
+  if (size || timed || status != KD_OK) return status;
 
   const double pace = (kd_now() - started) / kd_pace_scale(channel->work);
   /* A worker's first call may set up a library, and is given time for that apart. */

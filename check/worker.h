@@ -46,6 +46,9 @@ static inline kd_tensor *kd_tensor_in(kd_call *call, kd_operand operand) {
 /* A call's argmax input as a target with these rules wants it. The caller frees it. */
 void kd_indexes_for(const kd_case *call, const kd_rules *rules, kd_values *indexes);
 
+/* Stands in for the target's `run` while the channel's stopwatch is set. */
+kd_status kd_run_timed(kd_worker *worker, const kd_call *call);
+
 /* One trip into the target and back, with its memory checked and its outputs not yet judged. */
 typedef struct {
   uint8_t input_junk, output_junk;

@@ -16,6 +16,7 @@ enum {
   KD_CONFORMS = 1 << 5,
   KD_WORKLOADS = 1 << 6,
   KD_EMITS = 1 << 7,
+  KD_TIMES = 1 << 8,
 };
 
 /* A text or a number that was not given is NULL or -1. */
@@ -28,7 +29,7 @@ typedef struct {
   const char *html, *markdown, *junit, *baseline;
   bool update_baseline;
   double time;
-  int64_t runs, seed, jobs, divide_channels;
+  int64_t runs, seed, jobs, divide_channels, threads;
 } kd_arguments;
 
 typedef struct {
@@ -40,7 +41,8 @@ typedef struct {
 } kd_cli_command;
 
 extern const kd_cli_command kd_fuzz_command, kd_conform_command, kd_replay_command,
-    kd_minimize_command, kd_eval_command, kd_probe_command, kd_corpus_command, kd_targets_command;
+    kd_minimize_command, kd_eval_command, kd_probe_command, kd_corpus_command, kd_targets_command,
+    kd_bench_command;
 
 /* `words` are those after the command's name, up to a NULL. */
 bool kd_parse_arguments(const kd_cli_command *command, char **words, kd_arguments *arguments,
@@ -66,6 +68,8 @@ bool kd_run_open(kd_run *run, const kd_arguments *arguments, int count, bool sto
 /* Probes each target that is ready, hands it to `check` and prints its result. */
 void kd_run_each(kd_run *run, bool strict, void (*check)(kd_run *, kd_result *, void *),
                  void *context);
+/* For a command that drives its targets itself: notes how one ended, once it is done with it. */
+void kd_run_settle(kd_run *run, kd_result *result);
 /* Notes an error that does not stop the run. */
 void kd_run_trouble(kd_run *run, const kd_error *error);
 /* Writes the reports, frees the run and gives the exit code. */

@@ -92,6 +92,8 @@ static const flag flags[] = {
      .sets = KD_WORKLOADS},
     {"--divide-channels", "N", "of the workload, rounding down to at least 1", read_integer,
      AT(divide_channels), KD_WORKLOADS, .least = 1, .most = KD_MAX_ELEMENTS},
+    {"--threads", "N", "for each target; default 1", read_integer, AT(threads), KD_TIMES,
+     .least = 1, .most = 999},
     {"--emit", "FORM", "case (the default), c or python", read_name, AT(emit), .sets = KD_EMITS},
     {"-o", "FILE", "write there, not to the standard output", read_name, AT(output),
      .sets = KD_EMITS},
@@ -164,6 +166,7 @@ bool kd_parse_arguments(const kd_cli_command *command, char **words, kd_argument
   arguments->command = command->name;
   arguments->settings.only = KD_ALL_FEATURES;
   arguments->time = -1;
+  arguments->threads = -1;
   arguments->runs = arguments->seed = arguments->jobs = arguments->divide_channels = -1;
   for (bool flags_ended = false; *words; words++) {
     if (flags_ended || (*words)[0] != '-' || !(*words)[1])

@@ -134,6 +134,16 @@ static char *why_unchecked(const kd_session *session) {
                    session->refusal[0] ? "; it said of the last: " : "", session->refusal);
 }
 
+void kd_run_settle(kd_run *run, kd_result *result) {
+  kd_session *session = &result->session;
+  if (session->host.broken && !kd_interrupted) {
+    kd_fail_in(&session->host.trouble, "%s", result->argument);
+    kd_run_trouble(run, &session->host.trouble);
+  }
+  if (session->tally.cases == 0 && session->findings.count == 0)
+    result->unchecked = why_unchecked(session);
+}
+
 static void check_target(kd_run *run, kd_result *result, bool strict,
                          void (*check)(kd_run *, kd_result *, void *), void *context) {
   kd_session *session = &result->session;
@@ -143,12 +153,7 @@ static void check_target(kd_run *run, kd_result *result, bool strict,
   check(run, result, context);
   kd_runner_stop(&session->runner);
   result->seconds = kd_now() - started;
-  if (session->host.broken && !kd_interrupted) {
-    kd_fail_in(&session->host.trouble, "%s", result->argument);
-    kd_run_trouble(run, &session->host.trouble);
-  }
-  if (session->tally.cases == 0 && session->findings.count == 0)
-    result->unchecked = why_unchecked(session);
+  kd_run_settle(run, result);
 }
 
 void kd_run_each(kd_run *run, bool strict, void (*check)(kd_run *, kd_result *, void *),
@@ -197,6 +202,7 @@ int kd_run_finish(kd_run *run) {
     kd_session_close(&result->session);
     kd_command_free(&result->fixed);
     free(result->unchecked);
+    free(result->timings);
   }
   free(report->comparisons);
   free(report->results);

@@ -124,6 +124,33 @@ static void write_scores(writer *w, const kd_scores *scores) {
   close_group(w, ']');
 }
 
+static void real(writer *w, const char *name, double value) {
+  start(w, name);
+  fprintf(w->out, "%.6g", value);
+}
+
+static void write_timing(writer *w, const kd_timing *timing) {
+  static const char *const outcomes[] = {[KD_PASSED] = "timed",
+                                         [KD_REFUSED] = "unsupported",
+                                         [KD_GAVE_UP] = "unfinished",
+                                         [KD_FOUND] = "wrong"};
+  char *shape;
+  size_t length;
+  FILE *out = kd_open_text(&shape, &length);
+  kd_print_shape(out, &timing->shape);
+  fclose(out);
+  open_group(w, NULL, '{');
+  text_freed(w, "case", shape);
+  text(w, "outcome", outcomes[timing->outcome]);
+  if (timing->outcome == KD_PASSED) {
+    real(w, "seconds", timing->time.seconds);
+    real(w, "spread", timing->time.spread);
+    real(w, "floor_seconds", timing->floor.seconds);
+  }
+  if (timing->ratio > 0) real(w, "ratio", timing->ratio);
+  close_group(w, '}');
+}
+
 static void write_result(writer *w, const kd_report *report, const kd_result *result) {
   const kd_session *session = &result->session;
   open_group(w, NULL, '{');
@@ -141,6 +168,11 @@ static void write_result(writer *w, const kd_report *report, const kd_result *re
   start(w, "seconds");
   fprintf(w->out, "%.3f", result->seconds);
   write_scores(w, &result->scores);
+  if (report->threads) {
+    open_group(w, "timings", '[');
+    for (int i = 0; i < result->timing_count; i++) write_timing(w, &result->timings[i]);
+    close_group(w, ']');
+  }
   write_texts(w, "fixed", &result->fixed);
   write_texts(w, "gone", &result->gone);
   open_group(w, "findings", '[');
@@ -172,6 +204,7 @@ void kd_write_json(FILE *out, const kd_report *report) {
   text(&w, "command", report->command);
   if (report->has_seed) integer(&w, "seed", (int64_t)report->seed);
   if (report->engine) text(&w, "engine", report->engine);
+  if (report->threads) integer(&w, "threads", report->threads);
   boolean(&w, "interrupted", report->interrupted);
   open_group(&w, "targets", '[');
   for (int i = 0; i < report->count; i++) write_result(&w, report, &report->results[i]);

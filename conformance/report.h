@@ -2,6 +2,7 @@
 #ifndef KD_CONFORMANCE_REPORT_H
 #define KD_CONFORMANCE_REPORT_H
 
+#include "check/bench.h"
 #include "conformance/conform.h"
 
 typedef struct {
@@ -11,8 +12,10 @@ typedef struct {
   char *unchecked; /* why it could not be checked at all, or NULL */
   double seconds;
   kd_scores scores;
-  kd_command fixed; /* the paths of stored findings that now pass */
-  kd_command gone;  /* a line for each finding of the baseline that now passes */
+  kd_command fixed;   /* the paths of stored findings that now pass */
+  kd_command gone;    /* a line for each finding of the baseline that now passes */
+  kd_timing *timings; /* from bench */
+  int timing_count;
 } kd_result;
 
 typedef struct {
@@ -28,6 +31,7 @@ typedef struct {
   uint64_t seed;
   const char *engine;   /* for fuzz */
   const char *baseline; /* its path, or NULL */
+  int threads;          /* for bench */
   kd_result *results;
   int count;
   kd_comparison *comparisons;

@@ -35,21 +35,33 @@ static bool visit_entry(const kd_entry *entry, int group, const kd_suite_visitor
   return goes_on;
 }
 
+static bool is_networks(int number) { return strcmp(files[number].name, "networks.case") == 0; }
+
+static void parse(int number, int64_t divisor, kd_file *file) {
+  const char *text = files[number].text;
+  kd_error error;
+  /* These files are part of the source, and the tests walk them. */
+  if (!kd_parse_file(files[number].name, text, strlen(text), file, &error)) abort();
+  for (int entry = 0; entry < file->count && divisor > 1; entry++)
+    kd_entry_divide_channels(&file->entries[entry], divisor);
+}
+
+void kd_suite_networks(int64_t divisor, kd_file *file) {
+  *file = (kd_file){0};
+  for (int number = 0; number < KD_COUNT(files); number++)
+    if (is_networks(number)) parse(number, divisor, file);
+}
+
 bool kd_suite_walk_files(bool networks, kd_suite_size size, int group,
                          const kd_suite_visitor *visitor) {
   bool goes_on = true;
   for (int number = 0; number < KD_COUNT(files) && goes_on; number++) {
-    const char *name = files[number].name, *text = files[number].text;
-    if (networks != (strcmp(name, "networks.case") == 0)) continue;
+    if (networks != is_networks(number)) continue;
     kd_file file;
-    kd_error error;
-    /* These files are part of the source, and the tests walk them. */
-    if (!kd_parse_file(name, text, strlen(text), &file, &error)) abort();
-    for (int entry = 0; entry < file.count && goes_on; entry++) {
-      if (networks) kd_entry_divide_channels(&file.entries[entry], NETWORK_DIVISOR);
+    parse(number, networks ? NETWORK_DIVISOR : 1, &file);
+    for (int entry = 0; entry < file.count && goes_on; entry++)
       if (size_of(&file.entries[entry].sequence) <= size)
         goes_on = visit_entry(&file.entries[entry], group, visitor);
-    }
     kd_file_free(&file);
   }
   return goes_on;

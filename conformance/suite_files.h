@@ -3,11 +3,15 @@
 #define KD_CONFORMANCE_SUITE_FILES_H
 
 #include "conformance/suite.h"
+#include "core/text.h"
 
 /* Visits networks.case with its channels divided, or else all the other files, as far as their
  * cases are of `size`. False if the visitor stopped the walk. */
 bool kd_suite_walk_files(bool networks, kd_suite_size size, int group,
                          const kd_suite_visitor *visitor);
+
+/* networks.case, with its channels divided. The caller frees it. */
+void kd_suite_networks(int64_t divisor, kd_file *file);
 
 /* Whether there are calls, and the visitor wants each of them. */
 bool kd_suite_wants(const kd_suite_visitor *visitor, int group, const kd_sequence *sequence);

@@ -1,0 +1,69 @@
+"""`kerndiff bench`, on targets whose times are known because they state them."""
+
+import pytest
+from conftest import ROOT
+
+LAYER = "maxpool n=2 c=3 size=9x9 kernel=3 stride=2"
+FIXED = ROOT / "examples" / "maxpool_fixed.c"
+
+
+@pytest.fixture
+def bench(kerndiff, tmp_path):
+    def run(*args, workload=LAYER):
+        (tmp_path / "work.case").write_text(workload)
+        result = kerndiff("bench", *args, "--workload", "work.case", report=True)
+        return result, [target["timings"] for target in result.report["targets"]]
+
+    return run
+
+
+def with_measure(folder, name, body):
+    """The example kernel, with a `measure` that runs it and then does `body` for each run i."""
+    measure = f"""
+    static kd_status measure(const kd_call *call, int32_t threads, int32_t count, double *seconds) {{
+      for (int i = 0; i < count; i++) {{ run(call); {body}; }}
+      return KD_OK;
+    }}
+    KD_TARGET(target, options) {{ target->measure = measure;"""
+    (folder / name).write_text(FIXED.read_text().replace("KD_TARGET(target, options) {", measure))
+    return name
+
+
+def test_times_leave_out_the_warm_up_and_are_compared_with_the_first(bench, tmp_path):
+    first = with_measure(tmp_path, "first.c", "seconds[i] = i ? 0.25 : 99")
+    second = with_measure(tmp_path, "second.c", "seconds[i] = 0.5 * threads")
+    result, ((a,), (b,)) = bench(first, second, "--threads", 3)
+    assert (result.code, result.report["threads"]) == (0, 3)
+    assert (a["seconds"], a["spread"], a["ratio"]) == (0.25, 0, 1)
+    assert (b["seconds"], b["ratio"]) == (1.5, 6)
+    assert "6.00x" in result.out
+
+
+def test_a_target_without_measure_is_timed_through_run(bench):
+    small, large = LAYER, "maxpool n=2 c=30 size=40x40 kernel=3 stride=2"
+    result, ((a, b),) = bench(FIXED, workload=f"{small}\n{large}")
+    assert result.code == 0
+    assert 0 < a["floor_seconds"] < a["seconds"] < b["seconds"]
+
+
+@pytest.mark.parametrize(
+    ("fault", "kind"),
+    [("((float *)call->y.data)[5] += 1", "nondeterministic"), ("__builtin_trap()", "crash")],
+)
+def test_a_target_that_fails_only_while_timed_gets_no_time(bench, tmp_path, fault, kind):
+    wrong = with_measure(tmp_path, "wrong.c", f"seconds[i] = 1e-9; {fault}")
+    result, ((right,), (timing,)) = bench("cpu", wrong)
+    assert (result.code, right["outcome"], timing["outcome"]) == (1, "timed", "wrong")
+    assert "seconds" not in timing
+    assert [finding["kind"] for finding in result.report["targets"][1]["findings"]] == [kind]
+
+
+def test_a_call_that_is_not_offered_is_not_timed(bench):
+    result, (ours, (timing,)) = bench("cpu", FIXED, workload="avgpool size=4x4 kernel=2")
+    assert (result.code, ours[0]["outcome"], timing["outcome"]) == (77, "timed", "unsupported")
+
+
+def test_the_default_workload_is_the_network_layers(kerndiff):
+    result = kerndiff("bench", "cpu", "--divide-channels", 2048, "--ops", "avgpool", report=True)
+    assert result.code == 0
+    assert [t["case"].count("n=32 c=1 ") for t in result.target["timings"]] == [1, 1]
