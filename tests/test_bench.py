@@ -20,7 +20,7 @@ def bench(kerndiff, tmp_path):
 def with_measure(folder, name, body):
     """The example kernel, with a `measure` that runs it and then does `body` for each run i."""
     measure = f"""
-    static kd_status measure(const kd_call *call, int32_t threads, int32_t count, double *seconds) {{
+    static kd_status measure(const kd_call *call, int threads, int count, double *seconds) {{
       for (int i = 0; i < count; i++) {{ run(call); {body}; }}
       return KD_OK;
     }}
