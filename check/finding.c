@@ -95,7 +95,13 @@ static bool leads(const kd_finding *a, const kd_finding *b, bool a_is_earlier) {
     return false;
   const unsigned own = circumstances(a->identity.features),
                  other = circumstances(b->identity.features);
-  if (own != other) return (own & ~other) == 0;
+  const bool same_excuse = a->option && b->option && strcmp(a->option, b->option) == 0;
+  if (own != other && (own & ~other) == 0) return true;
+  if (own != other && (!same_excuse || (other & ~own) == 0)) return false;
+  /* Fewer circumstances, so that the order has no cycles. */
+  if (__builtin_popcount(own) != __builtin_popcount(other))
+    return __builtin_popcount(own) < __builtin_popcount(other);
+  if (!a->stands_alone && !a->option != !b->option) return !a->option;
   /* A case with NaN is the easier to dispute, so it counts as the larger. */
   const int64_t nans =
       kd_has(a->identity.features, KD_HAS_NAN) - kd_has(b->identity.features, KD_HAS_NAN);

@@ -16,7 +16,11 @@ typedef struct {
 } search;
 
 static void tell(search *s, const char *word, const char *rest) {
-  kd_append(s->text, sizeof s->text, "%s%s %s", s->told++ ? "; " : "", word, rest);
+  char *phrase = kd_format("; %s %s;", word, rest), *so_far = kd_format("; %s;", s->text);
+  if (!strstr(so_far, phrase))
+    kd_append(s->text, sizeof s->text, "%s%s %s", s->told++ ? "; " : "", word, rest);
+  free(phrase);
+  free(so_far);
 }
 
 /* Takes over `call`, and tries it in place of the last one. */

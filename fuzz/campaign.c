@@ -7,7 +7,7 @@ enum {
   MOST_CALLS = 64,
   MOST_UNSENT = 200000, /* in a row, after which there is taken to be nothing left to send */
   MOST_VALUE_SETS = 32,
-  SMALL_CASE_WORK = 1500 /* the kd_shape_work of a large case that takes as long as a small one */
+  SMALL_CASE_WORK = 1500 /* the kd_effort_of a large case that takes as long as a small one */
 };
 #define LARGE_SHARE 0.17
 #define COSTLY_SECONDS 4e-4
@@ -95,7 +95,7 @@ static int64_t send_case(const uint8_t *bytes, kd_scope scope) {
   int64_t work = 0, left = runs_left();
   for (int i = 0; i < kd_min(sequence.count, MOST_CALLS); i++) {
     if (left > 0 && should_send(&sequence.calls[i])) {
-      work += kd_shape_work(&sequence.calls[i].shape);
+      work += kd_effort_of(&sequence.calls[i].shape);
       left--;
     } else {
       recipe->left_out |= (uint64_t)1 << i;
@@ -120,6 +120,7 @@ static void send_large_case(kd_scope scope) {
   if (campaign->large_cost >= budget || !kd_has(scope.allowed, KD_HAS_LARGE)) return;
   uint8_t bytes[KD_GEN_BYTES];
   kd_random_bytes(&campaign->random, bytes, sizeof bytes);
+  kd_set_turn(bytes, campaign->large_cases++);
   scope.wanted = KD_BIT(KD_HAS_LARGE);
   campaign->large_began = now;
   const int64_t work = send_case(bytes, scope);

@@ -30,6 +30,7 @@ typedef struct {
 
   /* What large cases have cost, in seconds or, under `runs`, in a count of their work. */
   double began, large_began, large_cost;
+  int64_t large_cases;
   int64_t too_much_work; /* as in kd_session */
 } kd_campaign;
 

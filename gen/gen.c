@@ -4,6 +4,9 @@
 #include "gen/shapes.h"
 
 enum { VALUE_TRIES = 64, ONE_SEQUENCE_IN = 12, ONE_REPEAT_IN = 32 };
+enum { TURN_BYTES = 2, TURN_AT = KD_GEN_BYTES - TURN_BYTES };
+
+void kd_set_turn(uint8_t *bytes, int64_t turn) { kd_store(bytes + TURN_AT, TURN_BYTES, turn); }
 
 /* A costly call is there for its shape, so its values should seldom hide a wrong cell. */
 static unsigned draw_themes(kd_draw *draw, const kd_shape *shape) {
@@ -35,7 +38,12 @@ void kd_generate(const uint8_t *bytes, size_t length, kd_scope scope, kd_sequenc
   kd_draw for_shape = {.bytes = for_values ? bytes + for_values : bytes,
                        .left = length - for_values};
   kd_shape shape;
-  if (!kd_draw_shape(&for_shape, scope, KD_ANY_RECIPE, 0, &shape)) return;
+  const kd_features size =
+      scope.wanted & scope.allowed & (KD_BIT(KD_HAS_LARGE) | KD_BIT(KD_HAS_HUGE));
+  const int64_t turn = length == KD_GEN_BYTES ? kd_load(bytes + TURN_AT, TURN_BYTES) : 0;
+  if (!(size == KD_BIT(KD_HAS_LARGE) ? kd_draw_large_shape(&for_shape, scope, turn, &shape)
+                                     : kd_draw_shape(&for_shape, scope, KD_ANY_RECIPE, 0, &shape)))
+    return;
 
   const bool wanted = kd_has(scope.wanted, KD_HAS_SEQUENCE);
   const bool may_go_on = kd_has(scope.allowed, KD_HAS_SEQUENCE) && !shape.flaw.present &&

@@ -21,6 +21,12 @@ typedef struct {
  * an argmax is never an input where a window is empty. */
 void kd_generate(const uint8_t *bytes, size_t length, kd_scope scope, kd_sequence *sequence);
 
+/* Makes KD_GEN_BYTES bytes give, when a large case is wanted, the one with this place in a tour of
+ * the thresholds, axes and operators. A run should count its large cases up from 0. */
+void kd_set_turn(uint8_t *bytes, int64_t turn);
+/* A case's cost: its taps, and the elements that have to be written or compared. */
+int64_t kd_effort_of(const kd_shape *shape);
+
 /* Replaces a call's inputs with a value family that the seed picks. It serves to run several sets
  * of values on a shape that is costly for the target. */
 void kd_generate_values(kd_case *call, uint64_t seed);

@@ -6,9 +6,9 @@ enum { TRIES = 48 };
 typedef struct {
   void (*draw)(kd_draft *draft);
   kd_feature size;    /* KD_HAS_LARGE or KD_HAS_HUGE; 0 for small */
-  int weight;         /* among the recipes of its size, which evens out their costs */
+  int weight;         /* among the recipes of its size; tour.c picks the large ones */
   kd_layout favoured; /* the layout whose kernels have that edge, if one has */
-  int most_work;      /* in bits: taps, plus the elements that must be written */
+  int most_work;      /* kd_effort_of, in bits */
   kd_feature serves;  /* when this is wanted, it is the recipe to use */
 } recipe_info;
 
@@ -21,14 +21,14 @@ static const recipe_info recipes[KD_RECIPES] = {
     [KD_FAR_TAPS] = {kd_draw_far_taps, 0, 15, 0, 14, 0},
     [KD_TILES] = {kd_draw_tiles, 0, 8, 0, 17, 0},
     [KD_NOTHING] = {kd_draw_nothing, 0, 22, 0, 11, KD_HAS_EMPTY},
-    [KD_PAST_16_BITS] = {kd_draw_past_16_bits, KD_HAS_LARGE, 28, 0, 18, 0},
-    [KD_PAST_24_BITS] = {kd_draw_past_24_bits, KD_HAS_LARGE, 40, 0, 25, 0},
-    [KD_LARGE_ATTRIBUTE] = {kd_draw_large_attribute, KD_HAS_LARGE, 8, 0, 20, 0},
-    [KD_LARGE_WINDOW] = {kd_draw_large_window, KD_HAS_LARGE, 8, 0, 18, 0},
-    [KD_MANY_WINDOWS] = {kd_draw_many_windows, KD_HAS_LARGE, 24, 0, 21, 0},
-    [KD_MILLION_WINDOWS] = {kd_draw_million_windows, KD_HAS_LARGE, 1, 0, 24, 0},
-    [KD_PAST_31_BITS] = {kd_draw_past_31_bits, KD_HAS_HUGE, 1, 0, 32, 0},
-    [KD_PAST_32_BITS] = {kd_draw_past_32_bits, KD_HAS_HUGE, 2, 0, 33, 0},
+    [KD_PAST_16_BITS] = {kd_draw_past_16_bits, KD_HAS_LARGE, 0, 0, 18, 0},
+    [KD_PAST_24_BITS] = {kd_draw_past_24_bits, KD_HAS_LARGE, 0, 0, 23, 0},
+    [KD_LARGE_ATTRIBUTE] = {kd_draw_large_attribute, KD_HAS_LARGE, 0, 0, 20, 0},
+    [KD_LARGE_WINDOW] = {kd_draw_large_window, KD_HAS_LARGE, 0, 0, 18, 0},
+    [KD_MANY_WINDOWS] = {kd_draw_many_windows, KD_HAS_LARGE, 0, 0, 21, 0},
+    [KD_MILLION_WINDOWS] = {kd_draw_million_windows, KD_HAS_LARGE, 0, 0, 24, 0},
+    [KD_PAST_31_BITS] = {kd_draw_past_31_bits, KD_HAS_HUGE, 1, 0, 30, 0},
+    [KD_PAST_32_BITS] = {kd_draw_past_32_bits, KD_HAS_HUGE, 2, 0, 31, 0},
 };
 
 /* Adds to what is wanted what that needs, and takes from what is allowed what cannot be had. */
@@ -59,9 +59,7 @@ static kd_scope close_scope(kd_scope scope) {
 }
 
 static kd_recipe draw_recipe(kd_draft *draft) {
-  const kd_feature size = kd_wants(draft, KD_HAS_HUGE)    ? KD_HAS_HUGE
-                          : kd_wants(draft, KD_HAS_LARGE) ? KD_HAS_LARGE
-                                                          : 0;
+  const kd_feature size = kd_wants(draft, KD_HAS_HUGE) ? KD_HAS_HUGE : 0;
   int weights[KD_RECIPES];
   for (kd_recipe recipe = 0; recipe < KD_RECIPES; recipe++) {
     const recipe_info *info = &recipes[recipe];
@@ -98,7 +96,7 @@ static bool draw_kind(kd_draft *draft, const recipe_info *recipe) {
   for (kd_op op = 1; op < KD_OPS; op++) {
     if (!can_run(draft, op)) ops[op] = 0;
     /* A gradient writes every element, however few the windows are. */
-    if (recipe->most_work > 24 && kd_writes(op, KD_DX)) ops[op] /= 20;
+    if (recipe->size == KD_HAS_HUGE && kd_writes(op, KD_DX)) ops[op] /= 20;
   }
   const kd_op op = draw_member(draft, KD_FIRST_OP, ops, KD_OPS);
   if (!op) return false;
@@ -140,10 +138,12 @@ static bool has_strides(const kd_shape *shape) {
   return false;
 }
 
-static int64_t work_of(const kd_shape *shape) {
+int64_t kd_effort_of(const kd_shape *shape) {
+  /* In a large tensor an element costs a quarter of a tap, and in a sparse input nothing. */
   const int64_t elements = kd_operand_count(shape, KD_X);
-  const bool untouched = elements > KD_DENSE_ELEMENTS && !kd_writes(shape->op, KD_DX);
-  return kd_shape_work(shape) - (untouched ? elements : 0);
+  if (elements <= KD_DENSE_ELEMENTS)
+    return kd_shape_work(shape) - (elements >= 1 << 15 ? elements * 3 / 4 : 0);
+  return kd_shape_work(shape) - elements + (kd_writes(shape->op, KD_DX) ? elements / 4 : 0);
 }
 
 /* How far a drawn shape is from what was asked: 0 is a fit, and INT32_MAX is of no use. */
@@ -151,7 +151,7 @@ static int distance_of(kd_draft *draft, const recipe_info *recipe) {
   enum { FOR_WANTED = 1, FOR_COST = 100, FOR_ALLOWED = 1000 };
   kd_error error;
   if (!kd_shape_check(&draft->shape, &error)) return INT32_MAX;
-  const int64_t overrun = work_of(&draft->shape) >> recipe->most_work;
+  const int64_t overrun = kd_effort_of(&draft->shape) >> recipe->most_work;
   const kd_features features = kd_shape_features(&draft->shape);
   const kd_features size = recipe->size ? KD_BIT(recipe->size) : 0;
   const kd_features allowed = draft->scope.allowed & ~(KD_BIT(KD_HAS_HUGE) & ~size);

@@ -25,7 +25,7 @@ typedef enum {
   KD_PAST_31_BITS,
   KD_PAST_32_BITS,
   KD_RECIPES,
-  KD_ANY_RECIPE = KD_RECIPES /* of the size that the scope wants */
+  KD_ANY_RECIPE = KD_RECIPES /* small, unless the scope wants a huge case */
 } kd_recipe;
 
 enum { KD_SPREADS = 7 };
@@ -33,6 +33,9 @@ enum { KD_SPREADS = 7 };
 /* Gives a checked shape: within the scope if some dozens of tries find one, or else the nearest.
  * A `focus` above 0 fixes the number that the recipe is about. False if no call is allowed. */
 bool kd_draw_shape(kd_draw *draw, kd_scope scope, kd_recipe recipe, int64_t focus, kd_shape *shape);
+
+/* The same for the large case that has this place in a run's tour of them. */
+bool kd_draw_large_shape(kd_draw *draw, kd_scope scope, int64_t turn, kd_shape *shape);
 
 /* Changes one thing about a checked shape, as the next call of a sequence, staying within
  * `allowed`. It leaves the shape as it is when it finds no such change, and at times on purpose. */

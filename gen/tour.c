@@ -1,0 +1,44 @@
+/* A run has time for few large cases, too few to leave to chance. So they come in a fixed order
+ * that soon pairs each axis with each operator, and only the rest of each is drawn. */
+#include "gen/shapes.h"
+
+#define GRADIENTS                                                                                  \
+  (KD_OP_BIT(KD_MAXPOOL_GRAD) | KD_OP_BIT(KD_MAXPOOL_GRAD_ARGMAX) | KD_OP_BIT(KD_AVGPOOL_GRAD))
+#define FORWARD (KD_ALL_OPS & ~GRADIENTS)
+
+typedef struct {
+  kd_features ops;
+  kd_recipe recipe;
+  int every; /* it is made on the last of so many laps, because it is costly */
+} stop;
+
+static const stop stops[] = {
+    {KD_ALL_OPS, KD_MANY_WINDOWS, 1},     {FORWARD, KD_PAST_24_BITS, 1},
+    {KD_ALL_OPS, KD_PAST_16_BITS, 1},     {KD_ALL_OPS, KD_LARGE_ATTRIBUTE, 3},
+    {KD_ALL_OPS, KD_LARGE_WINDOW, 3},     {GRADIENTS, KD_PAST_24_BITS, 23},
+    {KD_ALL_OPS, KD_MILLION_WINDOWS, 53},
+};
+
+/* One of `ops`, taken in rotation; nothing if there are none. */
+static kd_features op_at(kd_features ops, int64_t visit) {
+  for (int64_t skip = ops ? visit % kd_count_features(ops) : 0; skip > 0; skip--) ops &= ops - 1;
+  return ops & -ops;
+}
+
+bool kd_draw_large_shape(kd_draw *draw, kd_scope scope, int64_t turn, kd_shape *shape) {
+  /* The axes that launches run out of come first. */
+  static const int64_t spreads[KD_SPREADS] = {6, 5, 3, 1, 7, 2, 4};
+  /* A stop that is not due gives its turn to the cheapest recipe, which has the most to gain. */
+  const int64_t lap = turn / KD_COUNT(stops);
+  const stop *here = &stops[turn % KD_COUNT(stops)];
+  const bool due = lap % here->every == here->every - 1;
+  const int64_t visit = due ? lap / here->every : turn / 2;
+  if (!due) here = &stops[1];
+  kd_scope narrowed = scope;
+  if (!(scope.wanted & KD_ALL_OPS)) narrowed.wanted |= op_at(here->ops & scope.allowed, visit);
+  const int64_t focus = spreads[visit % KD_SPREADS];
+  /* With gradients alone on offer, the recipes that are cheap for the others are not. */
+  const kd_recipe recipe = here->ops & scope.allowed ? here->recipe : KD_PAST_16_BITS;
+  return kd_draw_shape(draw, narrowed, recipe, focus, shape) ||
+         kd_draw_shape(draw, scope, recipe, focus, shape);
+}
