@@ -69,6 +69,8 @@ static _Noreturn void become_host(const kd_plugin *plugin, const char *runtime, 
   if (runtime) {
     const char *preload = getenv("LD_PRELOAD");
     setenv("KERNDIFF_USER_PRELOAD", preload ? preload : "", 1);
+    /* gcc's ASan looks for __cxa_throw once, at the start, and does not load it itself. */
+    if (strstr(runtime, "libasan")) prepend_variable("LD_PRELOAD", "libstdc++.so.6");
     prepend_variable("LD_PRELOAD", runtime);
   }
   prepend_variable("ASAN_OPTIONS",

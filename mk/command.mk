@@ -16,7 +16,9 @@ endif
 CORE_FLAGS := -std=c11 -D_GNU_SOURCE -I. -Iinclude -I$(BUILD) -fvisibility=hidden $(WARNINGS) \
               $(if $(LIBFUZZER),-DKD_LIBFUZZER) $(if $(SANITIZE),-DKD_SANITIZED)
 # Plugins find libFuzzer's hooks in the command. fuzz/engine.c overrides three of them.
-CORE_LIBRARIES := $(if $(LIBFUZZER),-Xlinker --allow-multiple-definition $(LIBFUZZER) -lstdc++) \
+# Its C++ runtime is private, so that a plugin can bring a newer one, as conda's libraries do.
+PRIVATE_CXX := -l:libstdc++.a -static-libgcc -Wl,--exclude-libs=libstdc++.a:libgcc_eh.a
+CORE_LIBRARIES := $(if $(LIBFUZZER),-Xlinker --allow-multiple-definition $(LIBFUZZER) $(PRIVATE_CXX)) \
                   -rdynamic -lz -lm -ldl -lpthread
 
 TIDY += $(LIBRARY_SOURCES) $(COMMAND_SOURCES)
