@@ -54,13 +54,16 @@ int kd_complain(const kd_error *error);
 /* Of two exit codes, the one that applies first. */
 int kd_first_code(int a, int b);
 
+typedef struct kd_comparer kd_comparer;
+
 /* One run of a command over its targets. */
 typedef struct {
   const kd_arguments *arguments;
   kd_report report;
-  bool stores; /* findings go to the corpus */
-  bool quiet;  /* the standard output is for something other than the terminal's report */
-  int code;    /* of the errors so far */
+  bool stores;           /* findings go to the corpus */
+  bool quiet;            /* the standard output is for something other than the terminal's report */
+  int code;              /* of the errors so far */
+  kd_comparer *comparer; /* NULL without --baseline */
 } kd_run;
 
 /* Loads the first `count` words as targets. False, with run->code set, if any is wrong. */
@@ -74,6 +77,13 @@ void kd_run_settle(kd_run *run, kd_result *result);
 void kd_run_trouble(kd_run *run, const kd_error *error);
 /* Writes the reports, frees the run and gives the exit code. */
 int kd_run_finish(kd_run *run);
+
+/* A run's dealings with --baseline, in their order. Each does nothing if there is none. */
+bool kd_read_baseline(kd_run *run, kd_error *error);
+void kd_try_baseline(kd_run *run, kd_result *result); /* runs its cases */
+void kd_mark_known(kd_run *run, kd_result *result);   /* whenever the findings change */
+void kd_note_gone(kd_run *run, kd_result *result);
+void kd_finish_baseline(kd_run *run); /* rewrites it if that was asked for */
 
 const char *kd_corpus_of(const kd_arguments *arguments);
 /* Reads --workload, if it was given, and divides its channels. */

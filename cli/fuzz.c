@@ -72,8 +72,8 @@ static void fuzz_target(kd_run *run, kd_result *result, void *context) {
   kd_error error;
   if (cached && kd_read_packed(cache, &bytes, &length, &error) && length == sizeof *pool)
     memcpy(pool, bytes, length);
-  if (!(stored.count && session->settings->fail_fast) && !kd_fuzz(session, plan, pool, &error))
-    kd_run_trouble(run, &error);
+  const bool fails_already = stored.count && session->settings->fail_fast && !run->comparer;
+  if (!fails_already && !kd_fuzz(session, plan, pool, &error)) kd_run_trouble(run, &error);
   add_stored(session, &stored);
   /* Losing a cache is no failure. */
   if (cached && (run->arguments->corpus || kd_is_folder(corpus)) && session->tally.cases)

@@ -63,9 +63,26 @@ static void store_findings(kd_session *session) {
   }
 }
 
+static void on_findings(kd_session *session) {
+  for (int i = 0; i < current->report.count; i++)
+    if (session == &current->report.results[i].session)
+      kd_mark_known(current, &current->report.results[i]);
+  store_findings(session);
+}
+
 static void on_interrupt(int number) {
   (void)number;
   kd_interrupted = true;
+}
+
+static bool can_write(const char *path, kd_error *error) {
+  if (!path) return true;
+  const char *slash = strrchr(path, '/');
+  char *folder = kd_format("%.*s.", slash ? (int)(slash + 1 - path) : 0, path);
+  const bool fine = kd_is_folder(folder) && !kd_is_folder(path);
+  free(folder);
+  return fine || kd_fail(error, "cannot write %s: %s", path,
+                         kd_is_folder(path) ? "it is a folder" : "there is no such folder");
 }
 
 /* A mistaken path is told before the work, not after it. */
@@ -73,23 +90,14 @@ static bool check_paths(const kd_run *run, kd_error *error) {
   const char *corpus = kd_corpus_of(run->arguments);
   if (run->stores && !kd_is_folder(corpus) && (access(corpus, F_OK) == 0 || errno == ENOTDIR))
     return kd_fail(error, "--corpus: %s is not a folder", corpus);
-  for (int format = 0; format < KD_COUNT(formats); format++) {
-    const char *path = file_for(run->arguments, format);
-    if (!path) continue;
-    const char *slash = strrchr(path, '/');
-    char *folder = kd_format("%.*s.", slash ? (int)(slash + 1 - path) : 0, path);
-    const bool fine = kd_is_folder(folder) && !kd_is_folder(path);
-    free(folder);
-    if (!fine)
-      return kd_fail(error, "cannot write %s: %s", path,
-                     kd_is_folder(path) ? "it is a folder" : "there is no such folder");
-  }
-  return true;
+  for (int format = 0; format < KD_COUNT(formats); format++)
+    if (!can_write(file_for(run->arguments, format), error)) return false;
+  return !run->arguments->update_baseline || can_write(run->arguments->baseline, error);
 }
 
 static void open_target(kd_run *run, kd_result *result) {
   kd_error error;
-  result->session.observer = (kd_observer){kd_show_progress, store_findings};
+  result->session.observer = (kd_observer){kd_show_progress, on_findings};
   result->ready =
       kd_session_open(&result->session, result->argument, &run->arguments->settings, &error);
   if (result->ready) return;
@@ -114,7 +122,7 @@ bool kd_run_open(kd_run *run, const kd_arguments *arguments, int count, bool sto
   sigaction(SIGINT, &action, NULL);
   sigaction(SIGTERM, &action, NULL);
   kd_error error;
-  if (!check_paths(run, &error)) kd_run_trouble(run, &error);
+  if (!check_paths(run, &error) || !kd_read_baseline(run, &error)) kd_run_trouble(run, &error);
   for (int i = 0; i < count && !run->code; i++) {
     run->report.results[i].argument = arguments->words.words[i];
     open_target(run, &run->report.results[i]);
@@ -149,8 +157,11 @@ static void check_target(kd_run *run, kd_result *result, bool strict,
   kd_session *session = &result->session;
   const double started = kd_now();
   kd_probe(session, strict);
+  kd_try_baseline(run, result);
+  on_findings(session);
   result->seconds = kd_now() - started;
   check(run, result, context);
+  kd_note_gone(run, result);
   kd_runner_stop(&session->runner);
   result->seconds = kd_now() - started;
   kd_run_settle(run, result);
@@ -164,7 +175,7 @@ void kd_run_each(kd_run *run, bool strict, void (*check)(kd_run *, kd_result *, 
     if (result->ready && stopped)
       result->unchecked = kd_format("--fail-fast stopped the run before it");
     if (result->ready && !stopped) check_target(run, result, strict, check, context);
-    stopped |= run->arguments->settings.fail_fast && result->session.findings.count;
+    stopped |= run->arguments->settings.fail_fast && kd_findings_new(&result->session.findings);
     kd_clear_progress();
     if (!run->quiet) kd_print_result(stdout, &run->report, result);
   }
@@ -190,17 +201,19 @@ int kd_run_finish(kd_run *run) {
   kd_report *report = &run->report;
   kd_clear_progress();
   if (!run->quiet) kd_print_comparisons(stdout, report);
+  kd_finish_baseline(run);
   report->interrupted = kd_interrupted;
   for (int format = 0; format < KD_COUNT(formats) && report->command; format++)
     if (file_for(run->arguments, format)) write_report(run, format);
   for (int i = 0; i < report->comparison_count; i++)
     kd_difference_free(&report->comparisons[i].difference);
   for (kd_result *result = report->results; result < report->results + report->count; result++) {
-    if (kd_findings_reported(&result->session.findings))
+    if (kd_findings_new(&result->session.findings))
       run->code = kd_first_code(run->code, KD_EXIT_FINDINGS);
     if (result->unchecked) run->code = kd_first_code(run->code, KD_EXIT_UNCHECKED);
     kd_session_close(&result->session);
     kd_command_free(&result->fixed);
+    kd_command_free(&result->gone);
     free(result->unchecked);
     free(result->timings);
   }

@@ -112,8 +112,9 @@ void kd_print_markup(FILE *out, const char *text) {
 
 char *kd_identity_text(const kd_identity *identity) {
   char *features = kd_features_text(identity->features);
-  char *text = kd_format("%s in %s%s%s", kd_kind_names[identity->kind], kd_ops[identity->op].name,
-                         features[0] ? " with " : "", features);
+  char *text = kd_format("%s in %s%s%s",
+                         identity->kind < KD_KINDS ? kd_kind_names[identity->kind] : "any failure",
+                         kd_ops[identity->op].name, features[0] ? " with " : "", features);
   free(features);
   return text;
 }

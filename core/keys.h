@@ -5,7 +5,7 @@
 #include "core/lexer.h"
 #include "core/text.h"
 
-enum { KD_MAX_KEYS = 40, KD_MAX_FILE_VALUES = 1 << 26 };
+enum { KD_MAX_KEYS = 40 };
 
 typedef struct {
   kd_word name;

@@ -146,3 +146,9 @@ char *kd_quoted_value(const char *line, const char *key) {
   free(value);
   return NULL;
 }
+
+char *kd_next_quoted(kd_lexer *lexer) {
+  char *value = kd_allocate(strlen(lexer->at) + 1, 1);
+  lexer->at = unquote(past_blanks(lexer->at), value);
+  return value;
+}

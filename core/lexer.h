@@ -30,4 +30,7 @@ char *kd_rest_of_line(kd_lexer *lexer);
  * to free; or NULL. */
 char *kd_quoted_value(const char *line, const char *key);
 
+/* One such value, for the caller to free. */
+char *kd_next_quoted(kd_lexer *lexer);
+
 #endif

@@ -188,18 +188,24 @@ bool kd_parse_file_under(const kd_profile *override, const char *name, const cha
   *file = (kd_file){0};
   if (length > KD_MAX_TEXT)
     return kd_fail(error, "%s: a case file is limited to %d MiB", name, KD_MAX_TEXT >> 20);
-  parser p = {
-      .file = file, .override = override, .values_left = KD_MAX_FILE_VALUES, .error = error};
-  char *plain = kd_plain_text(text, length, &p.line);
-  if (!plain) return kd_fail(error, "%s:%d: a NUL byte: this is not a text file", name, p.line);
+  int line;
+  char *plain = kd_plain_text(text, length, &line);
+  if (!plain) return kd_fail(error, "%s:%d: a NUL byte: this is not a text file", name, line);
+  int64_t values_left = KD_MAX_FILE_VALUES;
+  const bool fine = kd_parse_part(name, (kd_lexer){plain, 1}, override, &values_left, file, error);
+  free(plain);
+  return fine;
+}
 
-  file->profiles = kd_allocate(1, sizeof(kd_profile));
+bool kd_parse_part(const char *name, kd_lexer part, const kd_profile *override,
+                   int64_t *values_left, kd_file *file, kd_error *error) {
+  parser p = {part, .file = file, .override = override, .values_left = *values_left,
+              .error = error};
+  *file = (kd_file){.profiles = kd_allocate(1, sizeof(kd_profile)), .profile_count = 1};
   file->profiles[0] = *override;
-  file->profile_count = 1;
-  p.lexer = (kd_lexer){plain, 1};
   bool fine = true;
   for (advance(&p); fine && p.word.text[0];) fine = parse_statement(&p);
-  free(plain);
+  *values_left = p.values_left;
   if (fine) return true;
   const bool newer = file->newer;
   kd_file_free(file);

@@ -3,9 +3,11 @@
 #define KD_CORE_TEXT_H
 
 #include "core/case.h"
+#include "core/lexer.h"
 #include "core/profile.h"
 
 enum { KD_FORMAT = 1, KD_MAX_TEXT = 1 << 26, KD_MAX_CALLS = 1 << 13 };
+enum { KD_MAX_FILE_VALUES = 1 << 26 };
 
 /* What a file says about one call besides its kd_case. */
 typedef struct {
@@ -40,6 +42,9 @@ bool kd_parse_file(const char *name, const char *text, size_t length, kd_file *f
 /* The same, as if each `profile` line ended with these settings. */
 bool kd_parse_file_under(const kd_profile *override, const char *name, const char *text,
                          size_t length, kd_file *file, kd_error *error);
+/* The same for a part of a file, already plain. The parts share one allowance of values. */
+bool kd_parse_part(const char *name, kd_lexer part, const kd_profile *override,
+                   int64_t *values_left, kd_file *file, kd_error *error);
 void kd_file_free(kd_file *file);
 
 /* A parsed entry lacks the inputs that are `ramp`, `random:SEED` or left out, so that a file of

@@ -58,3 +58,13 @@ def run_emitted_c(folder, program, *link):
     flags = ["-Wall", "-Werror", "-Wno-unused-function", "-I", ROOT / "include"]
     subprocess.run(["cc", *flags, "repro.c", *link, "-lm", "-o", "repro"], cwd=folder, check=True)
     return subprocess.run([folder / "repro"], capture_output=True, text=True, check=False)
+
+
+@pytest.fixture(scope="session")
+def switchable(tmp_path_factory):
+    """tests/targets/switchable.c as a plugin. Its options name the faults that it has."""
+    path = tmp_path_factory.mktemp("plugin") / "switchable.so"
+    source = ROOT / "tests/targets/switchable.c"
+    flags = ["-O1", "-shared", "-fPIC", f"-I{ROOT}/include"]
+    subprocess.run(["cc", *flags, source, "-o", path], check=True)
+    return path

@@ -1,0 +1,108 @@
+"""The HTML, Markdown and JUnit reports."""
+
+import re
+import shutil
+import subprocess
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import pytest
+from conftest import ROOT
+
+FORMATS = ["--html", "r.html", "--markdown", "r.md", "--junit", "r.xml"]
+HOSTILE = "</dd><img src=x onerror=alert(1)>]]>&amp;\"' | ```\n# @all [a](b) \x1b[2J \udcff"
+
+
+class Page(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(text)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.fixture
+def mixed(kerndiff, switchable):
+    """A run with a target that fails, one that passes and one that cannot be checked."""
+    targets = [f"{switchable}:nan", switchable, f"{switchable}:unavailable"]
+    flags = ["--size", "small", *FORMATS]
+    return kerndiff("conform", *targets, *flags, report=True)
+
+
+def test_each_format_tells_failed_passed_and_not_offered_apart(mixed, tmp_path):
+    replay = mixed.findings[0]["replay"]
+    markdown = (tmp_path / "r.md").read_text()
+    assert "| operator `maxpool` | **failed** | passed | not checked |" in markdown
+    assert replay in markdown
+    assert "| type `f64` | not offered | not offered | not checked |" in markdown
+
+    page = Page((tmp_path / "r.html").read_text())
+    states = {attributes.get("data-state") for _, attributes in page.tags}
+    assert states >= {"failed", "passed", "not offered", "not checked"}
+    assert replay in page.text and ("table", {"class": "grid"}) in page.tags
+    assert not [tag for tag, a in page.tags if "src" in a or a.get("href", "#")[0] != "#"]
+
+    failing, passing, unchecked = ElementTree.parse(tmp_path / "r.xml").getroot()
+    for suite in (failing, passing, unchecked):
+        counted = [len(suite.findall(path)) for path in ("testcase", ".//failure", ".//skipped")]
+        assert counted == [int(suite.get(name)) for name in ("tests", "failures", "skipped")]
+    assert int(failing.get("failures")) == len(mixed.findings)
+    assert replay in failing.find(".//failure").text
+    assert passing.get("failures") == "0" and unchecked.get("tests") == unchecked.get("skipped")
+
+
+def test_a_fault_of_every_type_fails_every_type(kerndiff, tmp_path):
+    flags = ["--ops", "maxpool", "--dtypes", "f32,f64,i8", "--runs", 1500, "--seed", 1]
+    kerndiff("fuzz", "faulty:fault=nan_overwritten", *flags, *FORMATS)
+    rows = dict(re.findall(r"\| type `(\w+)` \| (.*) \|", (tmp_path / "r.md").read_text()))
+    assert [rows[name] for name in ("f64", "i8", "u8")] == ["**failed**", "passed", "untested"]
+
+
+def test_a_targets_texts_stay_text(kerndiff, switchable, tmp_path):
+    (tmp_path / "a.case").write_text("maxpool c=2 size=2 kernel=1")
+    target = f"{switchable}:{HOSTILE}".replace("\udcff", "")
+    environment = {"HOSTILE_TEXT": HOSTILE}
+    flags = ["--json", "-", *FORMATS]
+    assert kerndiff("replay", target, "a.case", *flags, env=environment).code == 1
+
+    shown = HOSTILE.split("\n")[0]
+    page = Page((tmp_path / "r.html").read_text())
+    assert shown in page.text and "img" not in [tag for tag, _ in page.tags]
+    assert shown in ElementTree.parse(tmp_path / "r.xml").find(".//failure").text
+    markdown = (tmp_path / "r.md").read_text()
+    prose = re.sub(r"(?<!`)(`+)(?!`).*?(?<!`)\1(?!`)", "", markdown, flags=re.DOTALL)
+    assert shown in markdown and "\x1b" not in markdown
+    assert not re.search(r"<img|@all|\[a\]", prose)
+    assert len(re.findall(r"(?<!\\)\|", re.search(r"^\| \|.*", markdown, re.MULTILINE)[0])) == 3
+
+
+def test_the_manual_lists_every_json_field(kerndiff, switchable):
+    flags = ["--runs", 300, "--seed", 1, "--dtypes", "f32", "--ops", "maxpool"]
+    result = kerndiff("fuzz", f"{switchable}:nan", *flags, report=True)
+    manual = (ROOT / "docs/reports.md").read_text()
+    fields = {*result.report, *result.target, *result.findings[0]}
+    assert [field for field in fields if f"`{field}`" not in manual] == []
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
+def test_the_page_filters_and_fits_a_phone(mixed, tmp_path):
+    script = """<script>onload = () => {
+      const form = document.querySelector("form"), shown = () => [".row", "article"].map(
+        kind => document.querySelectorAll(kind + ":not([hidden])").length).join("+");
+      const steps = [() => form[0].value = "F64", () => form[0].value = "nan in maxpool:",
+                     () => (form[0].value = "operator-less", form[1].checked = true)];
+      document.body.style.width = "360px";
+      const fits = document.body.scrollWidth <= 360;
+      document.title = [fits, ...steps.map(step => (step(), form.oninput(), shown()))].join(" ");
+    }</script>"""
+    page = tmp_path / "driven.html"
+    page.write_text((tmp_path / "r.html").read_text() + script)
+    flags = ["--headless", "--no-sandbox", "--disable-background-networking", "--dump-dom"]
+    command = ["chromium", *flags, f"--user-data-dir={tmp_path}/profile", page.as_uri()]
+    dom = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert f"<title>true 1+0 0+{len(mixed.findings)} 0+0</title>" in dom
