@@ -15,7 +15,8 @@ typedef struct {
 } inquiry;
 
 static void run(const inquiry *q, const kd_sequence *sequence, bool fresh, kd_verdict *verdict) {
-  if (fresh && q->session->runner.channel->journaled) kd_runner_stop(&q->session->runner);
+  const kd_channel *channel = q->session->runner.channel;
+  if (fresh && (channel->returns || channel->journaled)) kd_runner_stop(&q->session->runner);
   kd_session_progress(q->session, "shrinking");
   kd_session_run(q->session, sequence, q->profile, verdict);
 }
