@@ -88,37 +88,53 @@ static void add_emulating_compiler(kd_command *command) {
   kd_command_add(command, "-I%s/include", kd_home());
 }
 
-/* Rewrites preprocessed text into a file of the cache, named by the text, and adds that to `link`.
- * One that is already there is left alone, as its date is part of the library's key. */
-static bool add_rewritten(const char *text, kd_command *link, kd_error *error) {
-  char *rewritten, cause[KD_CUDA_ERROR_SIZE], *folder = kd_cache_folder();
-  size_t length;
-  FILE *out = kd_open_text(&rewritten, &length);
-  bool fine = kd_rewrite_cuda(text, out, cause, sizeof cause) || kd_fail(error, "%s", cause);
-  fclose(out);
-  kd_command_add(link, "%s/%016llx.ii", folder, (unsigned long long)kd_hash(0, rewritten, length));
-  const char *path = link->words[link->count - 1];
-  if (fine && access(path, R_OK) != 0) fine = kd_write_file(path, rewritten, length, error);
-  free(rewritten);
-  free(folder);
+static bool rewrite_file(const char *path, FILE *out, kd_error *error) {
+  FILE *in = fopen(path, "r");
+  char *text = NULL, cause[KD_CUDA_ERROR_SIZE];
+  size_t capacity = 0;
+  bool fine = (in && getdelim(&text, &capacity, '\0', in) > 0) ||
+              kd_fail_as(error, KD_OWN_FAILURE, "cannot read %s: %s", path, strerror(errno));
+  if (fine && !kd_rewrite_cuda(text, out, cause, sizeof cause)) fine = kd_fail(error, "%s", cause);
+  if (in) fclose(in);
+  free(text);
   return fine;
 }
 
-static bool add_cuda_file(const char *source, const kd_command *flags, kd_command *link,
-                          kd_error *error) {
+static bool preprocess(const char *source, const kd_command *flags, const char *into,
+                       kd_error *error) {
   kd_command command = {0};
   add_emulating_compiler(&command);
-  kd_command_add_split(&command, "-include cuda_runtime.h -E");
   for (int i = 0; i < flags->count; i++)
     if (!is_host_input(flags->words[i])) kd_command_add(&command, "%s", flags->words[i]);
-  kd_command_add(&command, "-xc++");
+  kd_command_add_split(&command, "-include cuda_runtime.h -E -xc++");
   add_file(&command, source);
+  kd_command_add(&command, "-o%s", into);
   char *output;
-  const bool fine = kd_command_run(&command, &output)
-                        ? add_rewritten(output, link, error)
-                        : kd_fail(error, "it does not compile:\n%s", output);
+  const bool fine =
+      kd_command_run(&command, &output) ||
+      kd_fail_as(error, strstr(output, strerror(ENOSPC)) ? KD_OWN_FAILURE : KD_BAD_INPUT,
+                 "it does not compile:\n%s", output);
   free(output);
   kd_command_free(&command);
+  return fine;
+}
+
+/* Rewrites a source into a file of the cache, named by its text, and adds that to `link`. One that
+ * is already there is left alone, as its date is part of the library's key. */
+static bool add_cuda_file(const char *source, const kd_command *flags, kd_command *link,
+                          kd_error *error) {
+  char *text, *folder = kd_cache_folder(), *draft = kd_format("%s/%d.ii", folder, (int)getpid());
+  size_t length;
+  FILE *out = kd_open_text(&text, &length);
+  bool fine = preprocess(source, flags, draft, error) && rewrite_file(draft, out, error);
+  fclose(out);
+  unlink(draft);
+  kd_command_add(link, "%s/%016llx.ii", folder, (unsigned long long)kd_hash(0, text, length));
+  const char *path = link->words[link->count - 1];
+  if (fine && access(path, R_OK) != 0) fine = kd_write_file(path, text, length, error);
+  free(text);
+  free(draft);
+  free(folder);
   return fine;
 }
 

@@ -111,7 +111,7 @@ private:
     size_t at = 0;
     while (seen[at] == guard_value) at++;
     snprintf(call->message, KD_MESSAGE_SIZE,
-             "a write out of bounds on the device, at byte %td of %s, which has %zu",
+             "a write out of bounds on the CUDA device, at byte %td of %s, which has %zu",
              zone + at - data_, name, bytes_);
     return KD_FAILED;
   }

@@ -10,7 +10,7 @@
 #include <string.h>
 
 #include "check/worker.h"
-#include "core/text.h"
+#include "corpus/corpus.h"
 
 enum { OURS, PEER, COPY, PLUGINS };
 enum { WARM_UPS = 4, RUNS = 21 };
@@ -32,20 +32,6 @@ static const kd_target *load(const char *path) {
   if (target->unavailable) quit(EXIT_UNAVAILABLE, path, target->unavailable);
   if (target->abi < 2 || !target->measure) quit(EXIT_USAGE, path, "it has no `measure`");
   return target;
-}
-
-static kd_file read_workload(const char *path) {
-  FILE *in = fopen(path, "r");
-  char *text = NULL;
-  size_t capacity = 0;
-  const ssize_t length = in ? getdelim(&text, &capacity, '\0', in) : -1;
-  if (length < 0) quit(EXIT_USAGE, path, in ? "it is empty" : strerror(errno));
-  fclose(in);
-  kd_file file;
-  kd_error error;
-  if (!kd_parse_file(path, text, length, &file, &error)) quit(EXIT_USAGE, path, error.text);
-  free(text);
-  return file;
 }
 
 static int by_size(const void *a, const void *b) {
@@ -91,7 +77,9 @@ static void print_goal(const char *what, double value, double goal) {
 
 int main(int count, char **arguments) {
   if (count != 2 + PLUGINS) quit(EXIT_USAGE, "usage", "WORKLOAD OURS.so PEER.so COPY.so");
-  kd_file file = read_workload(arguments[1]);
+  kd_file file;
+  kd_error error;
+  if (!kd_read_cases(arguments[1], NULL, &file, &error)) quit(EXIT_USAGE, "workload", error.text);
   if (file.count == 0) quit(EXIT_USAGE, arguments[1], "it has no case");
   const kd_target *targets[PLUGINS];
   for (int i = 0; i < PLUGINS; i++) targets[i] = load(arguments[2 + i]);
