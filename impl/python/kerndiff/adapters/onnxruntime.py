@@ -5,8 +5,10 @@ which onnxruntime fuses into kernels of their own: Transpose for channels last, 
 and QuantizeLinear for an average of 8-bit integers.
 """
 
+import numpy as np
+
 from kerndiff.adapter import Adapter, Program
-from kerndiff.call import Call, Status
+from kerndiff.call import OPERATORS, Call, Status, Window
 from kerndiff.options import Options
 
 PREAMBLE = """\
@@ -37,7 +39,7 @@ QUANTIZATION = """, [
 ]"""
 
 PROFILE = "nan=ignore ties=first index=nchw last_window=drop validates=yes"
-OPERATORS = {"max": "MaxPool", "avg": "AveragePool"}
+NODES = {"max": "MaxPool", "avg": "AveragePool"}
 AUTO_PADS = {"valid": "VALID", "same_upper": "SAME_UPPER", "same_lower": "SAME_LOWER"}
 TYPES = {
     "float32": "FLOAT",
@@ -76,6 +78,14 @@ class OnnxRuntime(Adapter):
             errors.InvalidGraph,
             errors.RuntimeException,
         )
+        if opset >= SINCE["max"]["argmax"] and self._leading_nan_wins():
+            self.profile += " maxpool_argmax.nan=leading"
+
+    def _leading_nan_wins(self) -> bool:
+        """Indices have a kernel of their own, whose rule for NaN differs between releases."""
+        window = Window((2,), (1,), (2,), (1,), (1,), (0,), (0,), "valid", False, False)
+        call = Call(OPERATORS["maxpool_argmax"], "float32", "channels_first", 1, (1, 1, 2), window)
+        return bool(np.isnan(self.run(call, {"x": np.array([[[np.nan, 0]]], np.float32)})[0]).any())
 
     def program(self, call: Call) -> Program:
         op = call.op
@@ -136,7 +146,7 @@ def _nodes(call: Call, attributes: dict[str, object]) -> list[str]:
     for step, (operator, more, text) in enumerate(before):
         source, x = x, f"x{step}"
         nodes.append(f"{operator!r}, {[source, *more]}, {[x]}{text}")
-    operator = ("Global" if _is_global(call) else "") + OPERATORS[call.op.reduction]
+    operator = ("Global" if _is_global(call) else "") + NODES[call.op.reduction]
     text = "".join(f", {key}=${key}" for key in attributes)
     nodes.append(f"{operator!r}, {[x]}, {[name(output, 0) for output in call.op.outputs]}{text}")
     for output in call.op.outputs:

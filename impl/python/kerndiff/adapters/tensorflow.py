@@ -21,8 +21,8 @@ tf.config.threading.set_inter_op_parallelism_threads(1)
 
 # Each operator and rank has a kernel of its own, and oneDNN replaces some of them.
 PROFILE = (
-    "nan=ignore ties=first accumulate=storage validates=yes "
-    "maxpool_argmax.nan=leading maxpool_grad.nan=leading"
+    "nan=ignore ties=first accumulate=storage subnormals=flush validates=yes "
+    "maxpool_argmax.nan=leading maxpool_grad.nan=leading maxpool_grad.3d.ties=all"
 )
 
 # How TensorFlow says that this device has no kernel for a type or a layout.
