@@ -96,7 +96,7 @@ static inline kd_feature kd_first_feature(kd_features features) {
 }
 #define KD_EACH_FEATURE(feature, features)                                                         \
   for (kd_features feature##s_left = (features), feature;                                          \
-       feature##s_left && (feature = kd_first_feature(feature##s_left), true);                     \
+       feature##s_left && ((feature) = kd_first_feature(feature##s_left), true);                   \
        feature##s_left &= feature##s_left - 1)
 
 /* The group that a feature is in, or nothing. */

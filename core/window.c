@@ -41,7 +41,7 @@ kd_frame kd_frame_of_cover(const kd_cover *cover) {
 static int64_t cell_at(const kd_frame *frame, const int64_t at[KD_MAX_SPATIAL]) {
   const kd_shape *shape = frame->shape;
   int64_t cell = 0;
-  for (int axis = 0; axis < shape->window.rank; axis++)
+  for (int axis = 0; axis < KD_MAX_SPATIAL; axis++)
     cell = cell * shape->size[KD_SPATIAL + axis] + frame->reach[axis].start +
            at[axis] * shape->window.dilation[axis];
   return cell;
