@@ -8,11 +8,6 @@
 #include "check/plugin.h"
 #include "core/files.h"
 
-/* Undefined behaviour that correct kernels commonly have, and that does them no harm, is let be. */
-#define CHECKS "-fsanitize=address,undefined -fno-sanitize-recover=all "
-#define LET_BE                                                                                     \
-  "alignment,shift-base,float-cast-overflow,pointer-overflow,nonnull-attribute,vla-bound,vptr"
-
 char *kd_cache_folder(void) {
   const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
   char *folder = cache && *cache ? kd_format("%s/kerndiff", cache)
@@ -31,7 +26,7 @@ void kd_add_compiler(kd_command *command, bool cplusplus) {
                  clang       ? cplusplus ? "clang++" : "clang"
                  : cplusplus ? "g++"
                              : "gcc");
-  kd_command_add_split(command, "-shared -fPIC -O1 -g " CHECKS "-fno-sanitize=" LET_BE);
+  kd_command_add_split(command, "-shared -fPIC -O1 -g " KD_CHECKS);
   if (cplusplus) kd_command_add(command, "-std=gnu++17");
   if (clang) kd_command_add_split(command, "-fno-sanitize=function -Qunused-arguments");
 #ifdef KD_LIBFUZZER

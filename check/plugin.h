@@ -32,6 +32,11 @@ typedef struct {
 
 extern const kd_builtin kd_builtins[]; /* ends with a NULL name */
 
+/* Undefined behaviour that correct kernels commonly have, and that does them no harm, is let be. */
+#define KD_CHECKS                                                                                  \
+  "-fsanitize=address,undefined -fno-sanitize-recover=all -fno-sanitize="                          \
+  "alignment,shift-base,float-cast-overflow,pointer-overflow,nonnull-attribute,vla-bound,vptr"
+
 /* These give the path of a library in the cache, for the caller to free. */
 bool kd_compile_c(const char *source, const kd_loading *loading, char **path, kd_error *error);
 bool kd_compile_cuda(const char *source, const kd_loading *loading, char **path, kd_error *error);

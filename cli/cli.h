@@ -17,6 +17,7 @@ enum {
   KD_WORKLOADS = 1 << 6,
   KD_EMITS = 1 << 7,
   KD_TIMES = 1 << 8,
+  KD_WRITES = 1 << 9, /* a file */
 };
 
 /* A text or a number that was not given is NULL or -1. */
@@ -41,8 +42,8 @@ typedef struct {
 } kd_cli_command;
 
 extern const kd_cli_command kd_fuzz_command, kd_conform_command, kd_replay_command,
-    kd_minimize_command, kd_eval_command, kd_probe_command, kd_corpus_command, kd_targets_command,
-    kd_bench_command;
+    kd_minimize_command, kd_eval_command, kd_probe_command, kd_corpus_command, kd_init_command,
+    kd_harness_command, kd_targets_command, kd_bench_command;
 
 /* `words` are those after the command's name, up to a NULL. */
 bool kd_parse_arguments(const kd_cli_command *command, char **words, kd_arguments *arguments,

@@ -13,7 +13,7 @@ char *kd_result_version(const kd_result *result) {
   return kd_format("%s%semulated on the host", version, version[0] ? ", " : "");
 }
 
-static char *profile_text(const kd_profile *profile) {
+char *kd_profile_text(const kd_profile *profile) {
   char *text;
   size_t length;
   FILE *out = kd_open_text(&text, &length);
@@ -22,7 +22,7 @@ static char *profile_text(const kd_profile *profile) {
   return text;
 }
 
-char *kd_result_profile(const kd_result *result) { return profile_text(&result->session.shown); }
+char *kd_result_profile(const kd_result *result) { return kd_profile_text(&result->session.shown); }
 
 char *kd_result_concessions(const kd_result *result) {
   const kd_profile *shown = &result->session.shown;
@@ -31,7 +31,7 @@ char *kd_result_concessions(const kd_result *result) {
        setting++)
     if (setting->option >= KD_CONVENTIONS && setting->option != KD_VALIDATES)
       kd_profile_set(&concessions, *setting);
-  return profile_text(&concessions);
+  return kd_profile_text(&concessions);
 }
 
 char *kd_features_text(kd_features features) {
@@ -43,7 +43,7 @@ char *kd_features_text(kd_features features) {
   return text;
 }
 
-static void print_shell_word(FILE *out, const char *word) {
+void kd_print_shell_word(FILE *out, const char *word) {
   static const char safe[] =
       "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=:,./@%";
   if (word[0] && !word[strspn(word, safe)]) {
@@ -60,16 +60,16 @@ char *kd_replay_line(const kd_report *report, const kd_result *result, const kd_
   char *text;
   size_t length;
   FILE *out = kd_open_text(&text, &length);
-  print_shell_word(out, report->program);
+  kd_print_shell_word(out, report->program);
   fputs(" replay ", out);
   for (int i = 0; i < report->replay_flags.count; i++) {
-    print_shell_word(out, report->replay_flags.words[i]);
+    kd_print_shell_word(out, report->replay_flags.words[i]);
     fputc(' ', out);
   }
   if (result->argument[0] == '-' || finding->file[0] == '-') fputs("-- ", out);
-  print_shell_word(out, result->argument);
+  kd_print_shell_word(out, result->argument);
   fputc(' ', out);
-  print_shell_word(out, finding->file);
+  kd_print_shell_word(out, finding->file);
   fclose(out);
   return text;
 }

@@ -52,6 +52,7 @@ const char *kd_result_name(const kd_result *result); /* not to be freed */
 char *kd_result_version(const kd_result *result);    /* it says so if the target was emulated */
 char *kd_result_profile(const kd_result *result);
 char *kd_result_concessions(const kd_result *result);
+char *kd_profile_text(const kd_profile *profile);
 char *kd_features_text(kd_features features);
 char *kd_identity_text(const kd_identity *identity); /* "value in maxpool with nhwc channels" */
 /* A line for a shell; NULL if the finding is not stored. */
@@ -65,5 +66,7 @@ void kd_print_plain(FILE *out, const char *text, int indent);
 /* Someone else's text for XML or HTML, in an element or a quoted attribute. What XML cannot hold
  * becomes U+FFFD. */
 void kd_print_markup(FILE *out, const char *text);
+/* One word for a shell, quoted if need be. */
+void kd_print_shell_word(FILE *out, const char *word);
 
 #endif

@@ -9,7 +9,7 @@ AGAIN = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell 
 VENV ?= $(BUILD)/venv
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 UNIT_FLAGS := -std=c11 -I. -Iinclude -D_GNU_SOURCE $(WARNINGS)
-TIDY += $(wildcard tests/unit/*.c examples/*.c)
+TIDY += $(wildcard tests/unit/*.c examples/*.c examples/starter/*.c)
 FORMATTED = $(shell find $(filter-out $(BUILD)/,$(wildcard */)) -name build -prune -o \
               \( -name '*.[ch]' -o -name '*.cc' -o -name '*.cu' -o -name '*.cuh' \) -print)
 

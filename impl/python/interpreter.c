@@ -32,12 +32,23 @@ static void find_plugin(void) {
   if (!dladdr(plugin, &info) || !realpath(info.dli_fname, plugin)) plugin[0] = '\0';
 }
 
+/* That of the virtual environment in which pip installed this plugin, if it did. */
+static const char *own_python(void) {
+  static char path[PATH_MAX];
+  const char *end = strstr(plugin, "/lib/kerndiff/targets/");
+  const int prefix = end ? (int)(end - plugin) : 0;
+  snprintf(path, sizeof path, "%.*s/pyvenv.cfg", prefix, plugin);
+  if (!end || access(path, F_OK) != 0) return "python3";
+  snprintf(path, sizeof path, "%.*s/bin/python", prefix, plugin);
+  return path;
+}
+
 static const char *choose_python(void) {
   static char active[PATH_MAX];
   const char *chosen = getenv("KERNDIFF_PYTHON");
   const char *environment = getenv("VIRTUAL_ENV");
   if (chosen) return chosen;
-  if (!environment || !*environment) return "python3";
+  if (!environment || !*environment) return own_python();
   snprintf(active, sizeof active, "%s/bin/python", environment);
   return active;
 }

@@ -10,6 +10,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sysconfig
 import tempfile
 import urllib.parse
 import warnings
@@ -168,13 +169,13 @@ def _checkouts() -> Iterator[Path]:
 
 
 def find_command() -> str:
-    """KERNDIFF_COMMAND, or the build in the checkout that this package came from, or the PATH's."""
+    """KERNDIFF_COMMAND, or the one installed or built with this package, or the PATH's."""
     if chosen := os.environ.get("KERNDIFF_COMMAND"):
         if found := shutil.which(chosen):
             return found
         raise CannotCheck(f"KERNDIFF_COMMAND={chosen} is not a program")
     built = [str(folder.parent.parent / "build" / "kerndiff") for folder in _checkouts()]
-    for candidate in (*built, "kerndiff"):
+    for candidate in (os.path.join(sysconfig.get_path("scripts"), "kerndiff"), *built, "kerndiff"):
         if found := shutil.which(candidate):
             return found
     raise CannotCheck(

@@ -1,0 +1,8 @@
+# OSS-Fuzz also wants homepage, main_repo and primary_contact.
+language: c
+# The cases come from a custom mutator, and kerndiff's own code is not built for MemorySanitizer.
+fuzzing_engines:
+  - libfuzzer
+sanitizers:
+  - address
+  - undefined

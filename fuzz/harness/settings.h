@@ -1,0 +1,8 @@
+/* What `kerndiff harness` works out about a target, and builds into its fuzzer. */
+#ifndef KD_FUZZ_HARNESS_SETTINGS_H
+#define KD_FUZZ_HARNESS_SETTINGS_H
+
+/* The target's options; the words of `offers` to keep to; its profile, with what was probed. */
+extern const char kd_harness_options[], kd_harness_offers[], kd_harness_profile[];
+
+#endif
