@@ -1,0 +1,98 @@
+"""The framework targets, `--like` and the examples.
+
+A library's defects come and go with its releases, so no test here needs one. Findings are brought
+about by holding a library to rules that are not its own.
+"""
+
+import pytest
+from conftest import ROOT
+from python_support import FRAMEWORK_PYTHON, PACKAGE_ENVIRONMENT, needs_library, run_python, write
+
+MAX_POOL = "torch.nn.functional.max_pool2d"
+NAN_CASE = "maxpool layout={} c=2 size=4 kernel=4 pad=0 x=1,nan,2,3, 4,5,6,7"
+
+
+def library(target, *values):
+    return pytest.param(target, *values, marks=needs_library(target.partition(":")[0]), id=target)
+
+
+@pytest.fixture
+def run(kerndiff):
+    return lambda *arguments: kerndiff(*arguments, "--python", FRAMEWORK_PYTHON, report=True)
+
+
+@pytest.mark.parametrize(
+    ("target", "profile", "offers", "runs"),
+    [
+        library("torch", "torch", "f32 f64 f16 bf16 1d 2d padding rectangular ceil", 2000),
+        library("onnxruntime:opset=19", "onnx", "avgpool f32 f16 nchw nhwc rectangular", 500),
+        library("tensorflow", "tensorflow", "avgpool maxpool_argmax f32 nhwc 2d exclude_pad", 500),
+        library("tensorflow:onednn=0", "tensorflow", "maxpool_argmax f32 nhwc 2d padding", 500),
+        library("jax", "jax", "maxpool avgpool avgpool_grad f32 nchw nhwc padding dilation", 60),
+    ],
+)
+def test_a_library_follows_its_preset(run, target, profile, offers, runs):
+    result = run(
+        "fuzz", target, "--profile", profile, "--offers", offers, "--runs", runs, "--seed", 1
+    )
+    # onnxruntime misplaces SAME windows that leave cells out, and `offers` cannot exclude those.
+    excused = "pad=same" if profile == "onnx" else "no case"
+    assert all(excused in finding["case"] for finding in result.findings), result.out
+    assert result.target["cases"] > runs / 2
+
+
+@pytest.mark.parametrize(
+    ("target", "rule", "layout", "call"),
+    [
+        library("torch", "ignore", "nhwc", "F.max_pool1d("),
+        library("onnxruntime", "propagate", "nchw", "InferenceSession("),
+        library("tensorflow", "propagate", "nhwc", "tf.nn.max_pool1d("),
+        library("jax", "ignore", "nhwc", "lax.reduce_window("),
+    ],
+)
+def test_a_script_shows_the_finding_in_the_library_alone(run, tmp_path, target, rule, layout, call):
+    write(tmp_path / "nan.case", NAN_CASE.format(layout))
+    emit = ["--emit", "python", "-o", "script.py"]
+    result = run("minimize", target, "nan.case", "--profile", f"nan={rule}", *emit)
+    assert [finding["kind"] for finding in result.findings] == ["nan"], result.out + result.err
+    text = (tmp_path / "script.py").read_text()
+    assert call in text
+    assert "kerndiff" not in text
+    done = run_python(tmp_path / "script.py")
+    assert done.returncode == 1
+    assert "expected" in done.stdout, done.stderr
+
+
+@needs_library("onnxruntime")
+def test_an_option_chooses_the_code_path(run, tmp_path):
+    write(tmp_path / "dilated.case", "avgpool size=5 kernel=2 dilation=2 x=ramp")
+    assert run("replay", "onnxruntime:opset=19", "dilated.case").code == 0
+    assert run("replay", "onnxruntime:opset=18", "dilated.case").code == 77
+    wrong = run("replay", "onnxruntime:opset=3", "dilated.case")
+    assert wrong.code == 2
+    assert "opset=3: the choices are" in wrong.err
+
+
+@needs_library("torch")
+def test_a_missing_device_is_no_pass(run):
+    result = run("fuzz", "torch:device=cuda:99", "--runs", 10)
+    assert result.code == 77
+    assert "cuda:99" in result.out + result.err
+
+
+@needs_library("torch")
+def test_the_examples_by_command(run):
+    targets = [f"{ROOT}/examples/pool_torch.py:{name}" for name in ("faulty", "correct")]
+    result = run("fuzz", *targets, "--like", MAX_POOL, "--runs", 1000, "--seed", 1)
+    faulty, correct = result.report["targets"]
+    assert result.code == 1
+    assert {"maxpool", "maxpool_grad"} == {finding["op"] for finding in faulty["findings"]}
+    assert correct["findings"] == []
+    assert correct["cases"] > 500
+
+
+@needs_library("torch")
+def test_the_examples_and_signatures_from_pytest():
+    files = [ROOT / "examples", ROOT / "tests" / "like_checks.py"]
+    done = run_python("-m", "pytest", "-q", "-p", "no:cacheprovider", *files, **PACKAGE_ENVIRONMENT)
+    assert done.returncode == 0, done.stdout + done.stderr
