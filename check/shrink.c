@@ -62,12 +62,16 @@ static void remove_calls(shrinker *s) {
   }
 }
 
+static int64_t taps_in_all(const kd_shape *shape) {
+  return kd_times(kd_operand_count(shape, KD_Y), kd_shape_taps(shape));
+}
+
 /* A step must not bring in an oddity that could fail for reasons of its own, nor much more work. */
 static bool is_plainer(const kd_shape *after, const kd_shape *before) {
   const kd_features oddities = KD_BIT(KD_HAS_PADDING) | KD_BIT(KD_HAS_ANY_PADDING) |
                                KD_BITS(KD_HAS_EMPTY_TENSOR, KD_HAS_EMPTY_WINDOW + 1);
   return kd_within(kd_shape_features(after) & oddities, kd_shape_features(before)) &&
-         kd_shape_work(after) <= kd_max(4096, 2 * kd_shape_work(before));
+         taps_in_all(after) <= kd_max(4096, taps_in_all(before));
 }
 
 static bool try_step(shrinker *s, int which, const kd_step *step, int place, int64_t amount) {
@@ -90,15 +94,28 @@ static bool try_step(shrinker *s, int which, const kd_step *step, int place, int
 
 /* Powers of two keep a size's remainder by any vector width, and so keep a fault in a tail alive.
  */
-static int64_t next_amount(int64_t amount) {
-  return amount == KD_ALL_THE_WAY ? KD_MAX_ELEMENTS : amount > 8 ? amount / 2 : amount - 1;
+static int64_t next_amount(int64_t amount) { return amount > 8 ? amount / 2 : amount - 1; }
+
+/* A large case mostly fails for being past a threshold. Where taking a little does not help, taking
+ * more will not either, and each trial is dear. */
+static bool is_worth_bisecting(shrinker *s, int which, const kd_step *step, int place) {
+  return !kd_has(kd_shape_features(&kd_last_call(s->best)->shape), KD_HAS_LARGE) ||
+         try_step(s, which, step, place, 64) || try_step(s, which, step, place, 2) ||
+         try_step(s, which, step, place, 1);
+}
+
+static void repeat_step(shrinker *s, int which, const kd_step *step, int place) {
+  while (try_step(s, which, step, place, step->has_amount ? KD_ALL_THE_WAY : 1)) continue;
+  if (!step->has_amount || !is_worth_bisecting(s, which, step, place)) return;
+  for (int64_t amount = KD_MAX_ELEMENTS; amount > 0 && !s->spent;)
+    if (!try_step(s, which, step, place, amount)) amount = next_amount(amount);
 }
 
 static void shrink_shapes(shrinker *s, int which) {
   for (const kd_step *step = kd_steps; step < kd_steps + kd_step_count; step++)
-    for (int place = KD_EVERY; place < (int)kd_max(KD_OPERANDS, KD_MAX_SPATIAL); place++)
-      for (int64_t amount = step->has_amount ? KD_ALL_THE_WAY : 1; amount > 0 && !s->spent;)
-        if (!try_step(s, which, step, place, amount)) amount = next_amount(amount);
+    for (int place = KD_EVERY; place < (int)kd_max(KD_OPERANDS, KD_MAX_SPATIAL) && !s->spent;
+         place++)
+      repeat_step(s, which, step, place);
 }
 
 /* Gives these bits to the stored values from `first` on, of `length` in all, that are not zero. */

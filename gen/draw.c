@@ -27,7 +27,9 @@ int64_t kd_near_edge(kd_draw *draw, int64_t most) {
   case SMALL: number = kd_between(draw, 1, 36); break;
   case MEDIUM: number = kd_between(draw, 17, 72); break;
   case ANY:
-    number = kd_one_in(draw, 3) ? kd_between(draw, 129, 320) : kd_between(draw, 65, 136);
+    number = kd_between(draw, 65, 136);
+    if (kd_one_in(draw, 3))
+      number = kd_one_in(draw, 3) ? 10 * kd_between(draw, 10, 32) : kd_between(draw, 129, 320);
     break;
   case VECTORS:
     number = KD_ONE_OF(draw, 4, 8, 8, 8, 16, 16, 16, 32, 32, 32, 64, 64, 128, 256);

@@ -161,13 +161,13 @@ void kd_draw_tiles(kd_draft *draft) {
   /* The most channels, and the most cells along a side, by rank. */
   static const struct {
     int64_t channels, side[KD_MAX_SPATIAL];
-  } blocks[] = {{18, {70, 20, 8}}, {2, {300, 72, 18}}, {72, {40, 12, 5}}, {40, {140, 36, 10}}};
+  } blocks[] = {{18, {70, 20, 8}}, {2, {300, 72, 18}}, {72, {40, 12, 5}}, {48, {140, 40, 10}}};
   kd_draw *draw = draft->draw;
   int64_t *size = draft->shape.size;
   draw_window(draft, 7);
-  const int64_t block = KD_ONE_OF(draw, 0, 0, 0, 1, 1, 2, 2, 3);
+  const int64_t block = KD_ONE_OF(draw, 0, 0, 1, 1, 2, 2, 3, 3);
   const int64_t channels = blocks[block].channels, side = blocks[block].side[kd_last_axis(draft)];
-  if (kd_opts_for(draft, KD_HAS_BATCH, 5)) size[KD_N] = 2;
+  if (kd_opts_for(draft, KD_HAS_BATCH, 8)) size[KD_N] = 2;
   size[KD_C] = kd_between(draw, kd_max(1, channels / 3), channels);
   if (kd_one_in(draw, 2) && size[KD_C] > 4) size[KD_C] = kd_ceil_divide(size[KD_C], 8) * 8;
   const bool equal = kd_one_in(draw, 2);
