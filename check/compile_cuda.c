@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -88,52 +89,71 @@ static void add_emulating_compiler(kd_command *command) {
   kd_command_add(command, "-I%s/include", kd_home());
 }
 
-static bool rewrite_file(const char *path, FILE *out, kd_error *error) {
-  FILE *in = fopen(path, "r");
-  char *text = NULL, cause[KD_CUDA_ERROR_SIZE];
-  size_t capacity = 0;
-  bool fine = (in && getdelim(&text, &capacity, '\0', in) > 0) ||
-              kd_fail_as(error, KD_OWN_FAILURE, "cannot read %s: %s", path, strerror(errno));
-  if (fine && !kd_rewrite_cuda(text, out, cause, sizeof cause)) fine = kd_fail(error, "%s", cause);
-  if (in) fclose(in);
-  free(text);
-  return fine;
-}
-
-static bool preprocess(const char *source, const kd_command *flags, const char *into,
-                       kd_error *error) {
+/* Runs one stage of clang++ on a file, with `scratch` for its output, and gives that as text. */
+static bool run_stage(const char *stage, const kd_command *flags, const char *file,
+                      const char *scratch, char **text, kd_error *error) {
   kd_command command = {0};
   add_emulating_compiler(&command);
   for (int i = 0; i < flags->count; i++)
     if (!is_host_input(flags->words[i])) kd_command_add(&command, "%s", flags->words[i]);
-  kd_command_add_split(&command, "-include cuda_runtime.h -E -xc++");
-  add_file(&command, source);
-  kd_command_add(&command, "-o%s", into);
+  kd_command_add_split(&command, stage);
+  add_file(&command, file);
+  kd_command_add(&command, "-o%s", scratch);
   char *output;
-  const bool fine =
-      kd_command_run(&command, &output) ||
-      kd_fail_as(error, strstr(output, strerror(ENOSPC)) ? KD_OWN_FAILURE : KD_BAD_INPUT,
-                 "it does not compile:\n%s", output);
+  bool fine = kd_command_run(&command, &output) ||
+              kd_fail_as(error, strstr(output, strerror(ENOSPC)) ? KD_OWN_FAILURE : KD_BAD_INPUT,
+                         "it does not compile:\n%s", output);
+  FILE *in = fine ? fopen(scratch, "r") : NULL;
+  size_t capacity = 0;
+  if (fine && (!in || getdelim(text, &capacity, '\0', in) <= 0))
+    fine = kd_fail_as(error, KD_OWN_FAILURE, "cannot read %s: %s", scratch, strerror(errno));
+  if (in) fclose(in);
+  unlink(scratch);
   free(output);
   kd_command_free(&command);
   return fine;
 }
 
-/* Rewrites a source into a file of the cache, named by its text, and adds that to `link`. One that
- * is already there is left alone, as its date is part of the library's key. */
-static bool add_cuda_file(const char *source, const kd_command *flags, kd_command *link,
-                          kd_error *error) {
-  char *text, *folder = kd_cache_folder(), *draft = kd_format("%s/%d.ii", folder, (int)getpid());
+/* Takes preprocessed CUDA through both rewrites, to a file of LLVM IR. */
+static bool lower(const char *cuda, const kd_command *flags, const char *scratch, const char *path,
+                  kd_error *error) {
+  char *cplusplus, *ir = NULL, *checked, cause[KD_CUDA_ERROR_SIZE];
+  char *file = kd_format("%s.ii", scratch);
   size_t length;
-  FILE *out = kd_open_text(&text, &length);
-  bool fine = preprocess(source, flags, draft, error) && rewrite_file(draft, out, error);
+  FILE *out = kd_open_text(&cplusplus, &length);
+  bool fine = kd_rewrite_cuda(cuda, out, cause, sizeof cause) || kd_fail(error, "%s", cause);
   fclose(out);
-  unlink(draft);
-  kd_command_add(link, "%s/%016llx.ii", folder, (unsigned long long)kd_hash(0, text, length));
-  const char *path = link->words[link->count - 1];
-  if (fine && access(path, R_OK) != 0) fine = kd_write_file(path, text, length, error);
-  free(text);
-  free(draft);
+  fine = fine && kd_write_file(file, cplusplus, length, error) &&
+         run_stage(KD_CUDA_IR_FLAGS, flags, file, scratch, &ir, error);
+  unlink(file);
+  out = kd_open_text(&checked, &length);
+  if (fine) kd_check_cuda_copies(ir, out);
+  fclose(out);
+  fine = fine && kd_write_file(path, checked, length, error);
+  free(cplusplus);
+  free(ir);
+  free(checked);
+  free(file);
+  return fine;
+}
+
+/* Adds a source's IR to `link`. That is kept in the cache, under a hash of the preprocessed text,
+ * the flags and `key`. */
+static bool add_cuda_file(const char *source, const kd_command *flags, uint64_t key,
+                          kd_command *link, kd_error *error) {
+  char *cuda = NULL, *folder = kd_cache_folder();
+  char *scratch = kd_format("%s/%d.scratch", folder, (int)getpid());
+  bool fine = run_stage("-include cuda_runtime.h -E -xc++", flags, source, scratch, &cuda, error);
+  if (fine) {
+    for (int i = 0; i < flags->count; i++)
+      key = kd_hash(key, flags->words[i], strlen(flags->words[i]));
+    kd_command_add(link, "%s/%016llx.ll", folder,
+                   (unsigned long long)kd_hash(key, cuda, strlen(cuda)));
+    const char *path = link->words[link->count - 1];
+    fine = access(path, R_OK) == 0 || lower(cuda, flags, scratch, path, error);
+  }
+  free(cuda);
+  free(scratch);
   free(folder);
   return fine;
 }
@@ -157,9 +177,11 @@ static bool compile_emulated(const char *source, const char *cflags, const char 
   sort_flags(cflags, &sources, &flags);
   add_emulating_compiler(&link);
   kd_command_add(&link, "-shared");
+  struct stat built = {0}; /* another build of the emulator may rewrite in another way */
+  stat(runtime, &built);
   bool fine = true;
   for (int i = 0; i < sources.count && fine; i++)
-    fine = add_cuda_file(sources.words[i], &flags, &link, error);
+    fine = add_cuda_file(sources.words[i], &flags, built.st_mtime, &link, error);
   for (int i = 0; i < flags.count; i++) kd_command_add(&link, "%s", flags.words[i]);
   kd_command_add(&link, "%s", runtime);
   fine = fine && kd_compile(&link, path, error);

@@ -20,4 +20,9 @@ enum { KD_CUDA_ERROR_SIZE = 1024 };
  * nothing and returns false, with "file:line: cause" in error. */
 bool kd_rewrite_cuda(const char *source, FILE *out, char *error, size_t error_size);
 
+/* The second rewrite, of the LLVM IR that clang makes from the first with these flags. It writes
+ * the IR with the alignment of each struct copy checked. */
+#define KD_CUDA_IR_FLAGS "-S -emit-llvm -Xclang -disable-llvm-passes"
+void kd_check_cuda_copies(const char *ir, FILE *out);
+
 #endif

@@ -62,6 +62,13 @@ void check_accesses_as_device() {
   memset(loaded, 0, sizeof loaded);
 }
 
+void report_misaligned(const void *address, size_t alignment) {
+  if (running_kernel && space().between_threads.holds(address))
+    fail("a misaligned access: %p is not a multiple of %zu; if the kernel takes only aligned "
+         "tensors, declare align=%zu",
+         address, alignment, alignment);
+}
+
 void begin_atomic() { interruptible = {}; }
 void end_atomic() { interruptible = running_kernel ? space().between_threads : Range{}; }
 

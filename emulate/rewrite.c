@@ -1,17 +1,21 @@
-/* A filter that rewrites preprocessed CUDA source for emulation. The build uses it for cuda-emu;
- * the command calls the same rewriter for a user's file. */
+/* The two rewrites of check/cuda_source.h as a filter, `rewrite source` or `rewrite ir`. The build
+ * uses it for cuda-emu; the command calls them itself for a user's file. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "check/cuda_source.h"
 
-int main(void) {
-  char *source = NULL;
+int main(int count, char **arguments) {
+  char *text = NULL;
   size_t capacity = 0;
-  char error[KD_CUDA_ERROR_SIZE] = "nothing to read";
-  const bool ok = getdelim(&source, &capacity, '\0', stdin) > 0 &&
-                  kd_rewrite_cuda(source, stdout, error, sizeof error);
-  free(source);
-  if (!ok) fprintf(stderr, "%s\n", error);
-  return ok && fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+  char error[KD_CUDA_ERROR_SIZE] = "usage: rewrite source|ir <IN >OUT";
+  bool fine = count == 2 && getdelim(&text, &capacity, '\0', stdin) > 0;
+  if (fine && strcmp(arguments[1], "ir") == 0)
+    kd_check_cuda_copies(text, stdout);
+  else if (fine)
+    fine = kd_rewrite_cuda(text, stdout, error, sizeof error);
+  free(text);
+  if (!fine) fprintf(stderr, "%s\n", error);
+  return fine && fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

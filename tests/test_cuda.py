@@ -164,6 +164,7 @@ MISTAKES = {
     "kernel_writes_the_host": ("out-of-bounds", "not device memory"),
     "host_reads_the_device": ("crash", "host code reads device memory"),
     "misaligned_vector": ("crash", "requires 16 byte alignment"),
+    "misaligned_struct": ("crash", "is not a multiple of 8"),
     "deadlock": ("crash", "deadlock"),
     "lane_outside_its_mask": ("crash", "leaves it out"),
     "copy_the_wrong_way": ("failed", "the destination is not device memory"),

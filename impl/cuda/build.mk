@@ -29,9 +29,13 @@ $(BUILD)/targets/cuda.so: $(CUDA_SOURCES:%.cu=$(BUILD)/%.o)
 
 $(BUILD)/impl/cuda/%.emulated.o: impl/cuda/%.cu $(CUDA_HEADERS) $(EMULATOR_HEADERS) $(REWRITER)
 	@mkdir -p $(@D)
-	$(EMULATE_CXX) $(EMULATE_FLAGS) $(EMULATE_INCLUDES) -Iinclude -E -x c++ $< -o $(@:.o=.cuda.ii)
-	$(REWRITER) < $(@:.o=.cuda.ii) > $(@:.o=.ii)
-	$(EMULATE_CXX) $(EMULATE_FLAGS) $(WARNINGS) -Wno-parentheses-equality -c $(@:.o=.ii) -o $@
+	$(EMULATE_CXX) $(EMULATE_FLAGS) $(EMULATE_INCLUDES) -Iinclude -E -x c++ $< -o $@.in
+	$(REWRITER) source < $@.in > $@.ii
+	$(EMULATE_CXX) $(EMULATE_FLAGS) $(WARNINGS) -Wno-parentheses-equality \
+	  -S -emit-llvm -Xclang -disable-llvm-passes $@.ii -o $@.in
+	$(REWRITER) ir < $@.in > $@.ll
+	$(EMULATE_CXX) $(EMULATE_FLAGS) -c $@.ll -o $@
+	rm $@.in $@.ii $@.ll
 
 $(BUILD)/targets/cuda-emu.so: $(CUDA_SOURCES:%.cu=$(BUILD)/%.emulated.o) $(EMULATOR)
 	@mkdir -p $(@D)

@@ -31,7 +31,7 @@ $(EMULATOR): $(EMULATOR_SOURCES:%.cc=$(BUILD)/%.o)
 	rm -f $@
 	$(AR) rcs $@ $^
 
-$(REWRITER): emulate/rewrite.c $(wildcard check/cuda_source.[ch] check/cuda_tokens.[ch])
+$(REWRITER): emulate/rewrite.c $(wildcard check/cuda_*.[ch])
 	@mkdir -p $(@D)
 	$(CC) -std=c11 -D_GNU_SOURCE -I. $(WARNINGS) $(CFLAGS) $(filter %.c,$^) -o $@
 

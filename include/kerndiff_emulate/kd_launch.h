@@ -56,6 +56,14 @@ void stage_packed(void (*kernel)(Parameters...), void **arguments, std::index_se
   kernel(*static_cast<Parameters *>(arguments[place])...);
 }
 
+void report_misaligned(const void *address, size_t alignment);
+
+/* check/cuda_copies.c adds the calls. */
+extern "C" __attribute__((used, always_inline)) inline void
+kd_emulate_require_alignment(const void *address, size_t alignment) {
+  if (size_t(address) & (alignment - 1)) report_misaligned(address, alignment);
+}
+
 } // namespace kd_emulate
 
 template <class... Parameters>

@@ -49,6 +49,15 @@ SCENARIO(shared_is_not_cleared) { trust_shared<<<1, 1>>>(); }
 __global__ void load_vector(float *memory) { EXPECT(((float4 *)(memory + 1))->x == 0); }
 SCENARIO(misaligned_vector) { load_vector<<<1, 1>>>(device_zeros<float>(8)); }
 
+struct __align__(8) Two {
+  float first, second;
+};
+__global__ void copy_whole(Two *to, const Two *from) { *to = *from; }
+SCENARIO(misaligned_struct) {
+  float *memory = device_zeros<float>(8);
+  copy_whole<<<1, 1>>>((Two *)memory, (Two *)(memory + 3));
+}
+
 __global__ void shuffle_in_half_a_warp() {
   if (threadIdx.x < 16) __shfl_down_sync(~0u, 1, 1);
   __syncthreads();

@@ -99,6 +99,21 @@ static void source_cut_short_anywhere_is_survived(void **state) {
   assert_true(rewrite(whole));
 }
 
+static void both_sides_of_a_copy_are_checked(void **state) {
+  (void)state;
+#define COPY(to, from)                                                                             \
+  "  call void @llvm.memcpy.p0.p0.i64(" to ", " from ", i64 8, i1 false), !dbg !7\n"
+#define CHECK(operands) "  call void @kd_emulate_require_alignment(" operands "), !dbg !7\n"
+#define TYPED COPY("i8* align 8 %1", "i8* align 16 %2")
+#define OPAQUE COPY("ptr align 1 %a", "ptr align 4 %b")
+#define GLOBAL COPY("ptr align 8 @g", "ptr align 8 getelementptr (i8, ptr @g, i64 8)")
+  FILE *out = fmemopen(result, sizeof result, "w");
+  kd_check_cuda_copies(TYPED OPAQUE GLOBAL, out);
+  fclose(out);
+  assert_string_equal(result, CHECK("i8* %1, i64 8") CHECK("i8* %2, i64 16")
+                                  TYPED CHECK("ptr %b, i64 4") OPAQUE GLOBAL);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(launches_move_their_configuration),
@@ -106,6 +121,7 @@ int main(void) {
       cmocka_unit_test(a_kernel_stages_its_body),
       cmocka_unit_test(shared_variables_are_bound_by_name),
       cmocka_unit_test(errors_give_the_place_and_the_cause),
+      cmocka_unit_test(both_sides_of_a_copy_are_checked),
       cmocka_unit_test(source_cut_short_anywhere_is_survived),
   };
   return cmocka_run_group_tests_name("cuda_source", tests, NULL, NULL);
