@@ -25,8 +25,7 @@ const void *&load_slot(const void *address) {
 __attribute__((noinline)) void check_foreign(const void *address, const char *verb) {
   if (!running_kernel) fail("host code %s device memory; copy it with cudaMemcpy", verb);
   if (is_registered(address)) return;
-  fail("it %s %p, which is not device memory: a host pointer, or an index far out of bounds", verb,
-       address);
+  fail("it %s what is not device memory: a host pointer, or an index far out of bounds", verb);
 }
 
 inline void on_load(const void *address) {
@@ -64,9 +63,7 @@ void check_accesses_as_device() {
 
 void report_misaligned(const void *address, size_t alignment) {
   if (running_kernel && space().between_threads.holds(address))
-    fail("a misaligned access: %p is not a multiple of %zu; if the kernel takes only aligned "
-         "tensors, declare align=%zu",
-         address, alignment, alignment);
+    fail("a misaligned access: the address is not a multiple of %zu", alignment);
 }
 
 void begin_atomic() { interruptible = {}; }
