@@ -3,10 +3,11 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <spawn.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -43,15 +44,23 @@ void kd_command_free(kd_command *command) {
   *command = (kd_command){0};
 }
 
-static int start(const kd_command *command, int output, pid_t *child) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-  const int cause = posix_spawnp(child, command->words[0], &actions, NULL, command->words, environ);
-  posix_spawn_file_actions_destroy(&actions);
-  return cause;
+static void print_cannot_run(FILE *out, const kd_command *command) {
+  fprintf(out, "cannot run %s: %s", command->words[0], strerror(errno));
+  fflush(out);
+}
+
+/* The program ends with this process, however that ends. */
+static pid_t start(const kd_command *command, int output) {
+  const pid_t parent = getpid(), child = fork();
+  if (child != 0) return child;
+  prctl(PR_SET_PDEATHSIG, SIGTERM);
+  dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+  dup2(output, STDOUT_FILENO);
+  dup2(output, STDERR_FILENO);
+  signal(SIGTERM, SIG_DFL);
+  if (getppid() == parent) execvp(command->words[0], command->words);
+  print_cannot_run(stderr, command);
+  _exit(EXIT_FAILURE);
 }
 
 bool kd_command_run(const kd_command *command, char **output) {
@@ -60,18 +69,17 @@ bool kd_command_run(const kd_command *command, char **output) {
     *output = kd_format("cannot run %s: %s", command->words[0], strerror(errno));
     return false;
   }
-  pid_t child;
-  const int cause = start(command, ends[1], &child);
-  close(ends[1]);
   size_t length;
   FILE *out = kd_open_text(output, &length);
-  if (cause) fprintf(out, "cannot run %s: %s", command->words[0], strerror(cause));
+  const pid_t child = start(command, ends[1]);
+  if (child < 0) print_cannot_run(out, command);
+  close(ends[1]);
   char block[1 << 14];
   for (ssize_t got; (got = TEMP_FAILURE_RETRY(read(ends[0], block, sizeof block))) > 0;)
     fwrite(block, 1, got, out);
   fclose(out);
   close(ends[0]);
-  if (!cause) TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+  if (child > 0) TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
   return status == 0;
 }
 

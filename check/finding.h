@@ -25,7 +25,7 @@ typedef struct kd_finding {
   /* Another finding that is likely to be the same fault, under which this one is reported. */
   const struct kd_finding *leader;
   char *file;    /* where it is stored */
-  bool own_file; /* this run made that file */
+  int64_t stamp; /* of that file, if this run made it */
   bool replaced; /* a simpler finding covers it; it is kept only until its file is dealt with */
   bool known;    /* the baseline lists it */
 } kd_finding;

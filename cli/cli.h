@@ -65,6 +65,7 @@ typedef struct {
   bool quiet;            /* the standard output is for something other than the terminal's report */
   int code;              /* of the errors so far */
   kd_comparer *comparer; /* NULL without --baseline */
+  const kd_findings *stored; /* from the corpus, that the target at hand still fails; or NULL */
 } kd_run;
 
 /* Loads the first `count` words as targets. False, with run->code set, if any is wrong. */
@@ -74,6 +75,7 @@ void kd_run_each(kd_run *run, bool strict, void (*check)(kd_run *, kd_result *, 
                  void *context);
 /* For a command that drives its targets itself: notes how one ended, once it is done with it. */
 void kd_run_settle(kd_run *run, kd_result *result);
+void kd_store_findings(kd_run *run, kd_session *session); /* whenever they change */
 /* Notes an error that does not stop the run. */
 void kd_run_trouble(kd_run *run, const kd_error *error);
 /* Writes the reports, frees the run and gives the exit code. */

@@ -42,9 +42,9 @@ static bool merge_one(walk *w, const char *path, const kd_file *file, const char
                       kd_error *error) {
   (void)path, (void)file;
   char *stored;
-  bool made;
-  const bool fine = kd_corpus_store(w->into, text, &stored, &made, error);
-  w->added += made;
+  int64_t stamp;
+  const bool fine = kd_corpus_store(w->into, text, &stored, &stamp, error);
+  w->added += stamp != 0;
   free(stored);
   return fine;
 }

@@ -22,11 +22,15 @@ static kd_findings replay_stored(kd_run *run, kd_result *result) {
     kd_outcome outcome;
     if (!kd_read_finding(*path, &file, NULL, &error)) {
       kd_fail_in(&error, "skipped");
-      if (result == run->report.results) kd_complain(&error);
+      if (result == run->report.results && access(*path, F_OK) == 0) kd_complain(&error);
       continue;
     }
     if (strcmp(file.target, result->argument) == 0) {
       kd_finding *finding = kd_replay_entry(session, file.entries, true, &outcome);
+      if (finding && !kd_corpus_claim(*path)) {
+        kd_finding_free(finding);
+        finding = NULL;
+      }
       if (outcome == KD_PASSED) kd_command_add(&result->fixed, "%s", *path);
       if (finding) {
         finding->file = kd_format("%s", *path);
@@ -59,6 +63,7 @@ static void fuzz_target(kd_run *run, kd_result *result, void *context) {
   const char *corpus = kd_corpus_of(run->arguments);
   const double started = kd_now() - result->seconds;
   kd_findings stored = replay_stored(run, result);
+  run->stored = &stored;
   if (plan.seconds > 0) {
     session->shrink_seconds = fmin(session->shrink_seconds, fmax(4, plan.seconds / 10));
     plan.seconds = fmax(plan.seconds / 2, plan.seconds - (kd_now() - started));
@@ -74,6 +79,7 @@ static void fuzz_target(kd_run *run, kd_result *result, void *context) {
     memcpy(pool, bytes, length);
   const bool fails_already = stored.count && session->settings->fail_fast && !run->comparer;
   if (!fails_already && !kd_fuzz(session, plan, pool, &error)) kd_run_trouble(run, &error);
+  run->stored = NULL;
   add_stored(session, &stored);
   /* Losing a cache is no failure. */
   if (cached && (run->arguments->corpus || kd_is_folder(corpus)) && session->tally.cases)

@@ -31,43 +31,11 @@ void kd_run_trouble(kd_run *run, const kd_error *error) {
   run->code = kd_first_code(run->code, kd_complain(error));
 }
 
-static bool store(kd_session *session, kd_finding *finding) {
-  kd_error error;
-  char *text = kd_finding_text(kd_kind_names[finding->identity.kind], session->plugin.argument,
-                               &finding->sequence);
-  const bool stored = kd_corpus_store(kd_corpus_of(current->arguments), text, &finding->file,
-                                      &finding->own_file, &error);
-  free(text);
-  if (!stored) kd_run_trouble(current, &error);
-  return stored;
-}
-
-/* Each finding is stored as it comes, so that a run may be killed at any time. One that this run
- * stored and then bettered is taken out again, after its better is in. */
-static void store_findings(kd_session *session) {
-  const kd_findings *findings = &session->findings;
-  for (int i = 0; i < findings->count && current->stores; i++)
-    if (kd_is_reported(findings->all[i]) && !findings->all[i]->file)
-      current->stores = store(session, findings->all[i]);
-  for (int i = 0; i < findings->count && current->stores; i++) {
-    kd_finding *finding = findings->all[i];
-    if (kd_is_reported(finding) || !finding->own_file) continue;
-    bool shared = false;
-    for (int other = 0; other < findings->count; other++)
-      shared |= kd_is_reported(findings->all[other]) &&
-                strcmp(findings->all[other]->file, finding->file) == 0;
-    if (!shared) unlink(finding->file);
-    free(finding->file);
-    finding->file = NULL;
-    finding->own_file = false;
-  }
-}
-
 static void on_findings(kd_session *session) {
   for (int i = 0; i < current->report.count; i++)
     if (session == &current->report.results[i].session)
       kd_mark_known(current, &current->report.results[i]);
-  store_findings(session);
+  kd_store_findings(current, session);
 }
 
 static void on_interrupt(int number) {

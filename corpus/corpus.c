@@ -1,7 +1,9 @@
 #include "corpus/corpus.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -72,18 +74,64 @@ static char *hashed_path(const char *corpus, const char *folder, const char *tex
   return path_in(corpus, name);
 }
 
-bool kd_corpus_store(const char *corpus, const char *text, char **path, bool *made,
+/* A file's stamp is its time, which a claim changes. */
+static int64_t stamp_of(const char *path) {
+  struct stat status;
+  if (stat(path, &status) != 0) return 0;
+  return ((int64_t)status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec) | 1;
+}
+
+/* Keeps storing, claiming and withdrawing apart until it is closed. Where the file system has no
+ * locks they go on without, since nothing but a finding that was bettered is at stake. */
+static int lock_folder_of(const char *path) {
+  char *folder = kd_format("%.*s", (int)(strrchr(path, '/') - path), path);
+  kd_error ignored;
+  kd_make_folder(folder, &ignored);
+  const int lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  TEMP_FAILURE_RETRY(flock(lock, LOCK_EX));
+  free(folder);
+  return lock;
+}
+
+static bool claim(const char *path) {
+  struct stat status;
+  if (stat(path, &status) != 0) return false;
+  const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, {status.st_mtim.tv_sec - 1, 0}};
+  /* Only a file's owner may choose its time; others may set it to the present. */
+  if (utimensat(AT_FDCWD, path, times, 0) != 0) utimensat(AT_FDCWD, path, NULL, 0);
+  return true;
+}
+
+bool kd_corpus_claim(const char *path) {
+  const int lock = lock_folder_of(path);
+  const bool there = claim(path);
+  close(lock);
+  return there;
+}
+
+void kd_corpus_withdraw(const char *path, int64_t stamp) {
+  const int lock = lock_folder_of(path);
+  if (stamp_of(path) == stamp) unlink(path);
+  close(lock);
+}
+
+bool kd_corpus_store(const char *corpus, const char *text, char **path, int64_t *stamp,
                      kd_error *error) {
   *path = hashed_path(corpus, "findings", text, ".case.gz");
   char *old;
   size_t length;
   kd_error ignored;
-  *made = !kd_read_packed(*path, &old, &length, &ignored) || strcmp(old, text) != 0;
+  const int lock = lock_folder_of(*path);
+  const bool there =
+      kd_read_packed(*path, &old, &length, &ignored) && strcmp(old, text) == 0 && claim(*path);
+  const bool fine = there || kd_write_packed(*path, text, strlen(text), error);
+  *stamp = there || !fine ? 0 : stamp_of(*path);
+  close(lock);
   free(old);
-  if (!*made || kd_write_packed(*path, text, strlen(text), error)) return true;
+  if (fine) return true;
   free(*path);
   *path = NULL;
-  return *made = false;
+  return false;
 }
 
 char *kd_corpus_cache_path(const char *corpus, const char *target) {

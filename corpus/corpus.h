@@ -24,9 +24,14 @@ char **kd_corpus_findings(const char *corpus);
 
 /* The text of a stored finding, for the caller to free. */
 char *kd_finding_text(const char *kind, const char *target, const kd_sequence *sequence);
-/* Gives the file's path, for the caller to free, and whether it had to be made. */
-bool kd_corpus_store(const char *corpus, const char *text, char **path, bool *made,
+/* Gives the file's path, for the caller to free, and a stamp that is 0 unless the file had to be
+ * made. One that was there is claimed. */
+bool kd_corpus_store(const char *corpus, const char *text, char **path, int64_t *stamp,
                      kd_error *error);
+/* Removes a file that kd_corpus_store made, unless another run has come to rely on it. */
+void kd_corpus_withdraw(const char *path, int64_t stamp);
+/* Keeps a file from being withdrawn. False if it is too late. */
+bool kd_corpus_claim(const char *path);
 
 /* Where the fuzzer's inputs for a target are cached, for the caller to free. */
 char *kd_corpus_cache_path(const char *corpus, const char *target);

@@ -1,5 +1,5 @@
-/* A maxpool whose faults are switched on by options, in any combination. Its texts come from the
- * environment's HOSTILE_TEXT, if that is set. */
+/* A maxpool whose faults are switched on by options or by FAULTS, in any combination. Its texts
+ * come from the environment's HOSTILE_TEXT, if that is set. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -38,7 +38,7 @@ static kd_status run(const kd_call *call) {
 }
 
 KD_TARGET(target, options) {
-  faults = options;
+  faults = getenv("FAULTS") ? getenv("FAULTS") : options;
   hostile = getenv("HOSTILE_TEXT");
   target->name = hostile ? hostile : "switchable";
   target->version = hostile;

@@ -1,10 +1,10 @@
 # Copy this folder to .clusterfuzzlite/ in your repository. For OSS-Fuzz it goes in projects/NAME/,
 # where a `git clone` of your repository takes the place of the first COPY.
-FROM gcr.io/oss-fuzz-base/base-builder
+FROM gcr.io/oss-fuzz-base/base-builder:ubuntu-24-04
 RUN apt-get update && apt-get install -y make zlib1g-dev
 
-# The git URL of kerndiff.
-ARG KERNDIFF_REPOSITORY
+# Put the git URL of kerndiff after the `=`.
+ARG KERNDIFF_REPOSITORY=
 RUN git clone --depth 1 "$KERNDIFF_REPOSITORY" $SRC/kerndiff
 
 COPY . $SRC/project
