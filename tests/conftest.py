@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -68,3 +69,23 @@ def switchable(tmp_path_factory):
     flags = ["-O1", "-shared", "-fPIC", f"-I{ROOT}/include"]
     subprocess.run(["cc", *flags, source, "-o", path], check=True)
     return path
+
+
+@dataclass
+class Installation:
+    prefix: Path
+    environment: dict
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """The build, staged with DESTDIR and then moved, and an environment that finds it."""
+    folder = tmp_path_factory.mktemp("installed")
+    environment = {name: value for name, value in os.environ.items() if "MAKE" not in name}
+    settings = [f"BUILD={BUILD}", f"DESTDIR={folder}/stage", "PREFIX=/usr"]
+    subprocess.run(
+        ["make", "-s", "install-built", *settings], cwd=ROOT, env=environment, check=True
+    )
+    prefix = (folder / "stage/usr").rename(folder / "a prefix")
+    path = f"{prefix}/bin:{Path(sys.executable).parent}:{os.environ['PATH']}"
+    return Installation(prefix, {**environment, "PATH": path, "XDG_CACHE_HOME": f"{BUILD}/cache"})

@@ -1,0 +1,113 @@
+"""An installed kerndiff, away from the checkout: the manual's commands and the examples for CI."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+from conftest import BUILD, ROOT
+
+CI = ROOT / "examples/ci"
+
+
+def needs(*programs):
+    missing = [program for program in programs if not shutil.which(program)]
+    return pytest.mark.skipif(bool(missing), reason=f"not installed: {' '.join(missing)}")
+
+
+@pytest.fixture
+def shell(installed, tmp_path):
+    def run(script, code=0, **variables):
+        done = subprocess.run(
+            ["bash", "-ec", script],
+            cwd=tmp_path,
+            env={**installed.environment, **variables},
+            capture_output=True,
+            text=True,
+            errors="replace",
+            check=False,
+        )
+        assert done.returncode == code, f"{script}\n{done.stdout}{done.stderr}"
+        return done.stdout + done.stderr
+
+    return run
+
+
+@pytest.mark.parametrize("page", ["install", "ci", "reports"])
+def test_the_manuals_commands_run(shell, page):
+    """Each block marked `sh`, in order, in one folder."""
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.DOTALL)
+    assert blocks
+    for block in blocks:
+        lacks_clang = "harness" in block and not shutil.which("clang++")
+        lacks_emulator = "--emulate" in block and not (BUILD / "libkerndiff_emulate.a").exists()
+        if not lacks_clang and not lacks_emulator:
+            shell(block)
+
+
+def test_init_overwrites_nothing(shell, tmp_path):
+    (tmp_path / "mine.c").write_text("mine")
+    assert "mine.c is there already" in shell("kerndiff init c", code=2)
+    assert "is not c, cuda or python" in shell("kerndiff init rust", code=2)
+    assert (tmp_path / "mine.c").read_text() == "mine"
+
+
+def test_the_man_page_and_the_completions_know_the_flags(shell, installed):
+    assert r".B \-\-baseline FILE" in (installed.prefix / "share/man/man1/kerndiff.1").read_text()
+    script = """. "$P/share/bash-completion/completions/kerndiff"
+        try() { COMP_WORDS=(kerndiff "$@") COMP_CWORD=$#; _kerndiff kerndiff; echo "${COMPREPLY[*]}"; }
+        try conf; try fuzz --ju; try corpus m"""
+    assert shell(script, P=str(installed.prefix)).split() == ["conform", "--junit", "merge"]
+
+
+@needs("pkg-config")
+def test_pkg_config_builds_a_plugin(shell, installed):
+    script = """kerndiff init c; eval "cc -shared -fPIC $(pkg-config --cflags kerndiff) mine.c -o mine.so"
+        kerndiff fuzz mine.so --runs 100"""
+    assert "passed" in shell(script, PKG_CONFIG_PATH=str(installed.prefix / "lib/pkgconfig"))
+
+
+def test_uninstall_leaves_no_file(shell, installed, tmp_path):
+    shutil.copytree(installed.prefix, tmp_path / "copy")
+    shell('make -s -C "$ROOT" uninstall PREFIX="$PWD/copy"', ROOT=str(ROOT))
+    assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
+
+
+def test_a_wheel_gives_the_command_and_the_package(shell, tmp_path):
+    script = """python -m pip wheel -q --no-index --no-deps --no-build-isolation "$ROOT"
+        python -m venv --without-pip env
+        python -m pip --python env/bin/python install -q --no-index --no-deps *.whl
+        env/bin/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))'"""
+    packages = shell(script, ROOT=str(ROOT), KERNDIFF_WHEEL_FROM=str(BUILD)).splitlines()[-1]
+    with open(f"{packages}/numpy.pth", "w") as paths:
+        print(*(path for path in sys.path if path.endswith("site-packages")), sep="\n", file=paths)
+    (wheel,) = tmp_path.glob("*.whl")
+    assert "kerndiff/py.typed" in zipfile.ZipFile(wheel).namelist()
+
+    script = """env/bin/kerndiff init python; env/bin/kerndiff fuzz mine.py --runs 50
+        env/bin/python -c 'import kerndiff.checking as c; print(c.find_command())'"""
+    output = shell(script, PATH=os.defpath, VIRTUAL_ENV="")
+    assert "passed" in output and f"{tmp_path}/env/bin/kerndiff" in output
+
+
+@needs("clang++")
+def test_an_oss_fuzz_build_finds_a_fault_that_minimize_reads(shell, tmp_path):
+    shutil.copy(ROOT / "examples/maxpool_faulty.c", tmp_path / "mine.c")
+    flags = "-O1 -fsanitize=address,undefined -fsanitize=fuzzer-no-link"
+    variables = {"CXX": "clang++", "CXXFLAGS": flags, "LIB_FUZZING_ENGINE": "-fsanitize=fuzzer"}
+    shell('"$SCRIPT"', SCRIPT=str(CI / "clusterfuzzlite/build.sh"), OUT=".", **variables)
+    output = shell("./mine_fuzzer -runs=5000 -seed=1 -error_exitcode=9", code=9)
+    assert "kerndiff: nan in maxpool" in output
+    shell("kerndiff minimize mine.c crash-* -o small.case --json r.json", code=1)
+    (finding,) = json.loads((tmp_path / "r.json").read_text())["targets"][0]["findings"]
+    assert finding["kind"] == "nan" and finding["elements"] <= 4
+    shell("./mine_fuzzer -error_exitcode=9 small.case", code=9)
+
+
+@needs("actionlint")
+def test_the_workflow_passes_actionlint():
+    subprocess.run(["actionlint", CI / "github.yml"], check=True)
