@@ -22,6 +22,7 @@ static kd_child child;
 typedef struct copy {
   char *original;
   int64_t offset, bytes;
+  bool is_overwritten; /* an output without gaps, whose junk need not travel */
 } copy;
 static copy copies[KD_TENSORS];
 
@@ -36,13 +37,13 @@ static int64_t extent_in_bytes(const kd_tensor *tensor) {
 
 /* The copy keeps the original's place within a page, and so its alignment, and lies against the gap
  * on the side where the original is nearer to a guard page. Returns false if it does not fit. */
-static bool place(int slot, const kd_tensor *tensor) {
+static bool place(int slot, const kd_tensor *tensor, bool is_overwritten) {
   const int64_t page = getpagesize();
   const int64_t bytes = extent_in_bytes(tensor);
   const int64_t before = (int64_t)((uintptr_t)tensor->data % page);
   const int64_t after = (page - (before + bytes) % page) % page;
   const int64_t start = before < after ? before : KD_SLOT_SIZE - after - bytes;
-  copies[slot] = (copy){tensor->data, KD_SLOT_OFFSET(slot) + start, bytes};
+  copies[slot] = (copy){tensor->data, KD_SLOT_OFFSET(slot) + start, bytes, is_overwritten};
   return before + bytes + after <= KD_SLOT_SIZE;
 }
 
@@ -53,8 +54,12 @@ static bool share(const kd_call *call) {
   kd_tensor *tensors[KD_TENSORS] = {&shared->x, &shared->y, &shared->argmax, &shared->dy,
                                     &shared->dx};
   for (int slot = 0; slot < KD_TENSORS; slot++) {
-    if (!place(slot, tensors[slot])) return false;
-    tensors[slot]->data = NULL;
+    kd_tensor *tensor = tensors[slot];
+    const bool is_output = tensor == &shared->y || tensor == &shared->dx;
+    if (!place(slot, tensor, is_output && call->layout != KD_STRIDED)) return false;
+    tensor->data = NULL;
+    for (int axis = 0; axis < tensor->rank; axis++)
+      tensor->stride[axis] *= ELEMENT_SIZE[tensor->dtype];
     child.shared->offset[slot] = copies[slot].offset;
   }
   child.shared->offset[KD_TENSORS] = KD_ANSWER_OFFSET;
@@ -112,10 +117,13 @@ static kd_status ask_with_tensors(char request, const kd_call *call) {
   if (!share(call)) return too_big(call);
   char *memory = (char *)child.shared;
   for (const copy *tensor = copies; tensor < copies + KD_TENSORS; tensor++)
-    if (tensor->bytes) memcpy(memory + tensor->offset, tensor->original, tensor->bytes);
+    if (tensor->bytes && !tensor->is_overwritten)
+      memcpy(memory + tensor->offset, tensor->original, tensor->bytes);
   const kd_status status = ask(request, call);
   for (const copy *tensor = copies; tensor < copies + KD_TENSORS; tensor++)
-    if (tensor->bytes && memcmp(tensor->original, memory + tensor->offset, tensor->bytes) != 0)
+    if (tensor->bytes && (tensor->is_overwritten ? status == KD_OK
+                                                 : memcmp(tensor->original, memory + tensor->offset,
+                                                          tensor->bytes) != 0))
       memcpy(tensor->original, memory + tensor->offset, tensor->bytes);
   return status;
 }

@@ -20,7 +20,7 @@ enum { KD_TENSORS = 5, KD_SLOTS = KD_TENSORS + 1, KD_TEXT_SIZE = 16384 };
 enum { KD_ASK_RUN = 'r', KD_ASK_SIZE = 's', KD_ASK_TIMES = 't', KD_ASK_SCRIPT = 'p' };
 
 typedef struct kd_shared {
-  kd_call call;             /* without its pointers, so that equal calls are equal bytes */
+  kd_call call;             /* without its pointers, and with strides in bytes */
   int64_t offset[KD_SLOTS]; /* of each tensor in this memory, and of the long answer */
   int64_t threads, count;   /* for KD_ASK_TIMES */
   int64_t fault;            /* the offset in a gap that Python died touching, or 0 */

@@ -21,7 +21,7 @@ from kerndiff.options import Unavailable
 Array = NDArray[Any]
 Scope = dict[str, Any]
 
-KEPT_CALLS = 64
+KEPT_SETUPS = 64
 
 
 class Program(NamedTuple):
@@ -68,7 +68,8 @@ class Adapter(ABC):
         """Runs `preamble`, the imports and settings that every program relies on."""
         self.preamble = preamble
         self.scope: Scope = {"np": np}
-        self._prepared = functools.lru_cache(KEPT_CALLS)(self._prepare)
+        self._set_up = functools.lru_cache(KEPT_SETUPS)(self._run_setup)
+        self._latest: tuple[Call, CodeType, Scope] | None = None
         try:
             exec(_compile(preamble), self.scope)
         except ImportError as error:
@@ -95,32 +96,45 @@ class Adapter(ABC):
         return self.channels_last_axes and call.layout == "channels_last"
 
     def to_library(self, array: Array, call: Call) -> Any:
-        return np.moveaxis(array, 1, -1) if self.moves_channels(call) else array
+        return array.transpose(0, *range(2, array.ndim), 1) if self.moves_channels(call) else array
 
     def to_numpy(self, result: Any, call: Call) -> Array:
         array = np.asarray(result)
-        return np.moveaxis(array, -1, 1) if self.moves_channels(call) else array
+        return (
+            array.transpose(0, -1, *range(1, array.ndim - 1))
+            if self.moves_channels(call)
+            else array
+        )
 
-    def _prepare(self, call: Call) -> tuple[CodeType, Scope]:
-        """The call's body, and the variables that it starts with, but for its inputs."""
+    def _run_setup(self, call: Call) -> Scope:
         program = self.program(call)
         scope = {**self.scope, **program.arguments}
-        if program.setup:
-            exec(_compile(program.setup), scope)
-        return _compile(program.body), scope
+        exec(_compile(program.setup), scope)
+        return scope
+
+    def _prepare(self, call: Call) -> tuple[Call, CodeType, Scope]:
+        """The call's body, and the variables that it starts with, but for its inputs."""
+        body, arguments, setup = self.program(call)
+        return call, _compile(body), self._set_up(call) if setup else {**self.scope, **arguments}
 
     def execute(self, call: Call, inputs: Mapping[str, Any]) -> Scope:
         """Runs the call's program on the library's tensors, and returns its variables."""
-        body, scope = self._prepared(call)
+        if self._latest is None or self._latest[0] is not call:
+            self._latest = self._prepare(call)
+        _, body, scope = self._latest
         variables = {**scope, **inputs}
         exec(body, variables)
         return variables
 
-    def run(self, call: Call, inputs: Mapping[str, Array]) -> list[Array]:
-        """The operator's outputs, with axes in the order N, C, spatial."""
-        tensors = {name: self.to_library(array, call) for name, array in inputs.items()}
+    def run(self, call: Call, arrays: Mapping[str, Array]) -> dict[str, Array]:
+        """The operator's outputs, with axes in the order N, C, spatial, as in `arrays`."""
+        tensors, outputs = {}, {}
+        for name in call.op.inputs:  # a comprehension costs twice as much before Python 3.12
+            tensors[name] = self.to_library(arrays[name], call)
         variables = self.execute(call, tensors)
-        return [self.to_numpy(variables[name], call) for name in call.op.outputs]
+        for name in call.op.outputs:
+            outputs[name] = self.to_numpy(variables[name], call)
+        return outputs
 
     def measure(
         self, call: Call, inputs: Mapping[str, Array], threads: int, count: int
@@ -132,7 +146,7 @@ class Adapter(ABC):
         self.set_threads(threads)
         try:
             for _ in range(count):
-                variables = {**self._prepared(call)[1], **tensors}
+                variables = {**self._prepare(call)[2], **tensors}
                 exec(_compile(before), variables)
                 code = _compile(kernel)
                 self.wait(tensors)
@@ -173,7 +187,7 @@ class Adapter(ABC):
 
     def pooled_shape(self, call: Call) -> tuple[int, ...]:
         """The shape that the library gives y. Few can tell without pooling something."""
-        return self.run(call.forward(), {"x": self.zeros(call)})[0].shape
+        return self.run(call.forward(), {"x": self.zeros(call)})["y"].shape
 
     def judge_error(self, error: BaseException, call: Call) -> Status:
         if isinstance(error, NotImplementedError):

@@ -4,6 +4,7 @@ import importlib
 import importlib.util
 import os
 import sys
+import warnings
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -26,6 +27,7 @@ def load_target(name: str, option_text: str) -> "Adapter":
     if name == "python":
         adapter = _load_file(options)
     else:
+        warnings.simplefilter("ignore")  # they would be shown beside unrelated findings
         adapter = importlib.import_module(f"kerndiff.adapters.{name}").load(options)
     options.finish()
     return adapter

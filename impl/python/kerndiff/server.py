@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 Load = Callable[[], "Adapter"]
 
 ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+YOUNG_OBJECTS = 5000  # that start a collection
 SLOW_IMPORTS = ("numpy", "torch", "triton", "tensorflow", "jax", "onnxruntime")
 
 
@@ -67,6 +68,7 @@ def _become_child(load: Load, link: Link, server: int) -> NoReturn:
             for file in (1, 2)
         )
         faulthandler.disable()  # its report would crowd out what the library said
+        gc.set_threshold(YOUNG_OBJECTS)
         link.guard_tensors()
         os.register_at_fork(after_in_child=link.hang_up)
         serve_worker(load, link)

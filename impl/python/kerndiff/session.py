@@ -7,67 +7,38 @@ import functools
 import os
 import struct
 from collections.abc import Callable
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from kerndiff.adapter import KEPT_CALLS, Adapter, Array, BrokenProcess, WrongResult
-from kerndiff.call import (
-    DTYPES,
-    LAYOUTS,
-    OPERATORS,
-    PADDINGS,
-    TENSORS,
-    Axes,
-    Call,
-    Status,
-    Window,
-)
+from kerndiff.adapter import Adapter, Array, BrokenProcess, WrongResult
+from kerndiff.call import DTYPES, LAYOUTS, OPERATORS, PADDINGS, TENSORS, Call, Status, Window
 from kerndiff.link import Link, describe_error
 from kerndiff.script import Finding, write_earlier_call, write_script
 
-HEAD = struct.Struct("4x3i8x4i15q")  # kd_call up to its tensors
-TENSOR = struct.Struct("8x2i8q8q")  # kd_tensor
-CALL_SIZE = HEAD.size + len(TENSORS) * TENSOR.size
+# kd_shared up to its offsets. Of a tensor's eight axes, pooling uses five.
+CALL = struct.Struct("4x3i8x4i15q" + "8xi4x5q24x5q24x" * len(TENSORS))
 OFFSETS = struct.Struct("6q")
 TIMES = struct.Struct("2q")
-REPLIES = [bytes([status]) for status in Status]
-NUMBERED_OPERATORS = tuple(OPERATORS.values())
 SLOTS = {name: slot for slot, name in enumerate(TENSORS)}
+FIELDS = {name: 22 + 11 * slot for name, slot in SLOTS.items()}  # where each starts in a CALL
+REPLIES = {status: bytes([status]) for status in Status}
+NUMBERED_OPERATORS = tuple(OPERATORS.values())
 
 
-class Operand(NamedTuple):
-    name: str
-    slot: int
-    shape: Axes
-    dtype: np.dtype[Any]
-    strides: list[int]
-
-
-class Request(NamedTuple):
-    call: Call
-    inputs: list[Operand]
-    outputs: list[Operand]
-
-
-def _tensor_fields(data: bytes, name: str) -> tuple[int, ...]:
-    return TENSOR.unpack_from(data, HEAD.size + SLOTS[name] * TENSOR.size)
-
-
-def _read_call(data: bytes) -> Call:
-    head = HEAD.unpack_from(data)
-    op, dtype, layout, rank, padding, ceil_mode, count_pad = head[:7]
+def _read_call(fields: tuple[int, ...]) -> Call:
+    op, dtype, layout, rank, padding, ceil_mode, count_pad = fields[:7]
     operator = NUMBERED_OPERATORS[op - 1]
-    whole, pooled = ("dx", "dy") if operator.is_gradient else ("x", "y")
-    shape = _tensor_fields(data, whole)[2 : 4 + rank]
+    is_forward = operator.forward == operator.name
+    whole, pooled = FIELDS["x" if is_forward else "dx"], FIELDS["y" if is_forward else "dy"]
+    shape = fields[whole + 1 : whole + 3 + rank]
     window = Window(
         shape[2:],
-        _tensor_fields(data, pooled)[4 : 4 + rank],
-        head[7 : 7 + rank],
-        head[10 : 10 + rank],
-        head[13 : 13 + rank],
-        head[16 : 16 + rank],
-        head[19 : 19 + rank],
+        fields[pooled + 3 : pooled + 3 + rank],
+        fields[7 : 7 + rank],
+        fields[10 : 10 + rank],
+        fields[13 : 13 + rank],
+        fields[16 : 16 + rank],
+        fields[19 : 19 + rank],
         PADDINGS[padding - 1],
         ceil_mode != 0,
         count_pad != 0,
@@ -76,90 +47,90 @@ def _read_call(data: bytes) -> Call:
 
 
 class Session:
+    """Most calls are tiny, so that every step on the way to `_run` shows in the rate."""
+
     def __init__(self, adapter: Adapter, link: Link) -> None:
         self._adapter = adapter
         self._link = link
         self._memory = link.memory
+        self._numpy_type = functools.cache(lambda code: adapter.numpy_type(DTYPES[code - 1]))
+        self._fields: tuple[int, ...] = ()
         self._earlier = ""  # the first calls of the script that is being written
-        self._numpy_type = functools.cache(adapter.numpy_type)
-        self._read_request = functools.lru_cache(KEPT_CALLS)(self._parse_request)
 
     def serve(self) -> None:
         """Returns when the worker is gone."""
         requests, replies = self._link.requests, self._link.replies
-        answers: dict[bytes, Callable[[Request], None]] = {
+        answers: dict[bytes, Callable[[Call], None]] = {
             b"r": self._run,
             b"s": self._tell_size,
             b"t": self._tell_times,
             b"p": self._tell_script,
         }
+        done = REPLIES[Status.OK]
         while question := os.read(requests, 1):
-            data = self._memory[:CALL_SIZE]
+            fields = CALL.unpack_from(self._memory)
+            if fields != self._fields:
+                self._fields, call = fields, _read_call(fields)
             try:
-                answers[question](self._read_request(data))
-                status = Status.OK
+                answers[question](call)
+                reply = done
             except BrokenProcess:
                 raise
             except BaseException as error:  # even sys.exit() is only this call's failure
-                status = self._report(error, _read_call(data))
-            os.write(replies, REPLIES[status])
+                reply = REPLIES[self._report(error, call)]
+            os.write(replies, reply)
 
-    def _parse_request(self, data: bytes) -> Request:
-        call = _read_call(data)
-        inputs = [self._operand(data, name) for name in call.op.inputs]
-        return Request(call, inputs, [self._operand(data, name) for name in call.op.outputs])
-
-    def _operand(self, data: bytes, name: str) -> Operand:
-        fields = _tensor_fields(data, name)
-        dtype, rank = self._numpy_type(DTYPES[fields[0] - 1]), fields[1]
-        strides = [stride * dtype.itemsize for stride in fields[10 : 10 + rank]]
-        return Operand(name, SLOTS[name], fields[2 : 2 + rank], dtype, strides)
-
-    def _arrays(self, operands: list[Operand]) -> dict[str, Array]:
-        offsets = OFFSETS.unpack_from(self._memory, CALL_SIZE)
-        return {
-            name: np.ndarray(shape, dtype, self._memory, offsets[slot], strides)
-            for name, slot, shape, dtype, strides in operands
-        }
+    def _arrays(self, names: tuple[str, ...], call: Call) -> dict[str, Array]:
+        fields, memory, axes = self._fields, self._memory, call.rank + 2
+        offsets = OFFSETS.unpack_from(memory, CALL.size)
+        arrays: dict[str, Array] = {}
+        for name in names:
+            at = FIELDS[name]
+            shape, strides = fields[at + 1 : at + 1 + axes], fields[at + 6 : at + 6 + axes]
+            dtype = self._numpy_type(fields[at])
+            arrays[name] = np.ndarray(shape, dtype, memory, offsets[SLOTS[name]], strides)
+        return arrays
 
     def _answer(self, data: bytes) -> None:
-        offset = OFFSETS.unpack_from(self._memory, CALL_SIZE)[-1]
+        offset = OFFSETS.unpack_from(self._memory, CALL.size)[-1]
         self._memory[offset : offset + len(data)] = data
 
-    def _run(self, request: Request) -> None:
-        results = self._adapter.run(request.call, self._arrays(request.inputs))
-        for (name, output), result in zip(
-            self._arrays(request.outputs).items(), results, strict=True
-        ):
-            if result.shape != output.shape:
-                raise WrongResult(f"{name} has the shape {result.shape}, not {output.shape}")
-            if result.dtype != output.dtype and not (
-                name == "argmax" and result.dtype.kind in "iu"
+    def _run(self, call: Call) -> None:
+        op = call.op
+        arrays = self._arrays(op.inputs + op.outputs, call)
+        for name, result in self._adapter.run(call, arrays).items():
+            output = arrays[name]
+            if result.shape == output.shape and (
+                result.dtype == output.dtype or (name == "argmax" and result.dtype.kind in "iu")
             ):
+                output[...] = result
+            elif not call.is_valid:  # it has no right result: to return at all is the fault
+                return
+            elif result.shape != output.shape:
+                raise WrongResult(f"{name} has the shape {result.shape}, not {output.shape}")
+            else:
                 raise WrongResult(f"{name} has the type {result.dtype}, not {output.dtype}")
-            output[...] = result
 
-    def _tell_size(self, request: Request) -> None:
-        call = request.call
+    def _tell_size(self, call: Call) -> None:
         shape = self._adapter.pooled_shape(call)
         if len(shape) != len(call.shape) or shape[:2] != call.shape[:2]:
             raise WrongResult(f"y has the shape {shape}, not {call.pooled_shape}")
         self._answer(struct.pack(f"{call.rank}q", *shape[2:]))
 
-    def _tell_times(self, request: Request) -> None:
-        threads, count = TIMES.unpack_from(self._memory, CALL_SIZE + OFFSETS.size)
-        self._run(request)
-        seconds = self._adapter.measure(request.call, self._arrays(request.inputs), threads, count)
+    def _tell_times(self, call: Call) -> None:
+        threads, count = TIMES.unpack_from(self._memory, CALL.size + OFFSETS.size)
+        self._run(call)
+        seconds = self._adapter.measure(call, self._arrays(call.op.inputs, call), threads, count)
         self._answer(struct.pack(f"{count}d", *seconds))
 
-    def _tell_script(self, request: Request) -> None:
-        inputs = self._arrays(request.inputs)
+    def _tell_script(self, call: Call) -> None:
+        inputs = self._arrays(call.op.inputs, call)
         script = ""
         if text := self._link.read_text():
             finding = Finding.parse(text)
-            script = write_script(self._adapter, request.call, inputs, finding, self._earlier)
+            script = write_script(self._adapter, call, inputs, finding, self._earlier)
         else:
-            self._earlier += write_earlier_call(self._adapter, request.call, inputs)
+            self._earlier += write_earlier_call(self._adapter, call, inputs)
         self._answer(script.encode() + b"\0")
 
     def _report(self, error: BaseException, call: Call) -> Status:

@@ -85,7 +85,9 @@ class OnnxRuntime(Adapter):
         """Indices have a kernel of their own, whose rule for NaN differs between releases."""
         window = Window((2,), (1,), (2,), (1,), (1,), (0,), (0,), "valid", False, False)
         call = Call(OPERATORS["maxpool_argmax"], "float32", "channels_first", 1, (1, 1, 2), window)
-        return bool(np.isnan(self.run(call, {"x": np.array([[[np.nan, 0]]], np.float32)})[0]).any())
+        return bool(
+            np.isnan(self.run(call, {"x": np.array([[[np.nan, 0]]], np.float32)})["y"]).any()
+        )
 
     def program(self, call: Call) -> Program:
         op = call.op

@@ -1,5 +1,7 @@
 """PyTorch: the pooling functions of torch.nn.functional, with gradients through autograd."""
 
+import functools
+import operator
 import os
 import re
 from collections.abc import Mapping
@@ -36,30 +38,28 @@ QUANTIZED = {"int8": "qint8", "uint8": "quint8"}
 
 def arguments_of(call: Call) -> dict[str, Any]:
     """The call as arguments of PyTorch's function: one number where all axes agree."""
-    window = call.window
-    if window.pad_before != window.pad_after:
+    _, _, kernel, stride, dilation, pads, pads_after, _, ceil_mode, count_pad = call.window
+    if pads != pads_after:
         raise NotImplementedError("PyTorch pads both sides alike")
-    too_wide = (
-        pad > kernel // 2 for pad, kernel in zip(window.pad_before, window.kernel, strict=True)
-    )
-    if any(too_wide) and call.is_valid:
+    if any(pads) and any(map(operator.gt, map(operator.add, pads, pads), kernel)) and call.is_valid:
         raise NotImplementedError("PyTorch pads by at most half the kernel")
     arguments = {
-        "kernel_size": _shorten(window.kernel),
-        "stride": _shorten(window.stride),
-        "padding": _shorten(window.pad_before),
-        "ceil_mode": window.ceil_mode,
+        "kernel_size": _shorten(kernel),
+        "stride": _shorten(stride),
+        "padding": _shorten(pads),
+        "ceil_mode": ceil_mode,
     }
     if call.op.reduction == "max":
-        arguments["dilation"] = _shorten(window.dilation)
+        arguments["dilation"] = _shorten(dilation)
         arguments["return_indices"] = call.op.forward == "maxpool_argmax"
-    elif _shorten(window.dilation) == 1:
-        arguments["count_include_pad"] = window.count_pad
+    elif _shorten(dilation) == 1:
+        arguments["count_include_pad"] = count_pad
     else:
         raise NotImplementedError("PyTorch's averages have no dilation")
     return arguments
 
 
+@functools.lru_cache(4096)
 def _shorten(axes: tuple[int, ...]) -> int | tuple[int, ...]:
     return axes[0] if axes.count(axes[0]) == len(axes) else axes
 
@@ -107,7 +107,7 @@ class TorchTensors(Adapter):
 
     def execute(self, call: Call, inputs: Mapping[str, Any]) -> dict[str, Any]:
         if self.device == "cpu":
-            return super().execute(call, inputs)
+            return Adapter.execute(self, call, inputs)
         on_device = self.to_device(inputs)
         try:
             return super().execute(call, on_device)
@@ -178,6 +178,7 @@ class Torch(TorchTensors):
         super().__init__(device)
         self.tensors = tensors
         self.unbatched = unbatched
+        self._bodies: dict[tuple[str, str, str, int], str] = {}
         self.offers += {
             "dense": "",
             "mkldnn": " maxpool maxpool_grad avgpool avgpool_grad f32 bf16 f16 nchw 2d 3d",
@@ -187,24 +188,30 @@ class Torch(TorchTensors):
     def program(self, call: Call) -> Program:
         arguments = arguments_of(call)
         arguments["shape"] = call.shape
+        if self.unbatched and call.shape[0] != 1:
+            raise NotImplementedError("an unbatched input is one image")
+        if self.tensors == "mkldnn" and max(call.window.dilation) > 1:
+            raise NotImplementedError("mkldnn tensors have no dilation")
+        kind = call.op.name, call.dtype, call.layout, call.rank
+        if kind not in self._bodies:
+            self._bodies[kind] = self._body(call)
+        return Program(self._bodies[kind], arguments)
+
+    def _body(self, call: Call) -> str:
         reduction = call.op.reduction
         if call.op.name == "maxpool_grad_argmax":
-            return Program(self._scatter(call), arguments)
+            return self._scatter(call)
         x, back = self._conversions(call)
         if self.unbatched:
-            if call.shape[0] != 1:
-                raise NotImplementedError("an unbatched input is one image")
             x, back = f"{x}[0]", f"{back}[None]"
         pool = f"F.{reduction}_pool{call.rank}d({x}, {KEYWORDS[reduction]})"
         both = self.unbatched and len(call.op.outputs) == 2
         pool = f"(output{back} for output in {pool})" if both else pool + back
-        return Program(self.differentiate(call, pool), arguments)
+        return self.differentiate(call, pool)
 
     def _conversions(self, call: Call) -> tuple[str, str]:
         """x as the chosen kind of tensor, and the method that makes the result a dense one."""
         if self.tensors == "mkldnn":
-            if max(call.window.dilation) > 1:
-                raise NotImplementedError("mkldnn tensors have no dilation")
             test = MKLDNN_TYPES.get(call.dtype)
             if test and not getattr(self.torch.ops.mkldnn, test)():
                 raise NotImplementedError(f"mkldnn has no {call.dtype} on this processor")
