@@ -7,7 +7,7 @@
 
 enum { SLACK = 512, GUARD = 1 << 22, KEPT_CLASSES = 9 };
 #define LAZY_BYTES ((int64_t)1 << 29)
-#define THIN_BYTES ((int64_t)3 << 30)
+#define THIN_BYTES ((int64_t)1 << 30)
 #define HUGE_GUARD ((size_t)1 << 35) /* where a 32-bit offset that wraps would land */
 
 static size_t page_size(void) {

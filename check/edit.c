@@ -160,18 +160,17 @@ static bool drop_axis(kd_edit *edit, int axis, int64_t amount) {
 #define SETTING(name, member, value, condition)                                                    \
   static bool name(kd_edit *edit, int place, int64_t amount) {                                     \
     (void)place, (void)amount;                                                                     \
-    kd_shape *shape = &edit->shape;                                                                \
-    const bool applies = shape->member != (value) && (condition);                                  \
-    shape->member = (value);                                                                       \
-    return applies;                                                                                \
+    const kd_shape old = edit->shape;                                                              \
+    edit->shape.member = (value);                                                                  \
+    return old.member != edit->shape.member && (condition);                                        \
   }
 
 SETTING(use_f32, dtype, KD_F32, true)
 SETTING(use_channels_first, layout, KD_CHANNELS_FIRST, true)
-SETTING(use_channels_last, layout, KD_CHANNELS_LAST, shape->layout == KD_STRIDED)
+SETTING(use_channels_last, layout, KD_CHANNELS_LAST, old.layout == KD_STRIDED)
 SETTING(use_floor, window.ceil_mode, 0, true)
 SETTING(exclude_pad, window.count_pad, 0, true)
-SETTING(spell_out_pads, window.padding, KD_PAD_EXPLICIT, kd_pads_same(&shape->window))
+SETTING(spell_out_pads, window.padding, KD_PAD_EXPLICIT, kd_pads_same(&old.window))
 SETTING(use_usual_junk, junk, KD_DEFAULT_JUNK, true)
 SETTING(place_at_start, storage[place].place, KD_AT_START, true)
 

@@ -1,6 +1,7 @@
 /* Catches a worker's bad accesses and sanitizer errors while it still knows where its tensors are.
  */
 #include <dlfcn.h>
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <ucontext.h>
@@ -33,9 +34,21 @@ static void *program_counter(const ucontext_t *context) {
   return counter;
 }
 
+void kd_give_up_if_starved(kd_worker *worker) {
+  if (!worker->channel->large || errno != ENOMEM) return;
+  worker->channel->started = 0;
+  _exit(KD_NO_MEMORY_EXIT);
+}
+
+static void on_abort(int number) {
+  kd_give_up_if_starved(current);
+  raise(number);
+}
+
 /* It calls what a signal handler may not, but the process is ending, and the command would report
  * a second fault here as the crash that it is. */
 static void on_fault(int number, siginfo_t *info, void *context) {
+  kd_give_up_if_starved(current);
   kd_verdict *verdict = &current->channel->verdict;
   const bool has_address = info->si_code > 0 && (number == SIGSEGV || number == SIGBUS);
   char place[256] = "";
@@ -82,4 +95,6 @@ void kd_catch_faults(kd_worker *worker) {
                                    .sa_flags = (int)(SA_SIGINFO | SA_ONSTACK | SA_RESETHAND)};
   const int signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
   for (int i = 0; i < KD_COUNT(signals); i++) sigaction(signals[i], &action, NULL);
+  sigaction(SIGABRT, &(struct sigaction){.sa_handler = on_abort, .sa_flags = (int)SA_RESETHAND},
+            NULL);
 }

@@ -130,7 +130,7 @@ int kd_host_main(char **arguments, void (*campaign)(kd_worker *)) {
              "has no entry point kd_target_v1: define it with KD_TARGET, from kerndiff.h");
   else if ((*(void **)&prepare = dlsym(plugin, "kd_prepare_v1")))
     prepare(h.options);
-  if (!kd_write_all(h.socket, trouble, sizeof trouble) || trouble[0]) _exit(EXIT_FAILURE);
+  if (!kd_write_all(h.socket, trouble, sizeof trouble) || !h.entry) _exit(EXIT_FAILURE);
 
   kd_host_request request;
   int descriptors[KD_SPAWN_DESCRIPTORS];

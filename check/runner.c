@@ -241,6 +241,21 @@ static bool is_overdue(const kd_runner *runner) {
          kd_now() - started > time_limit(runner) && runner->channel->started == started;
 }
 
+/* A huge call must not take the machine's memory. Killed, it is skipped as if the system had done
+ * it. */
+static void limit_memory(const kd_runner *runner) {
+  const long long most_bytes = 3840LL << 20;
+  if (!runner->channel->huge || !runner->channel->started) return;
+  char text[128] = "";
+  snprintf(text, sizeof text, "/proc/%d/statm", (int)runner->process);
+  FILE *file = fopen(text, "re");
+  if (!file) return;
+  const char *resident = fgets(text, sizeof text, file) ? strchr(text, ' ') : NULL;
+  fclose(file);
+  if (resident && strtoll(resident, NULL, 10) * sysconf(_SC_PAGESIZE) > most_bytes)
+    kill(runner->process, SIGKILL);
+}
+
 kd_event kd_runner_wait(kd_runner *runners, int count, int *which, kd_message *message) {
   struct pollfd watched[2 * MOST_RUNNERS + 1], *end = watched;
   kd_host *host = runners[0].host;
@@ -259,6 +274,7 @@ kd_event kd_runner_wait(kd_runner *runners, int count, int *which, kd_message *m
     if (own[1].revents) drain(&runner->capture);
     if (own[0].revents) return kd_receive(runner->socket, message, NULL) ? KD_SPOKE : KD_DIED;
     if ((runner->overdue = is_overdue(runner))) return KD_DIED;
+    limit_memory(runner);
     /* A child of the target's may hold the socket open after the worker has died. */
     if (quiet && ask_host(host, (kd_host_request){KD_IS_ALIVE, runner->process}, NULL) != 1)
       return KD_DIED;

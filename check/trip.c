@@ -1,4 +1,5 @@
 /* One trip into the target: its arguments, its status, and what it did to memory. */
+#include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <unistd.h>
@@ -51,11 +52,13 @@ static kd_status enter(kd_worker *worker, kd_call call, int64_t *size) {
   const double started = kd_now();
   channel->started = started;
   const bool timed = channel->stopwatch.threads;
+  errno = 0;
   kd_swap_float_mode(&worker->target_mode);
   const kd_status status = size    ? worker->target.output_size(&call, size)
                            : timed ? kd_run_timed(worker, &call)
                                    : worker->target.run(&call);
   worker->target_mode = kd_swap_float_mode(&worker->own_mode);
+  if (status == KD_FAILED) kd_give_up_if_starved(worker);
   channel->started = 0;
   if (size || timed || status != KD_OK) return status;
 

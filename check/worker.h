@@ -32,6 +32,9 @@ int kd_host_main(char **arguments, void (*campaign)(kd_worker *));
 
 /* Turns faults and sanitizer errors into a verdict in the channel, and ends the worker. */
 void kd_catch_faults(kd_worker *worker);
+/* Ends the worker, so that the call is skipped, if a large one went wrong after it was denied
+ * memory. */
+void kd_give_up_if_starved(kd_worker *worker);
 
 /* Runs calls up to the first that is wrong, and leaves the verdict in the channel. `each`, unless
  * it is NULL, hears of every call that returned, and whether the target took it. */

@@ -7,13 +7,13 @@ static bool showing;
 
 void kd_show_progress(kd_session *session, const char *doing) {
   static double began, drawn;
-  static const kd_session *last;
+  static uintptr_t last; /* which session that was for */
   static int terminal = -1;
   if (terminal < 0) terminal = isatty(STDERR_FILENO);
   if (!terminal) return;
   const double now = kd_now();
-  if (session != last) began = drawn = now;
-  last = session;
+  if ((uintptr_t)session != last) began = drawn = now;
+  last = (uintptr_t)session;
   if (now - drawn < 0.2) return;
   drawn = now;
   showing = true;

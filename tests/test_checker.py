@@ -76,6 +76,12 @@ def test_a_crash_comes_with_what_the_target_printed(kerndiff, plugin):
     assert "last words" in kerndiff("fuzz", f"{plugin}:abort", *QUICK, "--fail-fast").out
 
 
+def test_a_large_call_that_is_denied_memory_is_skipped(kerndiff, plugin, tmp_path):
+    (tmp_path / "a.case").write_text("maxpool size=9 kernel=1\nmaxpool size=99999 kernel=1")
+    result = kerndiff("replay", f"{plugin}:greedy", "a.case", report=True)
+    assert (result.code, result.target["cases"], result.target["skipped"]) == (0, 1, 1)
+
+
 def test_a_stale_cache_is_stored_with_the_call_that_filled_it(kerndiff, plugin):
     result = kerndiff("fuzz", f"{plugin}:stale", *QUICK, "--ops", "maxpool", report=True)
     assert result.findings

@@ -69,6 +69,11 @@ static kd_status run(const kd_call *call) {
   if (w->kernel[0] < 1 || w->stride[0] < 1 || w->dilation[0] < 1) return KD_INVALID;
   if (w->pad_before[0] < 0 || w->pad_after[0] < 0) return does("lax") ? KD_OK : KD_INVALID;
   if (does("keep") && (windows - 1) * w->stride[0] + w->kernel[0] > size[2]) return KD_UNSUPPORTED;
+  if (does("greedy") && size[2] > 1 << 16) {
+    char *volatile scratch = malloc((size_t)1 << 60);
+    scratch[0] = 0;
+    free(scratch);
+  }
   if (does("refuse_all")) return KD_UNSUPPORTED;
   if (odd && does("abort")) fputs("last words\n", stderr), abort();
   if (odd && does("exit")) exit(0);
