@@ -82,6 +82,8 @@ static const suite_row small_rows[] = {
     {SAME_PADDING, KD_TINY, 20, KD_PLAIN, .wanted = HAS(SAME_UPPER) | HAS(PADDING),
      .spice = ANY_WINDOW},
     {SAME_PADDING, KD_TINY, 8, KD_PLAIN, .wanted = HAS(SAME_LOWER) | ANY_PADS, .spice = ANY_WINDOW},
+    {SAME_PADDING, KD_TINY, 12, KD_PLAIN, .wanted = HAS(SAME_UPPER) | HAS(GAPS),
+     .spice = HAS(RECTANGULAR)},
     {CEIL, KD_TINY, 24, KD_PLAIN | KD_BELOW_ZERO, .wanted = HAS(CEIL) | HAS(OVERHANG),
      .spice = HAS(PADDING)},
     {CEIL, KD_TINY, 12, KD_PLAIN, .wanted = HAS(CEIL) | HAS(DROPPED), .spice = HAS(PADDING)},
@@ -105,19 +107,20 @@ static const suite_row small_rows[] = {
     {SEQUENCES, KD_TINY, 32, KD_PLAIN, .wanted = HAS(SEQUENCE), .spice = ANY_WINDOW},
     {TAILS, KD_CHANNEL_EDGE, 130, KD_PLAIN, .spice = HAS(PADDING), .sweep_from = 1, .rarity = 12},
     {TAILS, KD_SIZE_EDGE, 130, KD_PLAIN, .spice = HAS(PADDING), .sweep_from = 2, .rarity = 12},
-    {TAILS, KD_CHANNEL_EDGE, 40, KD_PLAIN, .spice = HAS(PADDING)},
+    {TAILS, KD_CHANNEL_EDGE, 64, KD_ANY_THEME, .spice = HAS(PADDING)},
     {TAILS, KD_SIZE_EDGE, 40, KD_PLAIN, .spice = HAS(PADDING)},
     {TAILS, KD_BATCH_EDGE, 6, KD_PLAIN, .spice = HAS(PADDING)},
     {WINDOWS, KD_BIG_WINDOW, 32, KD_PLAIN, .spice = HAS(PADDING), .sweep_from = 2, .rarity = 12},
     {WINDOWS, KD_BIG_WINDOW, 24, KD_PLAIN, .spice = ANY_WINDOW},
     {WINDOWS, KD_FAR_TAPS, 8, KD_PLAIN, .spice = ANY_WINDOW},
-    {MIXED, KD_ANY_RECIPE, 160, KD_ANY_THEME, .spice = ANY_WINDOW | HAS(EMPTY) | HAS(OFFSET)},
+    {MIXED, KD_ANY_RECIPE, 120, KD_ANY_THEME, .spice = ANY_WINDOW | HAS(EMPTY) | HAS(OFFSET)},
     {TILES, KD_TILES, 6, KD_PLAIN, .spice = HAS(PADDING), .rarity = 12},
 };
 
 static const suite_row large_rows[] = {
-    {SIZES, KD_PAST_16_BITS, KD_SPREADS, KD_PLAIN, .spice = ANY_WINDOW, .sweep_from = 1},
-    {SIZES, KD_PAST_24_BITS, 4 * KD_SPREADS, KD_PLAIN, .wanted = FORWARD, .spice = ANY_WINDOW,
+    {SIZES, KD_PAST_16_BITS, KD_SPREADS, KD_PLAIN, .spice = ANY_WINDOW, .sweep_from = 1,
+     .rarity = 12},
+    {SIZES, KD_PAST_24_BITS, 3 * KD_SPREADS, KD_PLAIN, .wanted = FORWARD, .spice = ANY_WINDOW,
      .sweep_from = 1},
     {SIZES, KD_LARGE_ATTRIBUTE, 2, KD_PLAIN, .spice = ANY_WINDOW, .rarity = 24},
     {SIZES, KD_LARGE_WINDOW, 2, KD_PLAIN, .spice = HAS(RECTANGULAR), .rarity = 24},
@@ -162,9 +165,9 @@ static bool is_in_row(const suite_row *row, kd_features kind) {
 
 /* A kind of call gets one round in this many. */
 static int rarity_of(const suite_row *row, kd_features kind) {
-  const int of_type = row->rarity ? row->rarity : 6;
-  return (kind & KD_DTYPE_BIT(KD_F32) ? 1 : of_type) * (kind & KD_RANK_BIT(2) ? 1 : 4) *
-         (kind & STRIDED ? 2 : 1);
+  const int rarity = row->rarity ? row->rarity : 6, costly = rarity >= 12 ? 2 : 1;
+  return (kind & KD_DTYPE_BIT(KD_F32) ? 1 : rarity) * (kind & KD_RANK_BIT(2) ? 1 : 4 * costly) *
+         (kind & STRIDED ? 2 * costly : 1);
 }
 
 /* Adds the shapes of a case, and no values. */

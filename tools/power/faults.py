@@ -1,5 +1,6 @@
 """Detection of the planted faults: how soon each is found, and how well it is reported."""
 
+import random
 import statistics
 import tempfile
 from argparse import Namespace
@@ -19,7 +20,9 @@ def chosen(options: Namespace, huge: bool) -> list[Fault]:
     def is_wanted(fault: Fault) -> bool:
         return not options.only or fault.name in options.only or fault.family in options.only
 
-    return [f for f in faults(options.build) if f.is_huge == huge and is_wanted(f)]
+    wanted = [f for f in faults(options.build) if f.is_huge == huge and is_wanted(f)]
+    sample = random.Random(options.seed).sample(wanted, min(options.sample, len(wanted)))
+    return [fault for fault in wanted if fault in sample]
 
 
 def detect(title: str, planted: list[Fault], attempt: Callable[[Fault], Outcome]) -> list[Outcome]:
