@@ -19,11 +19,9 @@ tf.config.threading.set_intra_op_parallelism_threads(1)
 tf.config.threading.set_inter_op_parallelism_threads(1)
 """
 
-# Each operator and rank has a kernel of its own, and oneDNN replaces some of them.
-PROFILE = (
-    "nan=ignore ties=first accumulate=storage subnormals=flush validates=yes "
-    "maxpool_argmax.nan=leading maxpool_grad.nan=leading maxpool_grad.3d.ties=all"
-)
+PROFILE = "accumulate=storage subnormals=flush validates=yes"
+# Outside XLA, each operator and rank has a kernel of its own.
+KERNEL_RULES = "nan=ignore ties=first maxpool_argmax.nan=leading maxpool_grad.nan=leading maxpool_grad.3d.ties=all"
 
 # How TensorFlow says that this device has no kernel for a type or a layout.
 NO_KERNEL = re.compile(
@@ -35,7 +33,6 @@ FORMATS = {"channels_last": "N{}C", "channels_first": "NC{}"}
 
 class TensorFlow(Adapter):
     name = "tensorflow"
-    profile = PROFILE
     offers = "nchw nhwc exclude_pad padding any_padding rectangular dilation empty"
     channels_last_axes = True
 
@@ -43,6 +40,7 @@ class TensorFlow(Adapter):
         super().__init__(PREAMBLE.format(onednn=int(onednn)))
         self.tf = self.scope["tf"]
         self.xla = xla
+        self.profile = PROFILE if xla else f"{PROFILE} {KERNEL_RULES}"
         self.batch_index = batch_index
         self.version = f"TensorFlow {self.tf.__version__}"
         self.refusals = (self.tf.errors.InvalidArgumentError, ValueError)

@@ -179,6 +179,8 @@ class Torch(TorchTensors):
         self.tensors = tensors
         self.unbatched = unbatched
         self._bodies: dict[tuple[str, str, str, int], str] = {}
+        if tensors == "mkldnn":
+            self.profile += " nan=ignore"
         self.offers += {
             "dense": "",
             "mkldnn": " maxpool maxpool_grad avgpool avgpool_grad f32 bf16 f16 nchw 2d 3d",
