@@ -62,59 +62,47 @@ static unsigned char *address_of(const kd_buffer *buffer, int64_t element) {
   return buffer->data + offset * buffer->bytes;
 }
 
-/* Walks the rows of a tensor in N, C, spatial order. */
+/* Walks a tensor's elements in N, C, spatial order. */
 typedef struct {
-  int64_t element, length, step; /* the row's first, its elements, and the bytes between them */
+  int64_t element;
   unsigned char *address;
   int64_t at[KD_AXES];
-} row;
+} cursor;
 
-static row first_row(const kd_buffer *buffer) {
-  return (row){.length = buffer->size[buffer->rank - 1],
-               .step = buffer->stride[buffer->rank - 1] * buffer->bytes,
-               .address = buffer->data};
-}
-
-static void next_row(const kd_buffer *buffer, row *r) {
-  r->element += r->length;
-  for (int axis = buffer->rank - 2; axis >= 0; axis--) {
-    if (++r->at[axis] < buffer->size[axis]) {
-      r->address += buffer->stride[axis] * buffer->bytes;
+static inline void advance(const kd_buffer *buffer, cursor *c) {
+  c->element++;
+  for (int axis = buffer->rank - 1; axis >= 0; axis--) {
+    if (++c->at[axis] < buffer->size[axis]) {
+      c->address += buffer->stride[axis] * buffer->bytes;
       return;
     }
-    r->address -= (r->at[axis] - 1) * buffer->stride[axis] * buffer->bytes;
-    r->at[axis] = 0;
+    c->address -= (c->at[axis] - 1) * buffer->stride[axis] * buffer->bytes;
+    c->at[axis] = 0;
   }
 }
 
-#define EACH_ELEMENT(buffer, element, address)                                                     \
-  for (row r = first_row(buffer); r.element < (buffer)->count; next_row(buffer, &r))               \
-    for (int64_t i = 0;                                                                            \
-         i < r.length && ((element) = r.element + i, (address) = r.address + i * r.step); i++)
+#define EACH_ELEMENT(buffer)                                                                       \
+  for (cursor c = {.address = (buffer)->data}; c.element < (buffer)->count; advance(buffer, &c))
 
 static uint64_t junk_bits(uint8_t junk) { return junk * 0x0101010101010101U; }
 
 /* Sets every element, or with a list only those. */
 static void fill(const kd_buffer *buffer, const int64_t *elements, int64_t count, uint64_t bits) {
-  int64_t element;
-  unsigned char *address;
   for (int64_t slot = 0; elements && slot < count; slot++)
     kd_store(address_of(buffer, elements[slot]), buffer->bytes, bits);
-  if (!elements) EACH_ELEMENT(buffer, element, address) kd_store(address, buffer->bytes, bits);
+  if (!elements) EACH_ELEMENT(buffer) kd_store(c.address, buffer->bytes, bits);
 }
 
 static void write_input(const kd_buffer *buffer, const kd_values *input) {
   const int bytes = buffer->bytes;
-  int64_t element;
-  unsigned char *address;
   if (input->sparse) {
     for (int64_t slot = 0; slot < input->stored; slot++)
       kd_store(address_of(buffer, input->element[slot]), bytes, kd_stored_bits(input, slot));
   } else if (buffer->in_order) {
     memcpy(buffer->data, input->data, buffer->extent);
   } else {
-    EACH_ELEMENT(buffer, element, address) {
-      kd_store(address, bytes, kd_load(input->data + element * bytes, bytes));
+    EACH_ELEMENT(buffer) {
+      kd_store(c.address, bytes, kd_load(input->data + c.element * bytes, bytes));
     }
   }
 }
@@ -222,17 +210,16 @@ static int64_t sparse_changed(const kd_buffer *buffer, const kd_values *input) {
 
 int64_t kd_buffer_changed(kd_buffer *buffer, const kd_values *input) {
   const int bytes = buffer->bytes;
-  int64_t changed = -1, element;
-  unsigned char *address;
+  int64_t changed = -1;
   if (input->sparse) {
     changed = sparse_changed(buffer, input);
     buffer->partly_read = changed >= 0;
     return changed;
   }
   if (buffer->in_order && memcmp(buffer->data, input->data, buffer->extent) == 0) return -1;
-  EACH_ELEMENT(buffer, element, address) {
-    if (changed < 0 && kd_load(address, bytes) != kd_load(input->data + element * bytes, bytes))
-      changed = element;
+  EACH_ELEMENT(buffer) {
+    if (changed < 0 && kd_load(c.address, bytes) != kd_load(input->data + c.element * bytes, bytes))
+      changed = c.element;
   }
   if (buffer->has_gaps) erase(buffer, NULL, 0);
   return changed;
@@ -251,11 +238,9 @@ bool kd_buffer_read(kd_buffer *buffer, kd_dtype dtype, const kd_sample *sample, 
                   kd_load(address_of(buffer, sample->elements[i]), bytes));
     return true;
   }
-  int64_t element;
-  unsigned char *address;
-  EACH_ELEMENT(buffer, element, address) {
-    const uint64_t bits = kd_load(address, bytes);
-    if (bits) kd_store(output->data + element * bytes, bytes, bits); /* zeros cost no memory */
+  EACH_ELEMENT(buffer) {
+    const uint64_t bits = kd_load(c.address, bytes);
+    if (bits) kd_store(output->data + c.element * bytes, bytes, bits); /* zeros cost no memory */
   }
   if (buffer->has_gaps) erase(buffer, NULL, 0);
   return true;

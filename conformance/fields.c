@@ -190,7 +190,8 @@ char *kd_fields_text(kd_fields fields) {
   FILE *out = kd_open_text(&text, &length);
   if (fields.title) kd_print_plain(out, fields.title, INDENT);
   if (fields.title) fputc('\n', out);
-  for (const kd_field *field = fields.all; field < fields.all + fields.count; field++) {
+  for (int i = 0; i < fields.count; i++) {
+    const kd_field *field = &fields.all[i];
     fprintf(out, "%*s%-*s", INDENT, "", LABEL, field->label);
     kd_print_plain(out, field->text, INDENT + LABEL);
     fputc('\n', out);

@@ -47,6 +47,8 @@ def kerndiff(tmp_path):
         done = subprocess.run(
             command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False
         )
+        # A sanitizer's exit code would pass for that of a finding.
+        assert "SUMMARY: " not in done.stderr, done.stderr
         parsed = json.loads(path.read_text()) if path.exists() else None
         return Result(done.returncode, done.stdout, done.stderr, parsed)
 
