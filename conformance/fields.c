@@ -8,14 +8,18 @@
 
 enum { INDENT = 2, LABEL = 9, MOST_CASE_BYTES = 1200, MOST_RELATED = 3 };
 
+static void append(kd_fields *fields, kd_field field) {
+  fields->all = kd_reallocate(fields->all, fields->count + 1, sizeof field);
+  fields->all[fields->count++] = field;
+}
+
 /* Takes over the text, and adds nothing if that is NULL or empty. */
 static void take(kd_fields *fields, const char *label, char *text) {
   if (!text || !text[0]) {
     free(text);
     return;
   }
-  fields->all = kd_reallocate(fields->all, fields->count + 1, sizeof(kd_field));
-  fields->all[fields->count++] = (kd_field){kd_format("%s", label), text, false};
+  append(fields, (kd_field){kd_format("%s", label), text, false});
 }
 
 static void add(kd_fields *fields, const char *label, const char *text) {
@@ -45,9 +49,7 @@ static void add_drawing(kd_fields *fields, const char *drawing) {
       at += line + (at[line] == '\n');
     } while (*at == ' ' || *at == '\n');
     fclose(out);
-    take(fields, label, text);
-    fields->all[fields->count - 1].is_grid = true;
-    free(label);
+    append(fields, (kd_field){label, text, true});
   }
 }
 

@@ -59,14 +59,16 @@ def test_init_overwrites_nothing(shell, tmp_path):
 def test_the_man_page_and_the_completions_know_the_flags(shell, installed):
     assert r".B \-\-baseline FILE" in (installed.prefix / "share/man/man1/kerndiff.1").read_text()
     script = """. "$P/share/bash-completion/completions/kerndiff"
-        try() { COMP_WORDS=(kerndiff "$@") COMP_CWORD=$#; _kerndiff kerndiff; echo "${COMPREPLY[*]}"; }
+        try() { COMP_WORDS=(kerndiff "$@") COMP_CWORD=$#
+                _kerndiff kerndiff; echo "${COMPREPLY[*]}"; }
         try conf; try fuzz --ju; try corpus m"""
     assert shell(script, P=str(installed.prefix)).split() == ["conform", "--junit", "merge"]
 
 
 @needs("pkg-config")
 def test_pkg_config_builds_a_plugin(shell, installed):
-    script = """kerndiff init c; eval "cc -shared -fPIC $(pkg-config --cflags kerndiff) mine.c -o mine.so"
+    script = """kerndiff init c
+        eval "cc -shared -fPIC $(pkg-config --cflags kerndiff) mine.c -o mine.so"
         kerndiff fuzz mine.so --runs 100"""
     assert "passed" in shell(script, PKG_CONFIG_PATH=str(installed.prefix / "lib/pkgconfig"))
 

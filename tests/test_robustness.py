@@ -102,7 +102,8 @@ FULL_DISK = """
 #include <unistd.h>
 ssize_t write(int file, const void *bytes, size_t length) {
   struct stat status;
-  if (fstat(file, &status) || !S_ISREG(status.st_mode)) return syscall(SYS_write, file, bytes, length);
+  if (fstat(file, &status) || !S_ISREG(status.st_mode))
+    return syscall(SYS_write, file, bytes, length);
   if (status.st_size == 0) return syscall(SYS_write, file, bytes, length < 10 ? length : 10);
   errno = ENOSPC;
   return -1;
