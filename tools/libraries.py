@@ -16,6 +16,7 @@ IN_PYTHON = (
     "torch",
     "torch:tensors=mkldnn",
     "torch:tensors=quantized",
+    "torch:unbatched",
     "tensorflow",
     "tensorflow:onednn=0",
     "tensorflow:xla=1",

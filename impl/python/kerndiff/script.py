@@ -167,7 +167,9 @@ class Script:
         index, test = list(self.in_library_order(place)), _test_source(finding.ranges)
         lines.append(f"got = {self.values(name)}{index}.item()")
         if not finding.expected:
-            lines.append(f'print("{name}{index}: got", got, "expected {test}")')
+            ranges = (dict.fromkeys(word.split(":")) for word in finding.ranges.split())
+            expected = " or ".join(" to ".join(ends) for ends in ranges)
+            lines.append(f'print("{name}{index}: got", got, "expected {expected}")')
         return "\n".join([*lines, f"sys.exit(0 if {test} else 1)"])
 
     def check_difference(self, name: str) -> str:

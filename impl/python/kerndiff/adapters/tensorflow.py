@@ -21,7 +21,10 @@ tf.config.threading.set_inter_op_parallelism_threads(1)
 
 PROFILE = "accumulate=storage subnormals=flush validates=yes"
 # Outside XLA, each operator and rank has a kernel of its own.
-KERNEL_RULES = "nan=ignore ties=first maxpool_argmax.nan=leading maxpool_grad.nan=leading maxpool_grad.3d.ties=all"
+KERNEL_RULES = (
+    "nan=ignore ties=first maxpool_argmax.nan=leading maxpool_grad.nan=leading "
+    "maxpool_grad.3d.ties=all"
+)
 
 # How TensorFlow says that this device has no kernel for a type or a layout.
 NO_KERNEL = re.compile(
