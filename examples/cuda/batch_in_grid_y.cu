@@ -9,9 +9,9 @@ __global__ void forward(const float *x, float *y, Shape shape) {
 
 static void launch(const kd_call *call) {
   const Shape shape(call);
-  const int batch = call->x.size[0];
-  const dim3 grid(blocks_for(shape.windows() / batch), batch);
-  forward<<<grid, THREADS>>>(floats(call->x), floats(call->y), shape);
+  const int batch = call->x.size[0], per_image = shape.windows() / batch;
+  const dim3 grid(blocks_for(per_image), batch);
+  forward<<<grid, min(per_image, THREADS)>>>(floats(call->x), floats(call->y), shape);
 }
 
 KD_TARGET(target, options) {
