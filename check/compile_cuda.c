@@ -144,7 +144,7 @@ static bool add_cuda_file(const char *source, const kd_command *flags, uint64_t 
   char *cuda = NULL, *folder = kd_cache_folder();
   char *scratch = kd_format("%s/%d.scratch", folder, (int)getpid());
   bool fine = run_stage("-include cuda_runtime.h -E -xc++", flags, source, scratch, &cuda, error);
-  if (fine) {
+  if (fine && cuda) {
     for (int i = 0; i < flags->count; i++)
       key = kd_hash(key, flags->words[i], strlen(flags->words[i]));
     kd_command_add(link, "%s/%016llx.ll", folder,
