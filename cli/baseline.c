@@ -184,11 +184,13 @@ void kd_note_gone(kd_run *run, kd_result *result) {
 
 /* Whether an entry that stays, or one just added, accounts for this identity. */
 static bool is_listed(const kd_baseline *baseline, const kd_result *result, kd_identity identity) {
-  for (const kd_listed *listed = baseline->all; listed < baseline->all + baseline->count; listed++)
+  for (int i = 0; i < baseline->count; i++) {
+    const kd_listed *listed = &baseline->all[i];
+    const kd_kind kind = listed->any_kind ? KD_KINDS : identity.kind;
     if (is_for(listed, result) && listed->identity.excusable <= identity.excusable &&
-        kd_explains(&listed->identity, identity.op, listed->any_kind ? KD_KINDS : identity.kind,
-                    identity.features))
+        kd_explains(&listed->identity, identity.op, kind, identity.features))
       return true;
+  }
   return false;
 }
 
