@@ -165,12 +165,12 @@ OVERSIZED = {
 }
 
 
+@pytest.mark.skipif(SANITIZED, reason="the sanitizers need more time and memory")
 @pytest.mark.parametrize("name", OVERSIZED)
 def test_what_is_oversized_is_refused_quickly_in_little_memory(tmp_path, name):
     def limit():
-        resource.setrlimit(resource.RLIMIT_CPU, (5 if SANITIZED else 1,) * 2)
-        if not SANITIZED:
-            resource.setrlimit(resource.RLIMIT_AS, (1 << 30,) * 2)
+        resource.setrlimit(resource.RLIMIT_CPU, (1, 1))
+        resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
 
     (tmp_path / "big").write_bytes(OVERSIZED[name])
     run = start(tmp_path, "eval", "big", preexec_fn=limit, stderr=subprocess.PIPE, text=True)
