@@ -14,14 +14,15 @@
    B(BATCH) | B(CHANNELS) | B(MANY_CHANNELS) | B(LONG_AXIS) | B(LARGE) | B(OFFSET) | B(SHARED) |   \
    B(INVALID) | KD_VALUE_FEATURES)
 
-/* One fault shows in many ways: a wrong starting value, say, through -inf and through
- * f64. Findings are therefore reported apart only if each needs a circumstance, from this
- * coarser list, that the other does without. */
+/* One fault shows in many ways: a wrong starting value, say, through -inf, through
+ * f64 and through an empty window. Findings are therefore reported apart only if each needs a
+ * circumstance, from this coarser list, that the other does without. */
 static unsigned circumstances(kd_features features) {
   const kd_features integers = KD_BITS(KD_FIRST_DTYPE + KD_I8 - 1, KD_FIRST_LAYOUT);
   const kd_features list[] = {
       integers,
-      features & integers ? 0 : (KD_ALL_DTYPES | KD_VALUE_FEATURES) & ~B(NEGATIVE),
+      features & integers ? 0
+                          : (KD_ALL_DTYPES | KD_VALUE_FEATURES | B(EMPTY_WINDOW)) & ~B(NEGATIVE),
       KD_ALL_LAYOUTS | B(OFFSET),
       KD_ALL_RANKS,
       B(DILATION),
