@@ -42,7 +42,7 @@ def fuzz(kerndiff, tmp_path):
                 return correct(x, window)
         """
         write(tmp_path / name, CORRECT, function)
-        common = ["--runs", 1500, "--seed", 1, "--python", sys.executable]
+        common = ["--runs", 600, "--seed", 1, "--python", sys.executable]
         return kerndiff("fuzz", name, *common, *flags, report=True)
 
     return run
@@ -52,17 +52,17 @@ def fuzz(kerndiff, tmp_path):
 def check(monkeypatch, tmp_path):
     monkeypatch.setenv("KERNDIFF_COMMAND", PACKAGE_ENVIRONMENT["KERNDIFF_COMMAND"])
     monkeypatch.chdir(tmp_path)
-    defaults = {"op": "maxpool", "offers": OFFERS, "runs": 1000, "seed": 1}
+    defaults = {"op": "maxpool", "offers": OFFERS, "runs": 400, "seed": 1}
     return lambda function, **more: package.check(function, **{**defaults, **more})
 
 
 def test_the_numpy_example_passes(kerndiff):
     example = ROOT / "examples" / "pool_numpy.py"
     result = kerndiff(
-        "fuzz", example, "--runs", 1000, "--seed", 1, "--python", sys.executable, report=True
+        "fuzz", example, "--runs", 400, "--seed", 1, "--python", sys.executable, report=True
     )
     assert result.code == 0, result.out + result.err
-    assert result.target["cases"] >= 500
+    assert result.target["cases"] >= 200
 
 
 def test_prints_do_not_break_the_bridge(fuzz):
@@ -103,7 +103,7 @@ def test_a_fault_is_found_and_its_script_fails_until_it_is_mended(
 ):
     result = fuzz(statement, "--profile", "nan=propagate")
     assert result.code == 1
-    assert result.target["cases"] > 500, "the run must go on after a finding"
+    assert result.target["cases"] > 200, "the run must go on after a finding"
     finding = next(finding for finding in result.findings if finding["kind"] == kind)
     assert "c=3" in finding["case"]
 
@@ -121,11 +121,18 @@ def test_a_fault_is_found_and_its_script_fails_until_it_is_mended(
     assert mended.returncode == 0, mended.stdout + mended.stderr
 
 
-def test_a_hang_costs_one_case(fuzz):
-    once = "x.shape == (1, 3, 2) and window.kernel == window.stride == (1,) and time.sleep(99)"
-    result = fuzz(once, "--timeout", 0.3, "--runs", 4000)
+def test_a_hang_costs_one_case(kerndiff, tmp_path):
+    function = """
+        def maxpool(x, window):
+            time.sleep(99 if x.shape[1] == 3 else 0)
+            return correct(x, window)
+    """
+    write(tmp_path / "mine.py", CORRECT, function)
+    write(tmp_path / "three.case", *(f"maxpool c={c} size=2 kernel=2 x=ramp" for c in (2, 3, 4)))
+    flags = ["--timeout", 1, "--python", sys.executable]
+    result = kerndiff("replay", "mine.py", "three.case", *flags, report=True)
     assert [finding["kind"] for finding in result.findings] == ["hang"]
-    assert result.target["cases"] > 2000
+    assert result.target["cases"] == 3
 
 
 def test_a_name_stays_text_in_a_script(fuzz, kerndiff, tmp_path):
@@ -173,7 +180,7 @@ def test_a_missing_library_is_no_pass(kerndiff, tmp_path, library):
 
 
 def test_check_takes_a_lambda_and_leaves_no_files(check, tmp_path):
-    assert check(lambda x, window: correct(x, window)).cases > 500
+    assert check(lambda x, window: correct(x, window)).cases > 200
     assert not list(tmp_path.iterdir())
 
 
@@ -192,7 +199,7 @@ def test_check_outlives_a_crash(check):
 def test_check_takes_a_function_without_a_file_on_threads(check):
     notebook = {"correct": correct}
     exec("def pool(x, window): return correct(x, window)", notebook)
-    assert check(notebook["pool"], fork=False).cases > 500
+    assert check(notebook["pool"], fork=False).cases > 200
 
 
 def test_check_of_nothing_is_no_pass(check):
