@@ -136,7 +136,7 @@ static const suite_row huge_rows[] = {
     {HUGE_SIZES, KD_PAST_32_BITS, 8, KD_PLAIN, .wanted = GRADIENTS | STRIDED | HAS(HUGE)},
     /* These write every element. Many planes keep a kernel's scratch plane small. */
     {HUGE_SIZES, KD_PAST_31_BITS, 1, KD_PLAIN, .wanted = GRADIENTS | KD_RANK_BIT(2) | HAS(HUGE),
-     .sweep_from = 4, .rarity = 96},
+     .sweep_from = KD_OVER_ALL, .rarity = 96},
 };
 
 int kd_suite_groups(void) { return GROUPS; }

@@ -28,7 +28,17 @@ typedef enum {
   KD_ANY_RECIPE = KD_RECIPES /* small, unless the scope wants a huge case */
 } kd_recipe;
 
-enum { KD_SPREADS = 7 };
+/* The axes that share a large size: one spatial axis, all of them, n, c, both of those, or all. */
+enum {
+  KD_OVER_INNER = 1,
+  KD_OVER_CELLS,
+  KD_OVER_OUTER,
+  KD_OVER_ALL,
+  KD_OVER_C,
+  KD_OVER_N,
+  KD_OVER_PLANES,
+  KD_SPREADS = KD_OVER_PLANES
+};
 
 /* Gives a checked shape: within the scope if some dozens of tries find one, or else the nearest.
  * A `focus` above 0 fixes the number that the recipe is about. False if no call is allowed. */

@@ -16,7 +16,7 @@ static const stop stops[] = {
     {KD_ALL_OPS, KD_MANY_WINDOWS, 1},     {FORWARD, KD_PAST_24_BITS, 1},
     {KD_ALL_OPS, KD_PAST_16_BITS, 1},     {KD_ALL_OPS, KD_LARGE_ATTRIBUTE, 3},
     {KD_ALL_OPS, KD_LARGE_WINDOW, 3},     {GRADIENTS, KD_PAST_24_BITS, 23},
-    {KD_ALL_OPS, KD_MILLION_WINDOWS, 53},
+    {KD_ALL_OPS, KD_MILLION_WINDOWS, 31},
 };
 
 /* One of `ops`, taken in rotation; nothing if there are none. */
@@ -27,7 +27,9 @@ static kd_features op_at(kd_features ops, int64_t visit) {
 
 bool kd_draw_large_shape(kd_draw *draw, kd_scope scope, int64_t turn, kd_shape *shape) {
   /* The axes that launches run out of come first. */
-  static const int64_t spreads[KD_SPREADS] = {6, 5, 3, 1, 7, 2, 4};
+  static const int64_t spreads[KD_SPREADS] = {KD_OVER_N,     KD_OVER_C,      KD_OVER_OUTER,
+                                              KD_OVER_INNER, KD_OVER_PLANES, KD_OVER_CELLS,
+                                              KD_OVER_ALL};
   /* A stop that is not due gives its turn to the cheapest recipe, which has the most to gain. */
   const int64_t lap = turn / KD_COUNT(stops);
   const stop *here = &stops[turn % KD_COUNT(stops)];
@@ -37,6 +39,9 @@ bool kd_draw_large_shape(kd_draw *draw, kd_scope scope, int64_t turn, kd_shape *
   kd_scope narrowed = scope;
   if (!(scope.wanted & KD_ALL_OPS)) narrowed.wanted |= op_at(here->ops & scope.allowed, visit);
   const int64_t focus = spreads[visit % KD_SPREADS];
+  /* Only a 3-D call has a depth, and few are 3-D by chance. */
+  if (focus == KD_OVER_OUTER && visit % 2 && !(scope.wanted & KD_ALL_RANKS))
+    narrowed.wanted |= KD_RANK_BIT(3);
   /* With gradients alone on offer, the recipes that are cheap for the others are not. */
   const kd_recipe recipe = here->ops & scope.allowed ? here->recipe : KD_PAST_16_BITS;
   return kd_draw_shape(draw, narrowed, recipe, focus, shape) ||

@@ -32,6 +32,7 @@ def read_options() -> argparse.Namespace:
     add("--alarm-size", default="huge", help="the suite's size for correct kernels, or none")
     add("--mutants", type=int, default=100, help="how many mutants to sample")
     add("--mutant-runs", type=int, default=30_000, help="cases for each mutant")
+    add("--mutant-size", default="large", help="the suite's size for mutants, or none")
     options = parser.parse_args()
     for name in options.parts:
         if name not in PARTS:

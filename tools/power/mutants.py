@@ -19,7 +19,9 @@ from .command import run
 
 ROOT = Path(__file__).resolve().parents[2]
 PLUGIN = "build/targets/cpu.so"
-INSTRUCTION_SETS = ["", ":isa=portable"]
+# The default is the widest that this processor has.
+HAS_AVX512 = "avx512vl" in Path("/proc/cpuinfo").read_text()
+INSTRUCTION_SETS = ["", ":isa=portable", *([":isa=avx2"] if HAS_AVX512 else [])]
 NOT_KERNELS = {"target.c", "build.mk"}
 
 # clang-format puts spaces around binary operators, which tells `a * b` from `int *b`.
@@ -68,10 +70,12 @@ def make(tree: Path, *arguments: str) -> bool:
     return subprocess.run(command, capture_output=True, check=False).returncode == 0
 
 
-def is_accused(options: Namespace, tree: Path, *flags: str) -> bool:
-    checks = [["fuzz", "--runs", options.mutant_runs, "--seed", options.seed], ["conform"]]
+def is_accused(options: Namespace, tree: Path) -> bool:
+    checks = [["fuzz", "--runs", options.mutant_runs, "--seed", options.seed]]
+    if options.mutant_size != "none":
+        checks.append(["conform", "--size", options.mutant_size])
     return any(
-        run(options.build, verb, f"{tree / PLUGIN}{isa}", *limits, "--fail-fast", *flags).findings
+        run(options.build, verb, f"{tree / PLUGIN}{isa}", *limits, "--fail-fast").findings
         for verb, *limits in checks
         for isa in INSTRUCTION_SETS
     )
@@ -86,7 +90,7 @@ def fate_of(options: Namespace, original: Path, mutant: Mutant) -> str:
         postponed = [f"--old-file={k.relative_to(tree)}" for k in kernels if "F32" not in k.name]
         if not make(tree, *postponed):
             return "does not compile"
-        quick = ["--dtypes", "f32", "--runs", options.mutant_runs // 10, "--seed", options.seed]
+        quick = ["--dtypes", "f32", "--runs", options.mutant_runs // 4, "--seed", options.seed]
         if run(options.build, "fuzz", tree / PLUGIN, *quick, "--fail-fast").findings:
             return "killed"
         if not make(tree):
@@ -100,7 +104,7 @@ def mutants(options: Namespace) -> bool:
     """a sample of one-token changes to impl/cpu, and those that survive"""
     with tempfile.TemporaryDirectory(prefix="kerndiff-original-") as folder:
         original = Path(folder)
-        for part in ("include", "impl"):
+        for part in ("include", "impl", "mk"):
             shutil.copytree(ROOT / part, original / part)
         shutil.copy(ROOT / "Makefile", original)
         if not make(original) or is_accused(options, original):
