@@ -15,7 +15,7 @@ import pytest
 from conftest import BUILD, ROOT
 
 KERNDIFF = BUILD / "kerndiff"
-SANITIZED = b"__asan_init" in KERNDIFF.read_bytes()
+SANITIZED = b"__asan_report_load" in KERNDIFF.read_bytes()
 ALL_FAULTS = "nan,channels,padding,crash"
 
 
