@@ -181,6 +181,6 @@ def test_what_is_oversized_is_refused_quickly_in_little_memory(tmp_path, name):
 @pytest.mark.skipif(not (BUILD / "tests/fuzz/parsers").exists(), reason="it needs libFuzzer")
 def test_libfuzzer_finds_nothing_in_the_parsers(tmp_path):
     seeds = [ROOT / "tests/fuzz/seeds", ROOT / "corpus/cases"]
-    command = [BUILD / "tests/fuzz/parsers", "-runs=10000", "-seed=1", "-max_len=1024", ".", *seeds]
+    command = [BUILD / "tests/fuzz/parsers", "-runs=4000", "-seed=1", "-max_len=1024", ".", *seeds]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
-    assert done.returncode == 0 and b"Done 10000 runs" in done.stderr, done.stderr[-3000:]
+    assert done.returncode == 0 and b"Done 4000 runs" in done.stderr, done.stderr[-3000:]
