@@ -52,14 +52,7 @@ static void try_without_values(search *s, kd_feature feature) {
   if (passes_with(s, &call)) tell(s, "without", kd_feature_phrase(feature));
 }
 
-static char *shape_text(const kd_shape *shape) {
-  char *text;
-  size_t length;
-  FILE *out = kd_open_text(&text, &length);
-  kd_print_shape(out, shape);
-  fclose(out);
-  return text;
-}
+static char *shape_text(const kd_shape *shape) { return KD_PRINTED(kd_print_shape, shape); }
 
 /* The first of a shape's printed words that another shape lacks, or an empty text. */
 static void first_difference(const kd_shape *shape, const kd_shape *other, char *word,

@@ -1,36 +1,8 @@
-/* The command's side of a host and its workers: starting them, watching them, and finding out why
- * one died. */
+/* The command's side of a worker: starting it, watching it, and finding out why it died. */
 #ifndef KD_CHECK_RUNNER_H
 #define KD_CHECK_RUNNER_H
 
-#include <signal.h>
-#include <sys/types.h>
-
-#include "check/channel.h"
-#include "check/plugin.h"
-
-/* Set by a signal handler to make all work wind up. */
-extern volatile sig_atomic_t kd_interrupted;
-
-/* The first and the last of what a process printed. */
-typedef struct {
-  int pipe;
-  size_t length;
-  char text[KD_OUTPUT_SIZE];
-} kd_capture;
-
-typedef struct {
-  pid_t process; /* 0 if it is not running */
-  int socket;
-  kd_capture capture;
-  double setup_seconds; /* that the target took to load and describe itself */
-  double timeout;       /* the user's limit for one call, or 0 */
-  bool broken;          /* no more workers can be had */
-  kd_error trouble;     /* why not */
-} kd_host;
-
-bool kd_host_start(kd_host *host, const kd_plugin *plugin, kd_error *error);
-void kd_host_stop(kd_host *host);
+#include "check/launch.h"
 
 /* How long a call may take before it is taken for a hang. */
 typedef enum {

@@ -13,14 +13,7 @@ char *kd_result_version(const kd_result *result) {
   return kd_format("%s%semulated on the host", version, version[0] ? ", " : "");
 }
 
-char *kd_profile_text(const kd_profile *profile) {
-  char *text;
-  size_t length;
-  FILE *out = kd_open_text(&text, &length);
-  kd_print_profile(out, profile);
-  fclose(out);
-  return text;
-}
+char *kd_profile_text(const kd_profile *profile) { return KD_PRINTED(kd_print_profile, profile); }
 
 char *kd_result_profile(const kd_result *result) { return kd_profile_text(&result->session.shown); }
 
@@ -34,14 +27,7 @@ char *kd_result_concessions(const kd_result *result) {
   return kd_profile_text(&concessions);
 }
 
-char *kd_features_text(kd_features features) {
-  char *text;
-  size_t length;
-  FILE *out = kd_open_text(&text, &length);
-  kd_print_features(out, features);
-  fclose(out);
-  return text;
-}
+char *kd_features_text(kd_features features) { return KD_PRINTED(kd_print_features, features); }
 
 void kd_print_shell_word(FILE *out, const char *word) {
   static const char safe[] =

@@ -11,8 +11,9 @@
 
 #define KD_COUNT(array) ((int)(sizeof(array) / sizeof(array)[0]))
 #define KD_PRINTF(text, first) __attribute__((format(printf, text, first)))
-#define KD_EXPORTED __attribute__((visibility("default"))) /* for a plugin or a sanitizer to call  \
-                                                            */
+#define KD_EXPORTED                                                                                \
+  __attribute__((visibility("default"))) /* for a plugin or a sanitizer to call                    \
+                                          */
 
 /* Whose fault an error is. It decides the exit code. */
 typedef enum { KD_BAD_INPUT = 1, KD_OWN_FAILURE, KD_UNAVAILABLE } kd_blame;
@@ -35,6 +36,16 @@ void *kd_reallocate(void *memory, size_t count, size_t size);
 char *kd_format(const char *format, ...) KD_PRINTF(1, 2);
 /* A stream whose text is in *text, for the caller to free, once the stream is closed. */
 FILE *kd_open_text(char **text, size_t *length);
+/* What print(stream, ...) writes, as a text for the caller to free. */
+#define KD_PRINTED(print, ...)                                                                     \
+  __extension__({                                                                                  \
+    char *printed;                                                                                 \
+    size_t printed_length;                                                                         \
+    FILE *printed_to = kd_open_text(&printed, &printed_length);                                    \
+    (print)(printed_to, __VA_ARGS__);                                                              \
+    fclose(printed_to);                                                                            \
+    printed;                                                                                       \
+  })
 
 /* Adds to the text in a buffer of `size` bytes, as far as it fits. */
 void kd_append(char *text, size_t size, const char *format, ...) KD_PRINTF(3, 4);

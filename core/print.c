@@ -119,10 +119,5 @@ void kd_print_sequence(FILE *out, const kd_sequence *sequence) {
 }
 
 char *kd_sequence_text(const kd_sequence *sequence) {
-  char *text;
-  size_t length;
-  FILE *out = kd_open_text(&text, &length);
-  kd_print_sequence(out, sequence);
-  fclose(out);
-  return text;
+  return KD_PRINTED(kd_print_sequence, sequence);
 }

@@ -186,14 +186,7 @@ void kd_print_setting(FILE *out, const kd_setting *setting) {
     fprintf(out, "%s=%u", info->name, setting->value);
 }
 
-char *kd_setting_text(const kd_setting *setting) {
-  char *text;
-  size_t length;
-  FILE *out = kd_open_text(&text, &length);
-  kd_print_setting(out, setting);
-  fclose(out);
-  return text;
-}
+char *kd_setting_text(const kd_setting *setting) { return KD_PRINTED(kd_print_setting, setting); }
 
 void kd_print_profile(FILE *out, const kd_profile *profile) {
   const char *space = "";
