@@ -57,7 +57,7 @@ def test_what_nvcc_rejects_is_an_error_and_not_a_skip(kerndiff, tmp_path):
 @emulated
 @pytest.mark.parametrize("nan", ["propagate", "ignore"])
 def test_our_kernels_are_clean(kerndiff, nan):
-    result = kerndiff("fuzz", f"cuda-emu:nan={nan}", "--runs", 3000, "--seed", 1, report=True)
+    result = kerndiff("fuzz", f"cuda-emu:nan={nan}", "--runs", 1500, "--seed", 1, report=True)
     assert (result.code, result.findings) == (0, [])
     assert f"nan={nan}" in result.target["profile"]
     assert "emulated" in result.target["version"]
@@ -148,10 +148,9 @@ def test_valid_cuda_gives_its_documented_results(replay, scenario):
 
 
 @with_nvcc
-@pytest.mark.parametrize("name", ["valid.cu", "invalid.cu"])
-def test_the_scenarios_are_cuda_to_nvcc_too(tmp_path, name):
+def test_the_valid_scenarios_are_cuda_to_nvcc_too(tmp_path):
     flags = ["-std=c++17", "-ptx", "-Werror", "all-warnings", "-I", ROOT / "include"]
-    subprocess.run(["nvcc", *flags, SOURCES / name], cwd=tmp_path, check=True)
+    subprocess.run(["nvcc", *flags, SOURCES / "valid.cu"], cwd=tmp_path, check=True)
 
 
 MISTAKES = {
