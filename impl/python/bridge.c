@@ -20,6 +20,7 @@ static kd_child child;
 
 /* Where a tensor of the running call lies, here and in the shared memory. */
 typedef struct copy {
+  const kd_tensor *tensor; /* in the shared call */
   char *original;
   int64_t offset, bytes;
   bool is_overwritten; /* an output without gaps, whose junk need not travel */
@@ -43,7 +44,7 @@ static bool place(int slot, const kd_tensor *tensor, bool is_overwritten) {
   const int64_t before = (int64_t)((uintptr_t)tensor->data % page);
   const int64_t after = (page - (before + bytes) % page) % page;
   const int64_t start = before < after ? before : KD_SLOT_SIZE - after - bytes;
-  copies[slot] = (copy){tensor->data, KD_SLOT_OFFSET(slot) + start, bytes, is_overwritten};
+  copies[slot] = (copy){tensor, tensor->data, KD_SLOT_OFFSET(slot) + start, bytes, is_overwritten};
   return before + bytes + after <= KD_SLOT_SIZE;
 }
 
@@ -112,19 +113,51 @@ static kd_status too_big(const kd_call *call) {
 
 static const void *long_answer(void) { return (char *)child.shared + KD_ANSWER_OFFSET; }
 
+typedef void transfer(char *original, char *shared, int64_t bytes);
+
+static void send_bytes(char *original, char *shared, int64_t bytes) {
+  memcpy(shared, original, bytes);
+}
+
+static void fetch_bytes(char *original, char *shared, int64_t bytes) {
+  memcpy(original, shared, bytes);
+}
+
+static void fetch_changes(char *original, char *shared, int64_t bytes) {
+  if (memcmp(original, shared, bytes) != 0) memcpy(original, shared, bytes);
+}
+
+/* Gaps travel too, so that a function that reads them gets junk; but not when they are vast. */
+static void move(int slot, transfer *how) {
+  enum { VAST = 1 << 20, BYTES_FOR_EACH = 256 };
+  const kd_tensor *tensor = copies[slot].tensor;
+  char *original = copies[slot].original, *shared = (char *)child.shared + copies[slot].offset;
+  const int64_t bytes = copies[slot].bytes;
+  int64_t count = 1;
+  for (int axis = 0; axis < tensor->rank; axis++) count *= tensor->size[axis];
+  if (bytes < VAST || bytes / BYTES_FOR_EACH < count) {
+    if (bytes) how(original, shared, bytes);
+    return;
+  }
+  for (int64_t element = 0; element < count; element++) {
+    int64_t offset = 0, rest = element;
+    for (int axis = tensor->rank - 1; axis >= 0; rest /= tensor->size[axis--])
+      offset += rest % tensor->size[axis] * tensor->stride[axis];
+    how(original + offset, shared + offset, ELEMENT_SIZE[tensor->dtype]);
+  }
+}
+
 /* Inputs come back too, so that the checker sees a function that changed one. */
 static kd_status ask_with_tensors(char request, const kd_call *call) {
   if (!share(call)) return too_big(call);
-  char *memory = (char *)child.shared;
-  for (const copy *tensor = copies; tensor < copies + KD_TENSORS; tensor++)
-    if (tensor->bytes && !tensor->is_overwritten)
-      memcpy(memory + tensor->offset, tensor->original, tensor->bytes);
+  for (int slot = 0; slot < KD_TENSORS; slot++)
+    if (!copies[slot].is_overwritten) move(slot, send_bytes);
   const kd_status status = ask(request, call);
-  for (const copy *tensor = copies; tensor < copies + KD_TENSORS; tensor++)
-    if (tensor->bytes && (tensor->is_overwritten ? status == KD_OK
-                                                 : memcmp(tensor->original, memory + tensor->offset,
-                                                          tensor->bytes) != 0))
-      memcpy(tensor->original, memory + tensor->offset, tensor->bytes);
+  for (int slot = 0; slot < KD_TENSORS; slot++)
+    if (!copies[slot].is_overwritten)
+      move(slot, fetch_changes);
+    else if (status == KD_OK)
+      move(slot, fetch_bytes);
   return status;
 }
 
