@@ -15,7 +15,7 @@ FORMATTED = $(shell find $(filter-out $(BUILD)/,$(wildcard */)) -name build -pru
 
 # The sanitized pass is about the command. It borrows the first pass's targets, and leaves out the
 # tests that are about them.
-UNSANITIZED_TESTS := $(wildcard tests/test_*cuda*.py tests/test_*python*.py \
+UNSANITIZED_TESTS := $(wildcard tests/test_faulty.py tests/test_*cuda*.py tests/test_*python*.py \
                        tests/test_*framework*.py tests/test_adapters.py tests/test_cpu.py \
                        tests/test_install.py tests/test_slurm.py)
 PYTEST := KERNDIFF_BUILD=$(BUILD) $(VENV)/bin/python -m pytest -q -rs
