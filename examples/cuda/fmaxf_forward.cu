@@ -34,6 +34,7 @@ static void launch(const kd_call *call) {
 KD_TARGET(target, options) {
   target->name = "fmaxf_forward";
   target->offers = "maxpool maxpool_grad f32 nchw 2d padding";
+  target->profile = "nan=ignore"; // as fmaxf does
   target->unavailable = kd_cuda_unavailable();
   target->run = [](const kd_call *call) { return kd_cuda_run(call, launch); };
 }
