@@ -25,6 +25,7 @@ for group; do
     ;;
   test)
     need libomp-dev has_header omp.h
+    need pkg-config command -v pkg-config
     need libcmocka-dev has_header cmocka.h
     need libdnnl-dev has_header oneapi/dnnl/dnnl_version.h
     need libxnnpack-dev has_header xnnpack.h
