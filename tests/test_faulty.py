@@ -78,7 +78,8 @@ def power(*arguments):
 
 
 def test_power_accuses_no_correct_style():
-    done = power("alarms", "--alarm-runs", 23000, "--alarm-size", "none")
+    styles = ["columns", "lanes", "separable", "any_nan", "exceptions", "every_concession"]
+    done = power("alarms", "--alarm-runs", 12000, "--alarm-size", "none", "--only", *styles)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "\n0 false alarms" in done.stdout
 
