@@ -7,13 +7,13 @@ static bool showing;
 
 void kd_show_progress(kd_session *session, const char *doing) {
   static double began, drawn;
-  static uintptr_t last; /* which session that was for */
+  static pid_t host; /* of the session that they are for */
   static int terminal = -1;
   if (terminal < 0) terminal = isatty(STDERR_FILENO);
   if (!terminal) return;
   const double now = kd_now();
-  if ((uintptr_t)session != last) began = drawn = now;
-  last = (uintptr_t)session;
+  if (session->host.process != host) began = drawn = now;
+  host = session->host.process;
   if (now - drawn < 0.2) return;
   drawn = now;
   showing = true;

@@ -95,8 +95,7 @@ static bool any_at_work(fuzzer *f) {
   for (kd_runner *runner = f->runners; runner < f->runners + f->plan.jobs; runner++) {
     const bool late = kd_now() > f->deadline;
     if (late) campaign_of(runner)->stop = true;
-    if (kd_session_is_over(f->session) ||
-        (late && runner->channel->large && runner->channel->started > 0))
+    if (kd_session_is_over(f->session) || (late && campaign_of(runner)->large_began > 0))
       kd_runner_stop(runner);
     working |= runner->process != 0;
   }
