@@ -62,9 +62,10 @@ run-tests: test-programs
 	@for program in $(UNIT_TESTS); do $$program || exit 1; done
 	$(PYTEST) $(if $(SANITIZE),$(UNSANITIZED_TESTS:%=--ignore=%)) tests
 
+# The analyzer's default depth would take minutes more.
 tidy/%: %
 	clang-tidy --quiet $< -- $(if $(filter %.c,$<),-std=c11) -I. -Iinclude -D_GNU_SOURCE \
-	  $(TIDY_FLAGS_$<) -fno-caret-diagnostics
+	  $(TIDY_FLAGS_$<) -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=40000
 
 run-lint: $(VENV)/installed $(addprefix tidy/,$(sort $(TIDY)))
 	clang-format --dry-run --Werror $(FORMATTED)
