@@ -37,7 +37,7 @@ def shell(installed, tmp_path):
     return run
 
 
-@pytest.mark.parametrize("page", ["install", "ci", "reports"])
+@pytest.mark.parametrize("page", ["install", "ci", "reports", "cases", "profiles", "findings"])
 def test_the_manuals_commands_run(shell, page):
     """Each block marked `sh`, in order, in one folder."""
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.DOTALL)
