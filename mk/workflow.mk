@@ -18,7 +18,7 @@ FORMATTED = $(shell find $(filter-out $(BUILD)/,$(wildcard */)) -name build -pru
 UNSANITIZED_TESTS := $(wildcard tests/test_faulty.py tests/test_*cuda*.py tests/test_*python*.py \
                        tests/test_*framework*.py tests/test_adapters.py tests/test_cpu.py \
                        tests/test_onnx.py tests/test_install.py tests/test_slurm.py)
-PYTEST := KERNDIFF_BUILD=$(BUILD) $(VENV)/bin/python -m pytest -q -rs
+PYTEST := KERNDIFF_BUILD=$(BUILD) $(VENV)/bin/python -m pytest -q -rs -n auto --maxprocesses 4 --dist worksteal
 
 .PHONY: demo test lint format run-tests test-programs run-lint
 

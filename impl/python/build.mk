@@ -33,7 +33,8 @@ $(FRAMEWORK_VENV)/installed-others: $(FRAMEWORK_VENV)/installed-tested
 $(FRAMEWORK_VENV)/installed-%:
 	@echo "Installing $(PACKAGES_$*) in $(FRAMEWORK_VENV)"
 	@test -x $(KERNDIFF_FRAMEWORK_PYTHON) || python3 -m venv $(FRAMEWORK_VENV)
-	$(KERNDIFF_FRAMEWORK_PYTHON) -m pip install -q --disable-pip-version-check $(PACKAGES_$*)
+	$(KERNDIFF_FRAMEWORK_PYTHON) -m pip install -q --disable-pip-version-check --no-compile \
+	  $(PACKAGES_$*)
 	@touch $@
 
 .PHONY: frameworks libraries
