@@ -20,6 +20,8 @@ static int greatest_blame(const kd_learner *learner, kd_features features) {
 
 void kd_learn(kd_learner *learner, kd_features features, bool taken) {
   if (taken) {
+    if (features & KD_TRIVIAL && !learner->taken) return;
+    features &= learner->taken | kd_shown_by(features);
     learner->taken |= features;
     learner->shunned &= ~features;
     KD_EACH_FEATURE(feature, features) learner->taken_with[feature] |= features;

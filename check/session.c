@@ -112,7 +112,7 @@ void kd_session_check(kd_session *session, const kd_sequence *sequence, kd_verdi
   session->tally.skipped += verdict->skipped;
   for (int i = 0; i < verdict->judged && verdict->skipped == 0; i++)
     session->tally.tested |=
-        kd_shape_features(&sequence->calls[kd_min(i, sequence->count - 1)].shape);
+        kd_shown_by(kd_shape_features(&sequence->calls[kd_min(i, sequence->count - 1)].shape));
 }
 
 void kd_session_add_finding(kd_session *session, kd_finding *finding) {

@@ -80,6 +80,10 @@ __extension__ typedef unsigned __int128 kd_features;
 #define KD_GROUPED KD_BITS(0, KD_HAS_PADDING)
 #define KD_OPTIONAL KD_BITS(KD_HAS_PADDING, KD_HAS_EXPLICIT)
 #define KD_OFFERABLE (KD_GROUPED | KD_OPTIONAL)
+/* A target may answer a call with one of these before it looks at the rest, which it may not take.
+ */
+#define KD_TRIVIAL                                                                                 \
+  (KD_BIT(KD_HAS_INVALID) | KD_BIT(KD_HAS_EMPTY_TENSOR) | KD_BIT(KD_HAS_NO_WINDOWS))
 #define KD_VALUE_FEATURES KD_BITS(KD_HAS_NAN, KD_FEATURES)
 
 static inline bool kd_has(kd_features features, kd_feature feature) {
@@ -89,6 +93,10 @@ static inline bool kd_within(kd_features some, kd_features all) { return (some &
 static inline int kd_count_features(kd_features features) {
   return __builtin_popcountll((uint64_t)features) +
          __builtin_popcountll((uint64_t)(features >> 64));
+}
+/* What a call with these features shows a target to take. */
+static inline kd_features kd_shown_by(kd_features features) {
+  return features & KD_TRIVIAL ? features & (KD_TRIVIAL | KD_BIT(KD_HAS_EMPTY)) : features;
 }
 /* The lowest feature of a set that is not empty. */
 static inline kd_feature kd_first_feature(kd_features features) {

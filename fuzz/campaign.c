@@ -43,7 +43,7 @@ static void note_call(const kd_case *call, bool taken) {
   const kd_features features = kd_shape_features(&call->shape);
   kd_learn(&campaign->learner, features, taken);
   if (!taken) return;
-  campaign->tally.tested |= features;
+  campaign->tally.tested |= kd_shown_by(features);
   kd_cover_call(call, features);
 }
 
