@@ -28,7 +28,7 @@ typedef struct kd_shared {
   char text[KD_TEXT_SIZE];  /* the target's description, a finding to script, a status's reason */
 } kd_shared;
 
-_Static_assert(offsetof(kd_shared, offset) == 880 && offsetof(kd_shared, text) == 960,
+_Static_assert(offsetof(kd_shared, offset) == 1616 && offsetof(kd_shared, text) == 1696,
                "kerndiff/session.py and link.py have these offsets");
 
 #endif

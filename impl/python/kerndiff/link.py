@@ -10,8 +10,8 @@ import traceback
 from pathlib import Path
 from typing import NamedTuple
 
-THREAD_OFFSET = 952  # of kd_shared.thread
-TEXT_OFFSET = 960  # of kd_shared.text
+THREAD_OFFSET = 1688  # of kd_shared.thread
+TEXT_OFFSET = 1696  # of kd_shared.text
 TEXT_SIZE = 16384
 
 

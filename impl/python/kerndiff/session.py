@@ -16,7 +16,7 @@ from kerndiff.link import Link, describe_error
 from kerndiff.script import Finding, write_earlier_call, write_script
 
 # kd_shared up to its offsets. Of a tensor's eight axes, pooling uses five.
-CALL = struct.Struct("4x3i8x4i15q" + "8xi4x5q24x5q24x" * len(TENSORS))
+CALL = struct.Struct("4x3i8x4i15q" + "8xi4x5q24x5q24x" * len(TENSORS) + "736x")
 OFFSETS = struct.Struct("6q")
 TIMES = struct.Struct("2q")
 SLOTS = {name: slot for slot, name in enumerate(TENSORS)}
