@@ -22,7 +22,7 @@ def read_options() -> argparse.Namespace:
     add = parser.add_argument
     add("parts", nargs="*", metavar="PART", help="what to measure (default: all)")
     add("--build", type=Path, default=Path("build"), help="the build folder")
-    add("--only", nargs="+", metavar="NAME", help="only these faults, families or styles")
+    add("--only", nargs="+", metavar="NAME", help="only these faults, families, styles or FILE[:LINE]s")
     add("--sample", type=int, default=sys.maxsize, help="only so many faults, drawn by the seed")
     add("--seed", type=int, default=1)
     add("--time", type=float, default=10, help="seconds allowed for finding a fault")
@@ -31,7 +31,7 @@ def read_options() -> argparse.Namespace:
     add("--alarm-runs", type=int, default=10_000_000, help="cases over all correct kernels")
     add("--alarm-size", default="huge", help="the suite's size for correct kernels, or none")
     add("--mutants", type=int, default=100, help="how many mutants to sample")
-    add("--mutant-runs", type=int, default=30_000, help="cases for each mutant")
+    add("--mutant-runs", type=int, default=20_000, help="cases for each build of a mutant")
     add("--mutant-size", default="large", help="the suite's size for mutants, or none")
     options = parser.parse_args()
     for name in options.parts:

@@ -18,11 +18,13 @@ from pathlib import Path
 from .command import run
 
 ROOT = Path(__file__).resolve().parents[2]
-PLUGIN = "build/targets/cpu.so"
-# The default is the widest that this processor has.
-HAS_AVX512 = "avx512vl" in Path("/proc/cpuinfo").read_text()
-INSTRUCTION_SETS = ["", ":isa=portable", *([":isa=avx2"] if HAS_AVX512 else [])]
+OBJECTS = Path("build/impl/cpu")
+PLUGIN = Path("build/targets/cpu.so")
 NOT_KERNELS = {"target.c", "build.mk"}
+VARIANT = re.compile(r"(portable|avx2|avx512)_[A-Z]+\d+")
+PROCESSOR = Path("/proc/cpuinfo").read_text()
+AVX2 = "avx2" if "avx2" in PROCESSOR else "portable"
+WIDEST = "avx512" if "avx512vl" in PROCESSOR else AVX2
 
 # clang-format puts spaces around binary operators, which tells `a * b` from `int *b`.
 SWAPS = {
@@ -65,63 +67,114 @@ def mutants_of(path: Path, source: str) -> Iterator[Mutant]:
                 yield Mutant(path, token.start(), token[0], str(neighbour))
 
 
-def make(tree: Path, *arguments: str) -> bool:
-    command = ["make", "-C", str(tree), "BUILD=build", "CFLAGS=-O0", "WERROR=", *arguments, PLUGIN]
-    return subprocess.run(command, capture_output=True, check=False).returncode == 0
+@dataclass(frozen=True)
+class Rung:
+    """One instruction set and type: the kernels are compiled once for each such pair."""
+
+    isa: str
+    dtype: str
+    options: str = ""
+
+    def needs(self, path: Path) -> bool:
+        variant = VARIANT.search(path.stem)
+        return not variant or variant[0] == f"{self.isa}_{self.dtype.upper()}"
 
 
-def is_accused(options: Namespace, tree: Path) -> bool:
+# A mutant climbs until it dies, most at once. Each conversion and vector width is on some rung.
+LADDER = [
+    Rung(WIDEST, "f32"),
+    Rung(WIDEST, "f32", ",cache=bypass,threads=2"),
+    Rung("portable", "f16"),
+    Rung(WIDEST, "i8"),
+    Rung(AVX2, "f64", ",cache=bypass"),
+    Rung("portable", "bf16"),
+    Rung(AVX2, "i32"),
+]
+
+
+def make(tree: Path, rung: Rung) -> bytes | None:
+    """Brings just the rung's objects up to date, unoptimised, and returns their code."""
+    objects = sorted((tree / OBJECTS).glob("*.o"))
+    others = [f"--old-file={path.relative_to(tree)}" for path in objects if not rung.needs(path)]
+    # Equal code must give equal bytes, and DWARF 5 holds a hash of each source.
+    settings = ["BUILD=build", f"CFLAGS=-O0 -gdwarf-4 -fdebug-prefix-map={tree}=.", "WERROR="]
+    command = ["make", "-C", str(tree), *settings, *others, str(PLUGIN)]
+    if subprocess.run(command, capture_output=True, check=False).returncode != 0:
+        return None
+    return b"".join(path.read_bytes() for path in objects if rung.needs(path))
+
+
+def is_accused(options: Namespace, tree: Path, rung: Rung) -> bool:
     checks = [["fuzz", "--runs", options.mutant_runs, "--seed", options.seed]]
     if options.mutant_size != "none":
         checks.append(["conform", "--size", options.mutant_size])
-    return any(
-        run(options.build, verb, f"{tree / PLUGIN}{isa}", *limits, "--fail-fast").findings
-        for verb, *limits in checks
-        for isa in INSTRUCTION_SETS
-    )
+    target = f"{tree / PLUGIN}:isa={rung.isa}{rung.options}"
+    flags = ["--dtypes", rung.dtype, "--fail-fast"]
+    return any(run(options.build, verb, target, *rest, *flags).findings for verb, *rest in checks)
 
 
-def fate_of(options: Namespace, original: Path, mutant: Mutant) -> str:
-    """Most mutants die in f32, so the other types are compiled only for those that do not."""
-    with tempfile.TemporaryDirectory(prefix="kerndiff-mutant-") as folder:
-        tree = Path(shutil.copytree(original, Path(folder, "tree")))
-        (tree / mutant.path).write_text(mutant.apply((tree / mutant.path).read_text()))
-        kernels = tree.glob("build/impl/cpu/*_[FBIU]*.o")
-        postponed = [f"--old-file={k.relative_to(tree)}" for k in kernels if "F32" not in k.name]
-        if not make(tree, *postponed):
-            return "does not compile"
-        quick = ["--dtypes", "f32", "--runs", options.mutant_runs // 4, "--seed", options.seed]
-        if run(options.build, "fuzz", tree / PLUGIN, *quick, "--fail-fast").findings:
-            return "killed"
-        if not make(tree):
-            return "does not compile"
-        if (tree / PLUGIN).read_bytes() == (original / PLUGIN).read_bytes():
-            return "compiles to the same code"
-        return "killed" if is_accused(options, tree) else "survived"
+class Laboratory:
+    """A copy of impl/cpu and of its objects, in which one mutant at a time is built."""
+
+    def __init__(self, options: Namespace, tree: Path) -> None:
+        self.options, self.tree = options, tree
+        for part in ("include", "impl/cpu"):
+            shutil.copytree(ROOT / part, tree / part)
+        (tree / "mk").mkdir()
+        for path in [ROOT / "Makefile", ROOT / "mk/settings.mk", *ROOT.glob("impl/*.h")]:
+            shutil.copy(path, tree / path.relative_to(ROOT))
+        shutil.copytree(options.build / "impl/cpu", tree / OBJECTS)
+        self.sources = {
+            path.relative_to(tree): path.read_text()
+            for path in sorted((tree / "impl/cpu").iterdir())
+            if path.name not in NOT_KERNELS
+        }
+        for path in (tree / "impl/cpu").iterdir():
+            path.touch()
+        self.originals = {rung: make(tree, rung) for rung in LADDER}
+
+    def passes_unchanged(self) -> bool:
+        return all(self.originals.values()) and not any(
+            is_accused(self.options, self.tree, rung) for rung in LADDER
+        )
+
+    def fate_of(self, mutant: Mutant) -> str:
+        with tempfile.TemporaryDirectory(prefix="kerndiff-mutant-") as folder:
+            tree = Path(shutil.copytree(self.tree, Path(folder, "tree")))
+            (tree / mutant.path).write_text(mutant.apply(self.sources[mutant.path]))
+            fate = "compiles to the same code"
+            for rung in LADDER:
+                code = make(tree, rung)
+                if code is None:
+                    return "does not compile"
+                if code == self.originals[rung]:
+                    continue
+                if is_accused(self.options, tree, rung):
+                    return "killed"
+                fate = "survived"
+        return fate
 
 
 def mutants(options: Namespace) -> bool:
     """a sample of one-token changes to impl/cpu, and those that survive"""
     with tempfile.TemporaryDirectory(prefix="kerndiff-original-") as folder:
-        original = Path(folder)
-        for part in ("include", "impl", "mk"):
-            shutil.copytree(ROOT / part, original / part)
-        shutil.copy(ROOT / "Makefile", original)
-        if not make(original) or is_accused(options, original):
+        laboratory = Laboratory(options, Path(folder))
+        if not laboratory.passes_unchanged():
             print("impl/cpu does not build or does not pass, so its mutants would say nothing")
             return False
-        sources = {
-            path.relative_to(original): path.read_text()
-            for path in sorted((original / "impl" / "cpu").iterdir())
-            if path.name not in NOT_KERNELS
-        }
+        sources = laboratory.sources
         every = [mutant for path, text in sources.items() for mutant in mutants_of(path, text)]
-        sample = random.Random(options.seed).sample(every, min(options.mutants, len(every)))
-        print(f"\n{len(sample)} of the {len(every)} mutants of impl/cpu")
+        random.Random(options.seed).shuffle(every)
+        print(f"\nmutants of impl/cpu, of {len(every)}")
         fates: Counter[str] = Counter()
-        for mutant in sample:
-            fate = fate_of(options, original, mutant)
+        for mutant in every:
+            place = mutant.describe(sources[mutant.path])
+            if options.only and not any(f"/{name}:" in place for name in options.only):
+                continue
+            if fates.total() == options.mutants:
+                break
+            fate = laboratory.fate_of(mutant)
             fates[fate] += 1
-            print(f"{fate:26}{mutant.describe(sources[mutant.path])}")
+            print(f"{fate:26}{place}")
     print(", ".join(f"{fate}: {count}" for fate, count in fates.most_common()))
     return True
