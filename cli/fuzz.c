@@ -57,6 +57,29 @@ static void add_stored(kd_session *session, kd_findings *stored) {
   free(stored->all);
 }
 
+/* Where a target's inputs are kept between runs. */
+typedef struct {
+  const kd_arguments *arguments;
+  char *path;
+} input_cache;
+
+static void load_pool(const input_cache *cache, kd_pool *pool) {
+  char *bytes;
+  size_t length;
+  kd_error error;
+  if (kd_read_packed(cache->path, &bytes, &length, &error) && length == sizeof *pool)
+    memcpy(pool, bytes, length);
+  free(bytes);
+}
+
+/* A cache is no reason to make a corpus that nobody asked for, and losing it is no failure. */
+static void save_pool(const kd_pool *pool, void *context) {
+  const input_cache *cache = context;
+  kd_error error;
+  if (cache->arguments->corpus || kd_is_folder(kd_corpus_of(cache->arguments)))
+    kd_write_packed(cache->path, pool, sizeof *pool, &error);
+}
+
 static void fuzz_target(kd_run *run, kd_result *result, void *context) {
   kd_session *session = &result->session;
   kd_fuzz_plan plan = *(const kd_fuzz_plan *)context;
@@ -69,24 +92,21 @@ static void fuzz_target(kd_run *run, kd_result *result, void *context) {
     plan.seconds = fmax(plan.seconds / 2, plan.seconds - (kd_now() - started));
   }
 
-  /* The cache would make a run differ from the last one with its seed. */
-  const bool cached = kd_has_libfuzzer() && !(plan.runs && run->arguments->seed >= 0);
-  char *cache = kd_corpus_cache_path(corpus, result->argument), *bytes = NULL;
+  input_cache cache = {run->arguments, kd_corpus_cache_path(corpus, result->argument)};
   kd_pool *pool = kd_allocate(1, sizeof *pool);
-  size_t length;
+  /* The cache would make a run differ from the last one with its seed. */
+  if (kd_has_libfuzzer() && !(plan.runs && run->arguments->seed >= 0)) {
+    load_pool(&cache, pool);
+    plan.keep = save_pool;
+    plan.context = &cache;
+  }
   kd_error error;
-  if (cached && kd_read_packed(cache, &bytes, &length, &error) && length == sizeof *pool)
-    memcpy(pool, bytes, length);
   const bool fails_already = stored.count && session->settings->fail_fast && !run->comparer;
   if (!fails_already && !kd_fuzz(session, plan, pool, &error)) kd_run_trouble(run, &error);
   run->stored = NULL;
   add_stored(session, &stored);
-  /* Losing a cache is no failure. */
-  if (cached && (run->arguments->corpus || kd_is_folder(corpus)) && session->tally.cases)
-    kd_write_packed(cache, pool, sizeof *pool, &error);
   free(pool);
-  free(bytes);
-  free(cache);
+  free(cache.path);
 }
 
 static void compare(kd_report *report, kd_result *first, kd_result *second) {

@@ -4,7 +4,7 @@
 
 #include "fuzz/campaign.h"
 
-enum { LARGE_SECONDS = 2, LARGE_FAILURE_WORK = 1 << 20, MOST_IDLE_DEATHS = 200 };
+enum { LARGE_SECONDS = 2, LARGE_FAILURE_WORK = 1 << 20, MOST_IDLE_DEATHS = 200, KEEP_SECONDS = 60 };
 
 typedef struct {
   kd_session *session;
@@ -117,7 +117,17 @@ static void prepare(const fuzzer *f, int job, const kd_pool *pool) {
   kd_session_brief(f->session, NULL, runner->channel);
 }
 
-static void supervise(fuzzer *f) {
+/* A worker may be writing a slot meanwhile, which does no harm: any bytes are an input. */
+static void keep_pool(const fuzzer *f, kd_pool *pool) {
+  for (int slot = 0; slot < KD_POOL_INPUTS; slot++)
+    memcpy(pool->inputs[slot], campaign_of(&f->runners[slot % f->plan.jobs])->pool.inputs[slot],
+           KD_GEN_BYTES);
+  if (f->plan.keep && f->session->tally.cases) f->plan.keep(pool, f->plan.context);
+}
+
+static void supervise(fuzzer *f, kd_pool *pool) {
+  const double began = kd_now();
+  double next_keep = began + 1; /* sooner at first, when coverage grows fastest */
   for (int job = 0; job < f->plan.jobs; job++) launch(f, &f->runners[job]);
   while (any_at_work(f)) {
     int job;
@@ -129,8 +139,12 @@ static void supervise(fuzzer *f) {
     else if (event != KD_SILENT)
       attend(f, &f->runners[job], event);
     kd_session_progress(f->session, "fuzzing");
+    if (kd_now() < next_keep) continue;
+    keep_pool(f, pool);
+    next_keep = kd_now() + fmin(kd_now() - began, KEEP_SECONDS);
   }
   count(f);
+  keep_pool(f, pool);
 }
 
 bool kd_fuzz(kd_session *session, kd_fuzz_plan plan, kd_pool *pool, kd_error *error) {
@@ -143,10 +157,7 @@ bool kd_fuzz(kd_session *session, kd_fuzz_plan plan, kd_pool *pool, kd_error *er
   for (int job = 0; job < plan.jobs && opened; job++)
     if ((opened = kd_runner_open(&f.runners[job], &session->host, error))) prepare(&f, job, pool);
   if (opened) {
-    supervise(&f);
-    for (int slot = 0; slot < KD_POOL_INPUTS; slot++)
-      memcpy(pool->inputs[slot], campaign_of(&f.runners[slot % plan.jobs])->pool.inputs[slot],
-             KD_GEN_BYTES);
+    supervise(&f, pool);
     const kd_verdict *last = &f.runners[0].channel->verdict;
     if (last->outcome == KD_REFUSED)
       snprintf(session->refusal, sizeof session->refusal, "%.*s", KD_MESSAGE_SIZE - 1,

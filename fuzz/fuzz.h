@@ -19,6 +19,9 @@ typedef struct {
   int64_t runs;   /* calls to send; 0 for no limit. With a limit, no choice depends on the clock */
   uint64_t seed;
   int jobs;
+  /* Gets the pool as it stands, at least once a minute and at the end. It may be NULL. */
+  void (*keep)(const kd_pool *pool, void *context);
+  void *context;
 } kd_fuzz_plan;
 
 /* The pool is where it starts from, and afterwards holds what it reached. */

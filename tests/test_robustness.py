@@ -153,6 +153,18 @@ def test_an_endless_run_names_what_is_fixed_and_keeps_its_coverage(kerndiff, swi
     assert len(list(corpus.glob("inputs/*.gz"))) == (report["engine"] == "libFuzzer")
 
 
+def test_a_killed_run_has_kept_its_coverage(kerndiff, switchable, tmp_path):
+    if kerndiff("fuzz", switchable, "--runs", 1, report=True).report["engine"] != "libFuzzer":
+        pytest.skip("it needs libFuzzer")
+    with start(tmp_path, "fuzz", switchable, "--time", 0, "--corpus", "week") as run:
+        deadline = time.monotonic() + 60
+        while not list(tmp_path.glob("week/inputs/*.gz")) and time.monotonic() < deadline:
+            time.sleep(0.02)
+        run.kill()
+    (cache,) = tmp_path.glob("week/inputs/*.gz")
+    assert any(gzip.decompress(cache.read_bytes()))
+
+
 OVERSIZED = {
     "shape": b"maxpool n=99999999 c=99999999 size=99999999x99999999 kernel=1",
     "taps": b"maxpool size=4000000 kernel=2000000",
