@@ -1,10 +1,11 @@
-# The goals that install what they need: demo, test, lint and format. Each installs first and then
-# starts make again, because what can be built is worked out when make starts. This file
+# The goals that install what they need: demo, test, lint, check and format. Each installs first and
+# then starts make again, because what can be built is worked out when make starts. This file
 # reads the lists that the others add to, so its name sorts last.
 
 INSTALL_MISSING := sh tools/install-missing.sh
-# Builds use every core, unless make was given a -j of its own.
-AGAIN = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+# Builds use every core, unless make was given a -j of its own. The extra job is for those that wait.
+CORES = $(shell nproc)
+AGAIN = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(($(CORES) + 1)))
 
 VENV ?= $(BUILD)/venv
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
@@ -13,14 +14,17 @@ TIDY += $(wildcard tests/unit/*.c examples/*.c examples/starter/*.c)
 FORMATTED = $(shell find $(filter-out $(BUILD)/,$(wildcard */)) -name build -prune -o \
               \( -name '*.[ch]' -o -name '*.cc' -o -name '*.cu' -o -name '*.cuh' \) -print)
 
-# The sanitized pass is about the command. It borrows the first pass's targets, and leaves out the
-# tests that are about them.
+# The sanitized pass is about the command, and several times slower. It borrows the first pass's
+# targets, and leaves out the tests that are about them, and those marked `unsanitized`.
 UNSANITIZED_TESTS := $(wildcard tests/test_faulty.py tests/test_*cuda*.py tests/test_*python*.py \
                        tests/test_*framework*.py tests/test_adapters.py tests/test_cpu.py \
                        tests/test_onnx.py tests/test_install.py tests/test_slurm.py)
-PYTEST := KERNDIFF_BUILD=$(BUILD) $(VENV)/bin/python -m pytest -q -rs -n auto --maxprocesses 4 --dist worksteal
+SANITIZED = $(MAKE) --no-print-directory BUILD=$(BUILD)/sanitized SANITIZE=1 VENV=$(VENV)
+# The frameworks are installed uncompiled, so without bytecode each import compiles them anew.
+PYTEST = KERNDIFF_BUILD=$(BUILD) PYTHONDONTWRITEBYTECODE= $(VENV)/bin/python -m pytest -q -rs \
+         -n $$(($(CORES) + 1)) --maxprocesses 6 --dist worksteal
 
-.PHONY: demo test lint format run-tests test-programs run-lint
+.PHONY: demo test lint check format test-programs run-tests sanitized-programs run-all-tests run-lint
 
 demo: ## pass a correct kernel and break a faulty one; installs what is missing
 	@$(INSTALL_MISSING) build
@@ -30,14 +34,15 @@ demo: ## pass a correct kernel and break a faulty one; installs what is missing
 
 test: ## run every test, then those of the command under ASan and UBSan; installs what is missing
 	@$(INSTALL_MISSING) build test
-	+@$(AGAIN) -s run-tests
-	@echo "Again, under ASan and UBSan:"
-	@mkdir -p $(BUILD)/sanitized && ln -sfn ../targets $(BUILD)/sanitized/targets
-	+@$(AGAIN) -s run-tests BUILD=$(BUILD)/sanitized SANITIZE=1 VENV=$(VENV)
+	+@$(AGAIN) -s run-all-tests
 
 lint: ## check the format of all sources, and run clang-tidy, ruff and mypy
 	@$(INSTALL_MISSING) build lint
 	+@$(AGAIN) -s run-lint
+
+check: ## both lint and test, in less time than one after the other
+	@$(INSTALL_MISSING) build test lint
+	+@$(AGAIN) -s run-all-tests run-lint
 
 format: $(VENV)/installed ## reformat all sources
 	clang-format -i $(FORMATTED)
@@ -56,15 +61,27 @@ $(UNIT_TESTS): $(BUILD)/%: %.c $(BUILD)/libkerndiff.a
 	  -lcmocka -lz -lm -ldl -o $@
 -include $(UNIT_TESTS:=.d)
 
-test-programs: $(UNIT_TESTS) $(VENV)/installed $(if $(SANITIZE),$(BUILD)/kerndiff,all $(TEST_NEEDS))
+# Downloads come first, so that the compilers work while they wait.
+DOWNLOADS := $(filter %/installed-tested,$(TEST_NEEDS))
+test-programs: $(if $(SANITIZE),$(BUILD)/kerndiff,$(DOWNLOADS) $(VENV)/installed all $(TEST_NEEDS)) \
+		$(UNIT_TESTS)
 
 run-tests: test-programs
 	@for program in $(UNIT_TESTS); do $$program || exit 1; done
-	$(PYTEST) $(if $(SANITIZE),$(UNSANITIZED_TESTS:%=--ignore=%)) tests
+	$(PYTEST) $(if $(SANITIZE),$(UNSANITIZED_TESTS:%=--ignore=%) -m 'not unsanitized') tests
 
-# The analyzer's default depth would take minutes more.
+sanitized-programs:
+	@mkdir -p $(BUILD)/sanitized && ln -sfn ../targets $(BUILD)/sanitized/targets
+	+@$(SANITIZED) test-programs
+
+run-all-tests: run-tests sanitized-programs
+	@echo "Again, under ASan and UBSan:"
+	+@$(SANITIZED) run-tests
+
+# The analyzer's default depth would take minutes more. Beside the tests, it takes the time that they
+# leave over.
 tidy/%: %
-	clang-tidy --quiet $< -- $(if $(filter %.c,$<),-std=c11) -I. -Iinclude -D_GNU_SOURCE \
+	nice clang-tidy --quiet $< -- $(if $(filter %.c,$<),-std=c11) -I. -Iinclude -D_GNU_SOURCE \
 	  $(TIDY_FLAGS_$<) -fno-caret-diagnostics -Xclang -analyzer-config -Xclang max-nodes=40000
 
 run-lint: $(VENV)/installed $(addprefix tidy/,$(sort $(TIDY)))

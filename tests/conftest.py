@@ -13,6 +13,12 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / os.environ.get("KERNDIFF_BUILD", "build")
 
 
+def pytest_configure(config):
+    config.addinivalue_line(
+        "markers", "unsanitized: slow, and goes through no code of the command that others do not"
+    )
+
+
 @dataclass
 class Result:
     code: int

@@ -17,6 +17,7 @@ def new(result):
     return [finding for finding in result.findings if not finding["known"]]
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("faults", ["nan", "channels", "padding,crash"])
 def test_it_survives_other_seeds(fuzz, faults):
     assert fuzz(faults, "--update-baseline").code == 0
@@ -31,9 +32,9 @@ def test_it_survives_other_seeds(fuzz, faults):
     ("known", "added", "kind", "feature"),
     [
         ("padding", "channels", "value", "channels"),
-        ("channels", "padding", "value", "padding"),
-        ("channels", "nan", "nan", "nan"),
-        ("nan", "crash", "crash", "batch"),
+        pytest.param("channels", "padding", "value", "padding", marks=pytest.mark.unsanitized),
+        pytest.param("channels", "nan", "nan", "nan", marks=pytest.mark.unsanitized),
+        pytest.param("nan", "crash", "crash", "batch", marks=pytest.mark.unsanitized),
     ],
 )
 def test_a_known_fault_hides_no_new_one(fuzz, kerndiff, switchable, known, added, kind, feature):

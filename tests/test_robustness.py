@@ -111,6 +111,7 @@ ssize_t write(int file, const void *bytes, size_t length) {
 """
 
 
+@pytest.mark.unsanitized
 def test_runs_share_a_corpus_while_it_is_pruned(kerndiff, switchable, tmp_path):
     flags = ["fuzz", f"{switchable}:{ALL_FAULTS}", "--runs", 800]
     runs = [start(tmp_path, *flags, "--seed", i // 2, "--json", f"{i}.json") for i in range(4)]
