@@ -49,7 +49,7 @@ static void find_region(kd_buffer *buffer, size_t bytes) {
 
 kd_tensor kd_tensor_of(const kd_shape *shape, kd_operand operand) {
   kd_tensor tensor = {.dtype = kd_operand_dtype(shape, operand),
-                      .rank = KD_SPATIAL + shape->window.rank};
+                      .rank = kd_operand_axes(shape, operand)};
   kd_operand_sizes(shape, operand, tensor.size);
   kd_operand_strides(shape, operand, tensor.stride);
   return tensor;
@@ -84,8 +84,6 @@ static inline void advance(const kd_buffer *buffer, cursor *c) {
 #define EACH_ELEMENT(buffer)                                                                       \
   for (cursor c = {.address = (buffer)->data}; c.element < (buffer)->count; advance(buffer, &c))
 
-static uint64_t junk_bits(uint8_t junk) { return junk * 0x0101010101010101U; }
-
 /* Sets every element, or with a list only those. */
 static void fill(const kd_buffer *buffer, const int64_t *elements, int64_t count, uint64_t bits) {
   for (int64_t slot = 0; elements && slot < count; slot++)
@@ -119,7 +117,7 @@ static unsigned char *slack_end(const kd_buffer *buffer) {
 static void measure(kd_buffer *buffer, const kd_shape *shape) {
   kd_operand_sizes(shape, buffer->operand, buffer->size);
   kd_operand_strides(shape, buffer->operand, buffer->stride);
-  buffer->rank = KD_SPATIAL + shape->window.rank;
+  buffer->rank = kd_operand_axes(shape, buffer->operand);
   buffer->bytes = kd_dtypes[kd_operand_dtype(shape, buffer->operand)].bytes;
   buffer->count = buffer->extent = 1;
   buffer->in_order = true;
@@ -156,7 +154,7 @@ void kd_buffer_open(kd_buffer *buffer, const kd_shape *shape, kd_operand operand
   if (input)
     write_input(buffer, input);
   else if (buffer->lazy)
-    fill(buffer, sample->elements, sample->count, junk_bits(junk));
+    fill(buffer, sample->elements, sample->count, kd_junk_bits(junk));
 }
 
 void kd_buffer_close(kd_buffer *buffer) {
@@ -191,7 +189,7 @@ static const unsigned char *find_nonzero(const kd_buffer *buffer) {
 
 /* Makes the elements look like the gaps, so that kd_buffer_strayed can scan both as one. */
 static void erase(const kd_buffer *buffer, const int64_t *elements, int64_t count) {
-  fill(buffer, elements, count, buffer->lazy ? 0 : junk_bits(buffer->junk));
+  fill(buffer, elements, count, buffer->lazy ? 0 : kd_junk_bits(buffer->junk));
 }
 
 static int64_t sparse_changed(const kd_buffer *buffer, const kd_values *input) {
@@ -274,21 +272,16 @@ bool kd_buffer_needs_thinning(const kd_buffer *buffer) {
   return buffer->partly_read && buffer->count * buffer->bytes > THIN_BYTES;
 }
 
-static int compare_addresses(const void *a, const void *b) {
-  return (*(const uintptr_t *)a > *(const uintptr_t *)b) -
-         (*(const uintptr_t *)a < *(const uintptr_t *)b);
-}
-
 void kd_buffer_thin(const kd_buffer *buffer, const kd_sample *sample) {
-  const uintptr_t page = page_size();
-  uintptr_t *kept = kd_allocate(sample->count + 2, sizeof *kept);
-  kept[0] = (uintptr_t)(buffer->data - buffer->region.start);
+  const int64_t page = (int64_t)page_size();
+  int64_t *kept = kd_allocate(sample->count + 2, sizeof *kept);
+  kept[0] = buffer->data - buffer->region.start;
   kept[1] = kept[0] + buffer->extent - 1;
   for (int64_t i = 0; i < sample->count; i++)
-    kept[i + 2] = (uintptr_t)(address_of(buffer, sample->elements[i]) - buffer->region.start);
-  qsort(kept, sample->count + 2, sizeof *kept, compare_addresses);
+    kept[i + 2] = address_of(buffer, sample->elements[i]) - buffer->region.start;
+  kd_sort(kept, sample->count + 2);
   for (int64_t i = 0; i <= sample->count; i++) {
-    const uintptr_t from = kept[i] / page + 1, to = kept[i + 1] / page;
+    const int64_t from = kept[i] / page + 1, to = kept[i + 1] / page;
     if (from < to) madvise(buffer->region.start + from * page, (to - from) * page, MADV_DONTNEED);
   }
   free(kept);

@@ -24,10 +24,10 @@ static uint8_t other_junk(uint8_t junk) { return junk == KD_DEFAULT_JUNK ? 0xdb 
 /* Of a max and its index, which must come out the same each time. Sums need not. */
 static uint64_t hash_outputs(const checking *c, const kd_values outputs[KD_OPERANDS]) {
   uint64_t hash = 0;
-  if (kd_ops[c->call->shape.op].averages) return hash;
+  if (kd_sums(c->call->shape.op)) return hash;
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
     const kd_values *values = &outputs[operand];
-    for (int64_t slot = 0; kd_operands[operand].pooled && slot < values->stored; slot++) {
+    for (int64_t slot = 0; slot < values->stored; slot++) {
       uint64_t bits = kd_stored_bits(values, slot);
       const long double value = kd_decode(values->dtype, bits);
       bits = isnan(value) ? UINT64_MAX : value == 0 ? 0 : bits;
@@ -40,7 +40,7 @@ static uint64_t hash_outputs(const checking *c, const kd_values outputs[KD_OPERA
 /* Asks the target for its argmax of the same x. False unless it gives one that is right. */
 static bool ask_argmax(const checking *c, kd_values *argmax) {
   kd_case forward = {.shape = c->call->shape, .values[KD_X] = c->call->values[KD_X]};
-  forward.shape.op = KD_MAXPOOL_ARGMAX;
+  forward.shape.op = kd_ops[c->call->shape.op].forward;
   forward.shape.storage[KD_Y] = forward.shape.storage[KD_ARGMAX] = (kd_storage){0};
   const kd_channel *channel = c->worker->channel;
   const kd_rules rules = kd_rules_for(&channel->profile, &forward.shape);
@@ -76,7 +76,7 @@ static bool follows_own_argmax(const checking *c, const kd_values *dx, kd_verdic
 
 static bool is_excusable(const checking *c, const kd_values outputs[KD_OPERANDS]) {
   kd_rules lenient = c->rules;
-  for (kd_option option = KD_NEG_INF; option <= KD_SUBNORMALS; option++) lenient.of[option] = 1;
+  for (kd_option option = KD_NEG_INF; option <= KD_MULTIPLY; option++) lenient.of[option] = 1;
   kd_reference reference = kd_reference_of(c->call, &lenient);
   kd_verdict ignored;
   const bool passes = kd_judge(&reference, outputs, c->samples, c->call->shape.junk, &ignored);
@@ -122,7 +122,7 @@ static comparison rerun(const checking *c, uint8_t input_junk, uint8_t output_ju
 static void diagnose(const checking *c, kd_verdict *verdict) {
   const kd_shape *shape = &c->call->shape;
   const uint8_t junk = shape->junk;
-  const bool sums = kd_ops[shape->op].averages || !kd_operands[verdict->operand].pooled;
+  const bool sums = kd_sums(shape->op);
   const int reruns = kd_has(c->features, KD_HAS_LARGE) ? 1 : 2;
   for (int i = 0; i < kd_max(reruns, kd_min(shape->repeat, MOST_RERUNS)); i++) {
     const comparison again = rerun(c, junk, junk, verdict);
@@ -160,18 +160,23 @@ static kd_outcome check_repeats(const checking *c, kd_verdict *verdict) {
   return outcome;
 }
 
-/* IEEE's max, and so fmaxf, ignores a quiet NaN and not a signalling one. A target whose max may
- * ignore NaN therefore gets only quiet ones. Gives the call itself, or `spare`. */
+/* IEEE's max, and so fmaxf, ignores a quiet NaN and not a signalling one; and TF32 may cut the
+ * latter to Inf. A target that may do either gets only quiet ones. Gives the call itself, or
+ * `spare`. */
 static const kd_case *with_quiet_nans(const kd_case *call, const kd_rules *rules, kd_case *spare) {
-  const kd_values *x = &call->values[KD_X];
-  if (kd_ops[call->shape.op].averages || !(rules->of[KD_NAN] & (KD_IGNORE | KD_NAN_ANY)))
-    return call;
-  for (int64_t slot = 0; slot < x->stored; slot++) {
-    const uint64_t bits = kd_stored_bits(x, slot), quiet = kd_quieten(x->dtype, bits);
-    if (quiet == bits) continue;
-    if (call != spare) kd_case_copy(spare, call);
-    call = spare;
-    kd_set_bits(&spare->values[KD_X], kd_stored_element(x, slot), quiet);
+  const kd_op_info *op = &kd_ops[call->shape.op];
+  unsigned quietened = op->method == KD_PRODUCTS && rules->of[KD_MULTIPLY] ? op->inputs : 0;
+  if (op->method == KD_MAXIMUM && rules->of[KD_NAN] & (KD_IGNORE | KD_NAN_ANY))
+    quietened = 1U << KD_X;
+  for (kd_operand operand = 0; quietened >> operand; operand++) {
+    const kd_values *values = &call->values[operand];
+    for (int64_t slot = 0; quietened >> operand & 1 && slot < values->stored; slot++) {
+      const uint64_t bits = kd_stored_bits(values, slot), quiet = kd_quieten(values->dtype, bits);
+      if (quiet == bits) continue;
+      if (call != spare) kd_case_copy(spare, call);
+      call = spare;
+      kd_set_bits(&spare->values[operand], kd_stored_element(values, slot), quiet);
+    }
   }
   return call;
 }

@@ -17,6 +17,7 @@ typedef struct {
   char name[256], version[512], profile[KD_TEXT_SIZE], offers[KD_TEXT_SIZE];
   char unavailable[KD_TEXT_SIZE], bad_options[KD_TEXT_SIZE];
   bool has_offers;
+  uint32_t abi;
 } kd_description;
 
 /* Seconds for a call, per unit of kd_pace_scale. */
@@ -38,7 +39,7 @@ typedef struct {
 typedef struct {
   /* From the command. */
   kd_profile profile;
-  /* Calls with these features may be put to the target as maxpool_argmax, to see where their
+  /* Calls with these features may be put to the target for their argmax, to see where their
    * gradients must go. */
   kd_features may_ask_argmax;
   bool explains; /* a sanitizer may take the time to write its report */

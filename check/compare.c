@@ -43,10 +43,13 @@ static kd_trial try_call(void *context, const kd_sequence *sequence) {
 
 static bool find(comparing *c, kd_difference *difference) {
   /* An index that is an input would only crash a target that reads it another way. */
-  kd_scope scope = {c->first->allowed & c->second->allowed & ~KD_OP_BIT(KD_MAXPOOL_GRAD_ARGMAX), 0};
+  kd_scope scope = {c->first->allowed & c->second->allowed & ~KD_OP_BIT(KD_MAXPOOL_GRAD_ARGMAX) &
+                        ~KD_OP_BIT(KD_ADAPTIVE_MAXPOOL_GRAD_ARGMAX),
+                    0};
   scope.allowed &= (c->first->tally.tested & c->second->tally.tested) | ~KD_OFFERABLE;
   if (c->option == KD_LAST_WINDOW) scope.wanted = KD_BIT(KD_HAS_CEIL) | KD_BIT(KD_HAS_DROPPED);
   if (c->option == KD_DIVISOR) scope.wanted = KD_BIT(KD_HAS_CEIL) | KD_BIT(KD_HAS_OVERHANG);
+  if (c->option == KD_CONV_PAD || c->option >= KD_MULTIPLY) scope.wanted = KD_OP_BIT(KD_CONV);
   uint64_t random = 1;
   kd_sequence *sequence = &difference->sequence;
   for (int draw = 0; draw < DRAWS; draw++) {

@@ -3,13 +3,14 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "check/judge.h"
 #include "core/reshape.h"
 
 enum { LABEL = 9, MOST_ALONG = 8, MOST_SLICES = 3, CELL_SIZE = 96 };
 
 typedef struct drawing drawing;
 
-/* The places from `first` up to `end` along each spatial axis. */
+/* The places from `first` up to `end` along each axis that is drawn. */
 typedef struct {
   int64_t first[KD_MAX_SPATIAL], end[KD_MAX_SPATIAL];
   bool cut; /* there is more than it shows */
@@ -19,15 +20,17 @@ struct drawing {
   FILE *out;
   kd_reference reference;
   const kd_verdict *verdict;
+  int first, last;         /* of the tensors' axes that are drawn; the last counts from the first */
   int64_t centre[KD_AXES]; /* the wrong element */
   kd_frame frame;          /* its window, if it has one */
   kd_operand input;        /* the one being drawn */
+  int64_t terms;           /* so far */
 };
 
 typedef void cell_writer(drawing *d, const int64_t at[KD_MAX_SPATIAL], char text[CELL_SIZE]);
 
 static void print_cells(drawing *d, const box *b, cell_writer *write, int *width, bool measuring) {
-  const int last = d->reference.call->shape.window.rank - 1;
+  const int last = d->last;
   int64_t size[KD_AXES] = {1, 1}, count = 1;
   for (int axis = 0; axis < KD_MAX_SPATIAL; axis++)
     count *= size[KD_SPATIAL + axis] = b->end[axis] - b->first[axis];
@@ -74,7 +77,7 @@ static void write_index(drawing *d, const int64_t at[KD_MAX_SPATIAL], char text[
 }
 
 static int64_t most_along(const drawing *d, int axis) {
-  return d->reference.call->shape.window.rank == 3 && axis == 0 ? MOST_SLICES : MOST_ALONG;
+  return d->last == 2 && axis == 0 ? MOST_SLICES : MOST_ALONG;
 }
 
 static void draw_window(drawing *d) {
@@ -82,9 +85,10 @@ static void draw_window(drawing *d) {
   const kd_verdict *verdict = d->verdict;
   const kd_dtype dtype = kd_operand_dtype(shape, verdict->operand);
   d->frame = kd_frame_of(&d->reference.grid, verdict->element);
+  if (shape->depth) d->last = 0;
   box taps = {0};
   for (int axis = 0; axis < KD_MAX_SPATIAL; axis++) {
-    const int64_t kernel = shape->window.kernel[axis], most = most_along(d, axis);
+    const int64_t kernel = kd_taps_along(&d->frame, axis), most = most_along(d, axis);
     taps.first[axis] = kd_max(0, kd_min(d->frame.reach[axis].first - 1, kernel - most));
     taps.end[axis] = kd_min(kernel, taps.first[axis] + most);
     taps.cut |= kernel > most;
@@ -98,9 +102,26 @@ static void draw_window(drawing *d) {
   fputc('\n', d->out);
 }
 
+/* The place in a tensor that answers to the wrong element's. */
+static int64_t centre_of(const drawing *d, kd_operand operand, int axis) {
+  const kd_grid *grid = &d->reference.grid;
+  const kd_shape *shape = grid->shape;
+  const int64_t place = d->centre[axis];
+  if (kd_like_y(operand) == kd_like_y(d->verdict->operand)) return place;
+  if (shape->padded_axes && kd_like_y(operand)) return place + shape->border.before[axis];
+  if (shape->padded_axes)
+    return kd_max(0, kd_min(place - shape->border.before[axis], shape->size[axis] - 1));
+  const int spatial = axis - KD_SPATIAL;
+  if (spatial < 0 || spatial >= shape->window.rank) return place;
+  if (shape->out[spatial]) return place * shape->out[spatial] / shape->size[axis];
+  return kd_min(grid->pooled[axis] - 1,
+                (place + shape->window.pad_before[spatial]) / shape->window.stride[spatial]);
+}
+
 static int64_t element_at(const drawing *d, kd_operand operand, const int64_t at[KD_MAX_SPATIAL]) {
-  int64_t size[KD_AXES], place[KD_AXES] = {d->centre[KD_N], d->centre[KD_C]};
-  memcpy(place + KD_SPATIAL, at, KD_MAX_SPATIAL * sizeof *at);
+  int64_t size[KD_AXES], place[KD_AXES];
+  for (int axis = 0; axis < KD_AXES; axis++) place[axis] = centre_of(d, operand, axis);
+  memcpy(place + d->first, at, KD_MAX_SPATIAL * sizeof *at);
   kd_operand_sizes(&d->reference.call->shape, operand, size);
   return kd_ravel(size, place);
 }
@@ -111,12 +132,12 @@ static void write_input(drawing *d, const int64_t at[KD_MAX_SPATIAL], char text[
 
 static void bracket(const drawing *d, const int64_t at[KD_MAX_SPATIAL], const char *value,
                     char text[CELL_SIZE]) {
-  const bool wrong = element_at(d, KD_DX, at) == d->verdict->element;
+  const bool wrong = element_at(d, d->verdict->operand, at) == d->verdict->element;
   snprintf(text, CELL_SIZE, "%s%.*s%s", wrong ? "[" : "", CELL_SIZE - 3, value, wrong ? "]" : "");
 }
 
 static void write_came(drawing *d, const int64_t at[KD_MAX_SPATIAL], char text[CELL_SIZE]) {
-  const int64_t *centre = d->centre + KD_SPATIAL;
+  const int64_t *centre = d->centre + d->first;
   const uint64_t bits = d->verdict->near[at[0] - centre[0] + KD_NEAR][at[1] - centre[1] + KD_NEAR]
                                         [at[2] - centre[2] + KD_NEAR];
   char value[KD_NUMBER_SIZE];
@@ -124,9 +145,10 @@ static void write_came(drawing *d, const int64_t at[KD_MAX_SPATIAL], char text[C
 }
 
 static void write_allowed(drawing *d, const int64_t at[KD_MAX_SPATIAL], char text[CELL_SIZE]) {
-  const int64_t element = element_at(d, KD_DX, at);
+  const int64_t element = element_at(d, d->verdict->operand, at);
   kd_allowed allowed = d->verdict->allowed;
-  if (element != d->verdict->element) kd_allowed_for(&d->reference, KD_DX, element, &allowed);
+  if (element != d->verdict->element)
+    kd_allowed_for(&d->reference, d->verdict->operand, element, &allowed);
   char *value;
   size_t length;
   FILE *out = kd_open_text(&value, &length);
@@ -142,11 +164,8 @@ static box box_around(const drawing *d, kd_operand operand, int64_t reach) {
   kd_operand_sizes(shape, operand, size);
   box b = {0};
   for (int axis = 0; axis < KD_MAX_SPATIAL; axis++) {
-    const int64_t length = size[KD_SPATIAL + axis], near = kd_min(reach, most_along(d, axis) / 2);
-    int64_t centre = d->centre[KD_SPATIAL + axis];
-    if (kd_operands[operand].pooled)
-      centre = kd_min(length - 1,
-                      (centre + shape->window.pad_before[axis]) / shape->window.stride[axis]);
+    const int64_t length = size[d->first + axis], near = kd_min(reach, most_along(d, axis) / 2);
+    const int64_t centre = centre_of(d, operand, d->first + axis);
     b.first[axis] = kd_max(0, centre - near);
     b.end[axis] = kd_min(length, centre + near + 1);
     b.cut |= b.end[axis] - b.first[axis] < length;
@@ -154,14 +173,47 @@ static box box_around(const drawing *d, kd_operand operand, int64_t reach) {
   return b;
 }
 
-static void draw_gradient(drawing *d) {
+static void draw_term(void *context, const kd_product *product) {
+  drawing *d = context;
+  const kd_case *call = d->reference.call;
+  char names[2][CELL_SIZE], values[2][CELL_SIZE];
+  const long double term = kd_value(&call->values[product->operand[0]], product->element[0]) *
+                           kd_value(&call->values[product->operand[1]], product->element[1]);
+  if (term == 0 || d->terms++ >= MOST_ALONG) return;
+  for (int i = 0; i < 2; i++) {
+    kd_element_text(&call->shape, product->operand[i], product->element[i], names[i], CELL_SIZE);
+    number(&call->values[product->operand[i]], product->element[i], values[i]);
+  }
+  fprintf(d->out, "%-*s%s * %s = %s * %s\n", LABEL, d->terms == 1 ? "terms" : "", names[0],
+          names[1], values[0], values[1]);
+}
+
+/* Those that are not zero. */
+static void draw_terms(drawing *d) {
+  const kd_case *call = d->reference.call;
+  kd_each_product(&d->reference, d->verdict->element, draw_term, d);
+  if (d->terms == 0) fprintf(d->out, "%-*sall zero\n", LABEL, "terms");
+  if (d->terms > MOST_ALONG)
+    fprintf(d->out, "%*sand %" PRId64 " more\n", LABEL, "", d->terms - MOST_ALONG);
+  if (!call->shape.has_bias) return;
+  char text[CELL_SIZE];
+  number(&call->values[KD_BIAS], d->centre[KD_C], text);
+  fprintf(d->out, "%-*s%s\n", LABEL, "bias", text);
+}
+
+static void draw_inputs(drawing *d) {
   const kd_case *call = d->reference.call;
   for (d->input = 0; d->input < KD_OPERANDS; d->input++) {
-    if (!kd_reads(call->shape.op, d->input) || call->values[d->input].count == 0) continue;
+    if (!kd_reads(call->shape.op, d->input) || call->values[d->input].count == 0 ||
+        kd_is_vector(d->input))
+      continue;
     const box near = box_around(d, d->input, KD_NEAR);
     print_grid(d, kd_operands[d->input].name, &near, write_input);
   }
-  const box near = box_around(d, KD_DX, d->verdict->has_near ? KD_NEAR : 0);
+}
+
+static void draw_output(drawing *d) {
+  const box near = box_around(d, d->verdict->operand, d->verdict->has_near ? KD_NEAR : 0);
   print_grid(d, "came", &near, write_came);
   print_grid(d, "allowed", &near, write_allowed);
 }
@@ -177,10 +229,15 @@ char *kd_draw_failure(const kd_case *call, const kd_rules *rules, const kd_verdi
   int64_t size[KD_AXES];
   kd_operand_sizes(&call->shape, verdict->operand, size);
   kd_unravel(size, verdict->element, d.centre);
-  if (kd_operands[verdict->operand].pooled)
+  d.first = kd_first_drawn_axis(&call->shape);
+  d.last = kd_axes_of(&call->shape) - 1 - d.first;
+  const kd_method method = kd_ops[call->shape.op].method;
+  if (kd_like_y(verdict->operand) && (method == KD_MAXIMUM || method == KD_MEAN)) {
     draw_window(&d);
-  else
-    draw_gradient(&d);
+  } else {
+    (method == KD_PRODUCTS ? draw_terms : draw_inputs)(&d);
+    draw_output(&d);
+  }
   fclose(d.out);
   kd_reference_free(&d.reference);
   kd_case_free(&resized);

@@ -24,6 +24,8 @@ static bool passes(kd_session *session, const kd_sequence *sequence, const kd_pr
 /* An option's values in the order in which to try them; 0 after the last. */
 static uint32_t nth_value(kd_option option, int n) {
   const kd_option_info *info = &kd_options[option];
+  static const float errors[] = {1e-6F, 1e-5F, 1e-4F, 1e-3F, 0};
+  if (option == KD_CONV_ERROR) return (kd_f32_view){errors[n]}.bits;
   if (!info->choices[0]) return n < 4 ? 16U << n : 0;
   if (option < KD_CONVENTIONS) return info->choices[n] ? 1U << n : 0;
   return n == 0;
@@ -53,6 +55,11 @@ static char *find_option(kd_session *session, const kd_finding *finding,
   const kd_rules rules = kd_rules_for(profile, &kd_last_call(&finding->sequence)->shape);
   for (kd_option option = 0; option < KD_VALIDATES; option++) {
     if (!((excuses[option] ? excuses[option] : WRONG_ANSWERS) >> finding->identity.kind & 1))
+      continue;
+    /* Beside odd values a stated error allows anything, and so explains nothing. */
+    if (option == KD_CONV_ERROR && kd_sequence_features(original) &
+                                       kd_sequence_features(&finding->sequence) &
+                                       KD_VALUE_FEATURES & ~KD_BIT(KD_HAS_NEGATIVE))
       continue;
     kd_setting setting = {.option = option,
                           .op = option < KD_CONVENTIONS ? finding->identity.op : 0};

@@ -5,10 +5,13 @@
 
 #define B(name) KD_BIT(KD_HAS_##name)
 
+#define MODES (KD_ALL_MODES & ~KD_MODE_BIT(KD_CONSTANT))
+
 /* Features that the shrinker works to remove. The others are what is left when it has. */
 #define TELLING                                                                                    \
   ((KD_ALL_DTYPES & ~KD_DTYPE_BIT(KD_F32)) |                                                       \
-   (KD_ALL_LAYOUTS & ~KD_LAYOUT_BIT(KD_CHANNELS_FIRST)) | (KD_ALL_RANKS & ~KD_RANK_BIT(1)) |       \
+   (KD_ALL_LAYOUTS & ~KD_LAYOUT_BIT(KD_CHANNELS_FIRST)) | KD_RANK_BIT(2) | KD_RANK_BIT(3) |        \
+   MODES | B(MIXING) | B(FILTERS) | B(MANY_FILTERS) | B(OUTER_PADS) | B(RAGGED) | B(UPSAMPLING) |  \
    B(COUNT_PAD) | (KD_OPTIONAL & ~B(RECTANGULAR)) | B(SAME_UPPER) | B(SAME_LOWER) |                \
    B(EMPTY_TENSOR) | B(NO_WINDOWS) | B(EMPTY_WINDOW) | B(LONG_KERNEL) | B(MANY_TAPS) | B(STRIDE) | \
    B(BATCH) | B(CHANNELS) | B(MANY_CHANNELS) | B(LONG_AXIS) | B(LARGE) | B(OFFSET) | B(SHARED) |   \
@@ -29,7 +32,13 @@ static unsigned circumstances(kd_features features) {
       B(CEIL),
       B(SAME_UPPER) | B(SAME_LOWER),
       B(EMPTY),
-      B(MANY_TAPS) | B(MANY_CHANNELS) | B(LONG_AXIS) | B(LARGE),
+      B(MANY_TAPS) | B(MANY_CHANNELS) | B(MANY_FILTERS) | B(LONG_AXIS) | B(LARGE),
+      B(GROUPS),
+      B(BIAS),
+      KD_MODE_BIT(KD_REFLECT),
+      KD_MODE_BIT(KD_SYMMETRIC),
+      KD_MODE_BIT(KD_EDGE),
+      KD_MODE_BIT(KD_WRAP),
       B(SEQUENCE),
       B(INVALID),
   };

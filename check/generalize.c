@@ -6,7 +6,7 @@
 
 #define B(name) KD_BIT(KD_HAS_##name)
 
-#define GROUNDS (KD_ALL_DTYPES | KD_ALL_LAYOUTS | KD_ALL_RANKS)
+#define GROUNDS (KD_ALL_DTYPES | KD_ALL_LAYOUTS | KD_ALL_RANKS | KD_ALL_MODES)
 
 enum { TRIALS = 20, HOME_TRIALS = 6 };
 
@@ -22,6 +22,8 @@ static const struct {
     {KD_HAS_COUNT_PAD, B(PADDING)},
     {KD_HAS_EXCLUDE_PAD, B(PADDING)},
     {KD_HAS_RECTANGULAR, 0},
+    {KD_HAS_GROUPS, 0},
+    {KD_HAS_BIAS, 0},
 };
 
 typedef struct {
@@ -49,6 +51,7 @@ static score try_calls(survey *s, kd_op op, kd_features wanted, int trials, scor
                                                 B(OFFSET) | B(KERNEL_PAST));
   kd_scope scope = {plain | wanted | KD_OP_BIT(op), wanted | B(CHANNELS)};
   if (!(wanted & KD_ALL_DIVISORS)) scope.allowed |= KD_ALL_DIVISORS;
+  if (wanted & KD_RANK_BIT(KD_OTHER_RANK)) scope.wanted = wanted;
   scope.allowed &= s->session->allowed;
   score got = {0};
   for (int draw = 0; draw < 4 * trials && got.passed + got.failed < trials &&
@@ -76,14 +79,17 @@ static kd_features home_of(survey *s, kd_op op, kd_features features) {
   kd_home_ground *home = &s->session->home[op];
   if (home->sought) return home->features;
   home->sought = true;
-  const kd_features allowed = s->session->allowed;
-  const kd_features own = features & GROUNDS;
+  const kd_features allowed = s->session->allowed & kd_features_for(op);
+  const kd_features own = features & GROUNDS & allowed, modes = allowed & KD_ALL_MODES;
   if (is_home(s, op, own)) return home->features = own;
   KD_EACH_FEATURE(dtype, allowed & KD_ALL_DTYPES) {
     KD_EACH_FEATURE(layout, allowed & KD_ALL_LAYOUTS) {
       KD_EACH_FEATURE(rank, allowed & KD_ALL_RANKS) {
-        const kd_features ground = KD_BIT(dtype) | KD_BIT(layout) | KD_BIT(rank);
-        if (ground != own && is_home(s, op, ground)) return home->features = ground;
+        kd_features left = modes;
+        do {
+          const kd_features ground = KD_BIT(dtype) | KD_BIT(layout) | KD_BIT(rank) | (left & -left);
+          if (ground != own && is_home(s, op, ground)) return home->features = ground;
+        } while (left &= left - 1);
       }
     }
   }
@@ -106,7 +112,8 @@ static bool mostly_fails(survey *s, kd_op op, kd_features wanted, int may_pass, 
 /* Whether calls with the feature pass in some other type, layout or rank. Then the target does mean
  * to take it, and dropping it would hide the faults that it has there. */
 static bool passes_elsewhere(survey *s, kd_op op, kd_features home, kd_feature feature) {
-  KD_EACH_FEATURE(other, s->session->allowed & GROUNDS & ~home & ~kd_group_of(feature)) {
+  KD_EACH_FEATURE(other, s->session->allowed & kd_features_for(op) & GROUNDS & ~home &
+                             ~kd_group_of(feature)) {
     if (is_home(s, op, with_feature(with_feature(home, other), feature))) return true;
   }
   return false;
@@ -144,7 +151,9 @@ static bool try_feature(survey *s, kd_finding *finding, kd_features home, kd_fea
   char ops[256] = "";
   for (kd_op op = 1; op < KD_OPS; op++) {
     const kd_features ground =
-        kd_within(KD_OP_BIT(op), session->allowed) ? home_of(s, op, home) : 0;
+        kd_within(KD_OP_BIT(op), session->allowed) && kd_has(kd_features_for(op), feature)
+            ? home_of(s, op, home)
+            : 0;
     if (op != own && !(ground && !kd_has(ground | session->known.dropped[op], feature) &&
                        mostly_fails(s, op, with_feature(ground, feature), TRIALS / 2, &other) &&
                        !passes_elsewhere(s, op, ground, feature)))
@@ -177,6 +186,7 @@ void kd_generalize(kd_session *session, kd_finding *finding) {
   }
   for (int i = 0; i < KD_COUNT(suspects); i++)
     if (kd_has(features, suspects[i].feature) &&
+        kd_within(suspects[i].evidence, kd_features_for(op)) &&
         try_feature(&s, finding, home, suspects[i].feature))
       return;
 }

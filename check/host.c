@@ -38,6 +38,7 @@ static void describe(kd_worker *worker, const kd_target *given) {
   COPY(bad_options);
 #undef COPY
   text->has_offers = target->offers;
+  text->abi = target->abi ? target->abi : 1;
   if (target->unavailable && !text->unavailable[0])
     snprintf(text->unavailable, sizeof text->unavailable, "it cannot run here");
   if (!target->unavailable && !target->bad_options && (!target->name || !target->run))

@@ -202,8 +202,7 @@ kd_finding *kd_minimize(kd_session *session, kd_failure failure, const kd_profil
 /* Shrinking can add a feature, so only those that the failure had are expected of others like it.
  */
 static void remember(kd_session *session, const kd_finding *finding, kd_failure failure) {
-  const kd_case *call =
-      &failure.sequence->calls[kd_min(failure.verdict->call, failure.sequence->count - 1)];
+  const kd_case *call = kd_failing_call(failure.sequence, failure.verdict);
   const kd_features met = kd_case_features(call) | KD_BIT(KD_HAS_SEQUENCE);
   kd_known *known = &session->known;
   if (known->count < KD_MOST_KNOWN)

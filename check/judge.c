@@ -23,12 +23,14 @@ void kd_element_text(const kd_shape *shape, kd_operand operand, int64_t element,
   kd_operand_sizes(shape, operand, sizes);
   kd_unravel(sizes, element, at);
   snprintf(text, size, "%s", kd_operands[operand].name);
-  for (int axis = 0; axis < KD_SPATIAL + shape->window.rank; axis++)
+  for (int axis = 0; axis < kd_operand_axes(shape, operand); axis++)
     kd_append(text, size, "%c%" PRId64, axis ? ',' : '[', at[axis]);
   kd_append(text, size, "]");
 }
 
 static bool window_holds_nan(const kd_reference *reference, int64_t element) {
+  const kd_method method = kd_ops[reference->call->shape.op].method;
+  if (method != KD_MAXIMUM && method != KD_MEAN) return false;
   kd_contest contest;
   kd_hold_contest(reference, element, &contest);
   return contest.holds_nan;
@@ -47,7 +49,7 @@ static kd_kind examine(const judgement *j, kd_operand operand, int64_t element) 
   kd_allowed allowed;
   kd_allowed_for(j->reference, operand, element, &allowed);
   if (kd_allows(&allowed, got)) return KD_KINDS;
-  if (!kd_operands[operand].pooled) return KD_WRONG_GRADIENT;
+  if (!kd_like_y(operand)) return KD_WRONG_GRADIENT;
   return isnan(got) || allowed.count == 0 || window_holds_nan(j->reference, element)
              ? KD_WRONG_NAN
              : KD_WRONG_VALUE;
@@ -66,18 +68,24 @@ static void judge_element(judgement *j, kd_operand operand, int64_t element) {
   j->element = element;
 }
 
-/* A gradient is zero nearly everywhere, so any place where it is not deserves a look. */
-static void judge_nonzero(judgement *j, kd_operand operand) {
-  enum { BLOCK = 512, MOST = 1 << 18 };
+/* Beyond the sample, an element deserves a look if it still holds junk, is not finite, or is not
+ * zero where nearly all are. */
+static void judge_suspects(judgement *j, kd_operand operand, const kd_sample *sample) {
+  enum { BLOCK = 512 };
   static const uint64_t zeros[BLOCK];
   const kd_values *values = &j->outputs[operand];
   const int bytes = kd_dtypes[values->dtype].bytes;
+  const uint64_t junk = kd_load(&j->junk, bytes);
   int64_t looks = 0;
-  for (int64_t first = 0; first < values->count && looks < MOST; first += BLOCK) {
+  for (int64_t first = 0; first < values->count && looks < sample->spare; first += BLOCK) {
     const int64_t end = kd_min(first + BLOCK, values->count);
     if (memcmp(values->data + first * bytes, zeros, (end - first) * bytes) == 0) continue;
-    for (int64_t element = first; element < end && j->wrong < ENOUGH_WRONG; element++) {
-      if (kd_bits(values, element) == 0) continue;
+    for (int64_t element = first; element < end && j->wrong < ENOUGH_WRONG && looks < sample->spare;
+         element++) {
+      const uint64_t bits = kd_bits(values, element);
+      if (sample->mostly_zero ? bits == 0
+                              : bits != junk && isfinite(kd_decode(values->dtype, bits)))
+        continue;
       judge_element(j, operand, element);
       looks++;
     }
@@ -89,23 +97,25 @@ static void judge_output(judgement *j, kd_operand operand, const kd_sample *samp
   const bool sampled = sample && sample->elements;
   for (int64_t i = 0; i < (sampled ? sample->count : values->count) && j->wrong < ENOUGH_WRONG; i++)
     judge_element(j, operand, sampled ? sample->elements[i] : i);
-  if (sampled && !values->sparse && !kd_operands[operand].pooled) judge_nonzero(j, operand);
+  if (sampled && !values->sparse) judge_suspects(j, operand, sample);
 }
 
 static void copy_near(const kd_shape *shape, const kd_values *values, kd_verdict *verdict) {
   int64_t size[KD_AXES], centre[KD_AXES];
   kd_operand_sizes(shape, verdict->operand, size);
   kd_unravel(size, verdict->element, centre);
-  const int64_t box[KD_AXES] = {1, 1, KD_NEAR_SPAN, KD_NEAR_SPAN, KD_NEAR_SPAN};
+  const int first = kd_first_drawn_axis(shape);
+  const int64_t box[] = {KD_NEAR_SPAN, KD_NEAR_SPAN, KD_NEAR_SPAN};
   for (int place = 0; place < KD_NEAR_SPAN * KD_NEAR_SPAN * KD_NEAR_SPAN; place++) {
-    int64_t step[KD_AXES], at[KD_AXES] = {centre[KD_N], centre[KD_C]};
+    int64_t step[KD_MAX_SPATIAL], at[KD_AXES];
     bool inside = true;
-    kd_unravel(box, place, step);
-    for (int axis = KD_SPATIAL; axis < KD_AXES; axis++) {
-      at[axis] = centre[axis] + step[axis] - KD_NEAR;
+    memcpy(at, centre, sizeof at);
+    kd_unravel_axes(KD_MAX_SPATIAL, box, place, step);
+    for (int axis = first; axis < first + KD_MAX_SPATIAL; axis++) {
+      at[axis] += step[axis - first] - KD_NEAR;
       inside &= at[axis] >= 0 && at[axis] < size[axis];
     }
-    verdict->near[step[2]][step[3]][step[4]] = inside ? kd_bits(values, kd_ravel(size, at)) : 0;
+    verdict->near[step[0]][step[1]][step[2]] = inside ? kd_bits(values, kd_ravel(size, at)) : 0;
   }
   verdict->has_near = !values->sparse;
 }
@@ -158,7 +168,7 @@ static bool judge_routing(judgement *j, kd_verdict *verdict) {
 
 bool kd_judge(kd_reference *reference, const kd_values outputs[KD_OPERANDS],
               const kd_sample samples[KD_OPERANDS], uint8_t junk, kd_verdict *verdict) {
-  judgement j = {reference, outputs, junk * 0x0101010101010101U, .wrong = 0};
+  judgement j = {reference, outputs, kd_junk_bits(junk), .wrong = 0};
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
     if (kd_writes(reference->call->shape.op, operand) && outputs[operand].dtype)
       judge_output(&j, operand, samples ? &samples[operand] : NULL);

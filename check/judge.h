@@ -9,10 +9,14 @@
 typedef struct {
   int64_t *elements;
   int64_t count;
+  bool mostly_zero; /* it is a gradient, of data that leaves nearly all of it zero */
+  int64_t spare;    /* how many more elements there is time for, if they look wrong */
 } kd_sample;
 
-/* An output is sampled when it is far larger than the data that the case holds. The caller frees
- * the list. */
+static inline uint64_t kd_junk_bits(uint8_t junk) { return junk * 0x0101010101010101U; }
+
+/* An output is sampled when it is far larger than the data that the case holds, or a costly
+ * convolution. The caller frees the list. */
 kd_sample kd_sample_of(const kd_case *call, kd_operand output);
 /* The same, but any output of more than `whole` elements is sampled. */
 kd_sample kd_sample_beyond(const kd_case *call, kd_operand output, int64_t whole);

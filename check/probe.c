@@ -10,7 +10,9 @@ enum { SHAPES = 12, VALUE_SETS = 2, MOST_DRAWS = 1500, MOST_PROBES = KD_OPS * SH
 
 #define B(name) KD_BIT(KD_HAS_##name)
 #define FLOATS KD_BITS(KD_FIRST_DTYPE, KD_FIRST_DTYPE + KD_BF16)
-#define ROUTING (1U << KD_MAXPOOL_ARGMAX | 1U << KD_MAXPOOL_GRAD)
+#define OP(name) (1U << KD_##name | 1U << KD_ADAPTIVE_##name)
+#define ROUTING (OP(MAXPOOL_ARGMAX) | OP(MAXPOOL_GRAD))
+#define POOLING ((2U << KD_AVGPOOL_GRAD) - 1)
 
 /* What shows each convention. `any` is never probed for, so it is left out of `choices`. */
 static const struct {
@@ -18,12 +20,13 @@ static const struct {
   kd_features dtypes, wanted;
   int choices;
 } plans[KD_CONVENTIONS] = {
-    [KD_LAST_WINDOW] = {~(1U << KD_MAXPOOL_GRAD_ARGMAX), KD_ALL_DTYPES, B(CEIL) | B(DROPPED), 2},
-    [KD_INDEX] = {1U << KD_MAXPOOL_ARGMAX | 1U << KD_MAXPOOL_GRAD_ARGMAX, KD_ALL_DTYPES, 0, 6},
-    [KD_NAN] = {1U << KD_MAXPOOL | ROUTING, FLOATS, 0, 3},
+    [KD_LAST_WINDOW] = {POOLING & ~OP(MAXPOOL_GRAD_ARGMAX), KD_ALL_DTYPES, B(CEIL) | B(DROPPED), 2},
+    [KD_INDEX] = {OP(MAXPOOL_ARGMAX) | OP(MAXPOOL_GRAD_ARGMAX), KD_ALL_DTYPES, 0, 6},
+    [KD_NAN] = {OP(MAXPOOL) | ROUTING | 1U << KD_DEPTH_MAXPOOL, FLOATS, 0, 3},
     [KD_NAN_INDEX] = {ROUTING, FLOATS, 0, 2},
     [KD_TIES] = {ROUTING, KD_ALL_DTYPES, 0, 4},
-    [KD_ROUND] = {1U << KD_AVGPOOL, KD_DTYPE_BIT(KD_I8) | KD_DTYPE_BIT(KD_U8), 0, 4},
+    [KD_ROUND] = {OP(AVGPOOL), KD_DTYPE_BIT(KD_I8) | KD_DTYPE_BIT(KD_U8), 0, 4},
+    [KD_CONV_PAD] = {1U << KD_CONV, FLOATS, B(PADDING), 2},
 };
 
 typedef struct {
@@ -75,6 +78,11 @@ void kd_fill_probe(kd_case *call, kd_option option, uint64_t *random) {
   kd_values *x = &call->values[KD_X];
   if (!x->dtype) return;
   kd_fill_random(call, KD_X, kd_random(random));
+  kd_values *w = &call->values[KD_W];
+  if (option == KD_CONV_PAD && w->count) {
+    kd_set_value(w, 0, NAN);
+    kd_set_value(w, w->count - 1, INFINITY);
+  }
   for (int64_t element = 0; element < x->count; element++) {
     const int64_t roll = kd_random_below(random, 10);
     if ((option == KD_NAN && roll < 3) ||
@@ -146,7 +154,7 @@ static kd_scope scope_for(prober *p, kd_option option, kd_op op, bool rich, uint
   scope.wanted = plans[option].wanted;
   if (!rich) return scope;
   scope.wanted |= (B(BATCH) | B(CHANNELS)) & scope.allowed;
-  if (scope.allowed & KD_ALL_RANKS & ~KD_RANK_BIT(1)) scope.allowed &= ~KD_RANK_BIT(1);
+  if (scope.allowed & (KD_RANK_BIT(2) | KD_RANK_BIT(3))) scope.allowed &= ~KD_RANK_BIT(1);
   return scope;
 }
 
@@ -200,7 +208,7 @@ static uint32_t favourite(const prober *p, kd_option option, uint32_t among, uns
 static uint32_t elect(const prober *p, kd_option option) {
   uint32_t among = (1U << plans[option].choices) - 1;
   /* Any index fits ties=all, so only gradients can speak for it. */
-  if (option == KD_TIES && favourite(p, option, among, 1U << KD_MAXPOOL_GRAD) != KD_ALL)
+  if (option == KD_TIES && favourite(p, option, among, OP(MAXPOOL_GRAD)) != KD_ALL)
     among &= ~KD_ALL;
   const uint32_t best = favourite(p, option, among, ~0U);
   for (const probe *each = p->probes; each < p->probes + p->count; each++)
@@ -269,7 +277,8 @@ static bool report_conflict(prober *p, kd_option option, uint32_t best) {
 static void probe_option(prober *p, kd_option option, bool strict) {
   for (kd_op op = 1; op < KD_OPS; op++)
     /* A wrong guess at an index that is an input can crash a target, so that is a last resort. */
-    if (plans[option].ops >> op & 1 && !(kd_reads(op, KD_ARGMAX) && p->count))
+    if (plans[option].ops >> op & 1 && p->session->offered & KD_OP_BIT(op) &&
+        !(kd_reads(op, KD_ARGMAX) && p->count))
       gather(p, option, op);
   if (!p->count) return;
 

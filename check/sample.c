@@ -3,12 +3,16 @@
 #include <stdlib.h>
 
 #include "check/judge.h"
+#include "core/border.h"
 
 enum { ALWAYS_WHOLE = 1 << 16, WHOLE_PER_VALUE = 64, TAP_BUDGET = 1 << 22, PER_VALUE = 16 };
+enum { WHOLE_PRODUCTS = 1 << 24, MOST_SPARE = 1 << 18 };
 
 typedef struct {
   kd_sample sample;
   int64_t capacity, elements;
+  int64_t per_value;
+  uint64_t random;
 } collection;
 
 static void add(collection *c, int64_t element) {
@@ -20,21 +24,33 @@ static void add(collection *c, int64_t element) {
   c->sample.elements[c->sample.count++] = element;
 }
 
+static void add_windows_of(collection *c, const kd_grid *grid, int64_t element) {
+  kd_cover cover = kd_first_cover(grid, element);
+  for (int i = 0; i < c->per_value && cover.valid; i++, kd_next_cover(&cover))
+    add(c, cover.element + kd_random_below(&c->random, grid->fan_out) * grid->windows);
+}
+
+static void add_cells_of(collection *c, const kd_case *call, const kd_grid *grid, int64_t element) {
+  const kd_frame frame = kd_frame_of(grid, element);
+  const int64_t count = kd_min(frame.cells, c->per_value);
+  for (int64_t i = 0; i < count; i++)
+    add(c, frame.base + kd_random_below(&c->random, grid->fan_in) * grid->cells +
+               kd_nth_tap(&frame, i ? (frame.cells - 1) * i / (count - 1) : 0).cell);
+  if (kd_reads(call->shape.op, KD_ARGMAX))
+    add(c, frame.base + (int64_t)kd_bits(&call->values[KD_ARGMAX], element));
+}
+
 static void add_related(collection *c, const kd_case *call, const kd_grid *grid, kd_operand input,
                         kd_operand output, int64_t element) {
-  if (kd_operands[input].pooled == kd_operands[output].pooled) {
+  const kd_shape *shape = &call->shape;
+  if (kd_like_y(input) == kd_like_y(output))
     add(c, element);
-  } else if (kd_operands[output].pooled) {
-    kd_cover cover = kd_first_cover(grid, element);
-    for (int i = 0; i < PER_VALUE && cover.valid; i++, kd_next_cover(&cover)) add(c, cover.element);
-  } else {
-    const kd_frame frame = kd_frame_of(grid, element);
-    const int64_t count = kd_min(frame.cells, PER_VALUE);
-    for (int64_t i = 0; i < count; i++)
-      add(c, frame.base + kd_nth_tap(&frame, i ? (frame.cells - 1) * i / (count - 1) : 0).cell);
-    if (kd_reads(call->shape.op, KD_ARGMAX))
-      add(c, frame.base + (int64_t)kd_bits(&call->values[KD_ARGMAX], element));
-  }
+  else if (shape->padded_axes)
+    add(c, kd_like_y(output) ? kd_image_of(shape, element) : kd_source_of(shape, element));
+  else if (kd_like_y(output))
+    add_windows_of(c, grid, element);
+  else
+    add_cells_of(c, call, grid, element);
 }
 
 static void add_for_input(collection *c, const kd_case *call, kd_operand input, kd_operand output,
@@ -49,36 +65,44 @@ static void add_for_input(collection *c, const kd_case *call, kd_operand input, 
       add_related(c, call, &grid, input, output, kd_stored_element(values, slot));
 }
 
-static int compare(const void *a, const void *b) {
-  return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
-}
-
-kd_sample kd_sample_of(const kd_case *call, kd_operand output) {
+/* The most elements that the data which a case holds can bear on. */
+static int64_t reach_of_data(const kd_case *call) {
   int64_t stored = 0;
   for (kd_operand input = 0; input < KD_OPERANDS; input++)
     stored += kd_reads(call->shape.op, input) ? call->values[input].stored : 0;
-  return kd_sample_beyond(call, output,
-                          kd_min(ALWAYS_WHOLE + WHOLE_PER_VALUE * stored, KD_MAX_STORED));
+  return kd_min(ALWAYS_WHOLE + WHOLE_PER_VALUE * stored, KD_MAX_STORED);
+}
+
+kd_sample kd_sample_of(const kd_case *call, kd_operand output) {
+  return kd_sample_beyond(call, output, reach_of_data(call));
 }
 
 kd_sample kd_sample_beyond(const kd_case *call, kd_operand output, int64_t whole) {
   const kd_shape *shape = &call->shape;
-  collection c = {.elements = kd_operand_count(shape, output)};
-  if (c.elements <= whole) return c.sample;
+  const int64_t elements = kd_operand_count(shape, output);
+  const bool multiplies = kd_ops[shape->op].method == KD_PRODUCTS;
+  const bool costly = multiplies && elements > 0 && kd_shape_terms(shape) > WHOLE_PRODUCTS;
+  if (elements <= whole && !costly) return (kd_sample){0};
 
-  const int64_t most = kd_max(16, kd_min(4096, TAP_BUDGET / kd_shape_taps(shape)));
-  for (kd_operand input = 0; input < KD_OPERANDS; input++)
-    if (kd_reads(shape->op, input) && !kd_operands[input].indexes)
+  collection c = {
+      .elements = elements, .per_value = costly ? 2 : PER_VALUE, .random = (uint64_t)elements};
+  const int64_t terms = multiplies ? kd_shape_terms(shape) / elements + 1 : kd_shape_taps(shape);
+  const int64_t most = kd_max(16, kd_min(4096, TAP_BUDGET / terms));
+  c.sample.mostly_zero = !kd_like_y(output) && elements > reach_of_data(call);
+  c.sample.spare = costly ? most : MOST_SPARE;
+  for (kd_operand input = 0; input < KD_OPERANDS && output != KD_DW; input++)
+    if (kd_reads(shape->op, input) && kd_operands[input].sizing <= KD_LIKE_Y &&
+        !kd_operands[input].indexes)
       add_for_input(&c, call, input, output, most);
-  for (int64_t power = 1; power <= c.elements; power *= 2) {
+  for (int64_t power = 1; power <= elements; power *= 2) {
     add(&c, power - 1);
     add(&c, power);
-    add(&c, c.elements - power);
+    add(&c, elements - power);
   }
-  uint64_t random = (uint64_t)c.elements;
-  for (int64_t i = 0; i < most / 4; i++) add(&c, kd_random_below(&random, c.elements));
+  for (int64_t i = 0; i < (costly ? 2 * most : most / 4); i++)
+    add(&c, kd_random_below(&c.random, elements));
 
-  qsort(c.sample.elements, c.sample.count, sizeof(int64_t), compare);
+  kd_sort(c.sample.elements, c.sample.count);
   int64_t kept = 1;
   for (int64_t i = 1; i < c.sample.count; i++)
     if (c.sample.elements[i] != c.sample.elements[kept - 1])

@@ -1,13 +1,26 @@
 #include "check/session.h"
 
+#include "core/family.h"
+
+static bool validates(const kd_profile *profile) {
+  for (int i = 0; i < profile->count; i++)
+    if (profile->settings[i].option == KD_VALIDATES && profile->settings[i].value) return true;
+  return false;
+}
+
 static bool take_offers(kd_session *session, kd_error *error) {
   const kd_description *description = &session->description;
   const char *given = session->settings->offers;
+  const char *text = given ? given : description->has_offers ? description->offers : NULL;
   session->offered = KD_ALL_FEATURES;
-  if ((given || description->has_offers) &&
-      !kd_parse_offers(given ? given : description->offers, &session->offered, error))
+  if (text && !kd_parse_offers(text, &session->offered, error))
     return kd_fail_in(error, given ? "--offers" : "its offers");
+  for (kd_op op = 1; op < KD_OPS; op++)
+    if (kd_family_of_op(op)->abi > description->abi) session->offered &= ~KD_OP_BIT(op);
+  if (!text || !kd_names_operator(text)) kd_discover(session);
+  session->offered &= kd_features_for_all(session->offered, true);
   session->allowed = session->offered & session->settings->only;
+  if (!validates(&session->profile)) session->allowed &= ~KD_BIT(KD_HAS_INVALID);
   return true;
 }
 
@@ -16,12 +29,6 @@ static bool take_profile(kd_session *session, kd_error *error) {
     return kd_fail_in(error, "its profile");
   if (!kd_profile_merge(&session->profile, &session->settings->profile, error)) return false;
   session->shown = session->profile;
-  bool validates = false;
-  for (int i = 0; i < session->profile.count; i++) {
-    const kd_setting *setting = &session->profile.settings[i];
-    validates |= setting->option == KD_VALIDATES && setting->value;
-  }
-  if (!validates) session->allowed &= ~KD_BIT(KD_HAS_INVALID);
   return true;
 }
 
@@ -45,7 +52,7 @@ bool kd_session_open(kd_session *session, const char *target, const kd_settings 
   if (description->bad_options[0]) return kd_fail(error, "%s", description->bad_options);
   if (description->unavailable[0])
     return kd_fail_as(error, KD_UNAVAILABLE, "%s", description->unavailable);
-  return take_offers(session, error) && take_profile(session, error);
+  return take_profile(session, error) && take_offers(session, error);
 }
 
 void kd_session_close(kd_session *session) {
@@ -106,13 +113,12 @@ void kd_session_check(kd_session *session, const kd_sequence *sequence, kd_verdi
     snprintf(session->refusal, sizeof session->refusal, "%.*s", KD_MESSAGE_SIZE - 1,
              verdict->message);
   if (verdict->outcome == KD_FOUND)
-    session->tally.failed |=
-        kd_shape_features(&sequence->calls[kd_min(verdict->call, sequence->count - 1)].shape);
+    kd_tally_call(&session->tally, kd_shape_features(&kd_failing_call(sequence, verdict)->shape),
+                  true);
   session->tally.cases += verdict->judged;
   session->tally.skipped += verdict->skipped;
-  for (int i = 0; i < verdict->judged && verdict->skipped == 0; i++)
-    session->tally.tested |=
-        kd_shown_by(kd_shape_features(&sequence->calls[kd_min(i, sequence->count - 1)].shape));
+  for (int i = 0; i < kd_min(verdict->judged, sequence->count) && verdict->skipped == 0; i++)
+    kd_tally_call(&session->tally, kd_shape_features(&sequence->calls[i].shape), false);
 }
 
 void kd_session_add_finding(kd_session *session, kd_finding *finding) {

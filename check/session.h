@@ -30,6 +30,12 @@ typedef struct {
   kd_features tested, failed; /* of the calls that were judged, and of the wrong ones */
 } kd_tally;
 
+/* Notes the features of a call that was judged. */
+static inline void kd_tally_call(kd_tally *tally, kd_features features, bool failed) {
+  tally->tested |= kd_shown_by(features);
+  if (failed) tally->failed |= features;
+}
+
 /* Plain calls of an operator that the target gets right: their type, layout and rank. */
 typedef struct {
   bool sought;
@@ -45,6 +51,7 @@ struct kd_session {
   kd_runner runner;
   kd_description description;
   kd_features offered, allowed; /* the second also heeds --ops and --dtypes */
+  kd_features doubtful;         /* operators that it answers wrongly, and may never have heard of */
   kd_profile profile;           /* in force */
   kd_profile shown;             /* the same, less the conventions that no call could show */
   unsigned probed;              /* a bit for each kd_option */
@@ -81,6 +88,9 @@ void kd_session_check(kd_session *session, const kd_sequence *sequence, kd_verdi
 /* Copies into a channel what its worker needs. */
 void kd_session_brief(const kd_session *session, const kd_profile *profile, kd_channel *channel);
 
+/* For a target that names no operator, takes from `offered` those newer than pooling that it does
+ * not show that it knows. */
+void kd_discover(kd_session *session);
 /* Works out the conventions that the profile leaves unset. Where no value fits, the profile takes
  * the best one if `strict`; otherwise that is a finding, and the profile leaves the option open. */
 void kd_probe(kd_session *session, bool strict);

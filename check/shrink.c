@@ -5,6 +5,7 @@
 
 #include "check/edit.h"
 #include "core/feature.h"
+#include "core/text.h"
 
 enum { MOST_TRIALS = 6000, FEW_CALLS = 4, FEW_VALUES = 48, SEEN = 1 << 12, EVERY_CALL = -1 };
 
@@ -19,15 +20,11 @@ typedef struct {
 static uint64_t hash_sequence(const kd_sequence *sequence) {
   uint64_t hash = 0;
   for (const kd_case *call = sequence->calls; call < sequence->calls + sequence->count; call++) {
-    const kd_shape *shape = &call->shape;
-    const int64_t scalars[] = {shape->op,   shape->dtype,  shape->layout,
-                               shape->junk, shape->repeat, shape->flaw.axis};
-    hash = kd_hash(kd_hash(hash, scalars, sizeof scalars), shape->size, sizeof shape->size);
-    hash = kd_hash(hash, &shape->window, sizeof shape->window);
+    char *shape = KD_PRINTED(kd_print_shape, &call->shape);
+    hash = kd_hash(hash, shape, strlen(shape));
+    free(shape);
     for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
-      const kd_storage *storage = &shape->storage[operand];
       const kd_values *values = &call->values[operand];
-      hash = kd_hash(hash + (uint64_t)storage->place, storage->stride, sizeof storage->stride);
       hash = kd_hash(hash, values->data, values->stored * kd_dtypes[values->dtype].bytes);
       if (values->sparse) hash = kd_hash(hash, values->element, values->stored * sizeof(int64_t));
     }
@@ -62,16 +59,12 @@ static void remove_calls(shrinker *s) {
   }
 }
 
-static int64_t taps_in_all(const kd_shape *shape) {
-  return kd_times(kd_operand_count(shape, KD_Y), kd_shape_taps(shape));
-}
-
 /* A step must not bring in an oddity that could fail for reasons of its own, nor much more work. */
 static bool is_plainer(const kd_shape *after, const kd_shape *before) {
   const kd_features oddities = KD_BIT(KD_HAS_PADDING) | KD_BIT(KD_HAS_ANY_PADDING) |
                                KD_BITS(KD_HAS_EMPTY_TENSOR, KD_HAS_EMPTY_WINDOW + 1);
   return kd_within(kd_shape_features(after) & oddities, kd_shape_features(before)) &&
-         taps_in_all(after) <= kd_max(4096, taps_in_all(before));
+         kd_shape_terms(after) <= kd_max(4096, kd_shape_terms(before));
 }
 
 static bool try_step(shrinker *s, int which, const kd_step *step, int place, int64_t amount) {
@@ -111,10 +104,18 @@ static void repeat_step(shrinker *s, int which, const kd_step *step, int place) 
     if (!try_step(s, which, step, place, amount)) amount = next_amount(amount);
 }
 
+static int most_places(const shrinker *s, const kd_step *step) {
+  int64_t most = KD_EVERY;
+  for (int i = 0; i < s->best->count; i++) {
+    const int places = kd_place_count(step, &s->best->calls[i].shape);
+    if (places > 0) most = kd_max(most, places);
+  }
+  return (int)most;
+}
+
 static void shrink_shapes(shrinker *s, int which) {
   for (const kd_step *step = kd_steps; step < kd_steps + kd_step_count; step++)
-    for (int place = KD_EVERY; place < (int)kd_max(KD_OPERANDS, KD_MAX_SPATIAL) && !s->spent;
-         place++)
+    for (int place = KD_EVERY; place < most_places(s, step) && !s->spent; place++)
       repeat_step(s, which, step, place);
 }
 

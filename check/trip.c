@@ -2,9 +2,11 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "check/worker.h"
+#include "core/text.h"
 
 kd_float_mode kd_swap_float_mode(const kd_float_mode *mode) {
 #ifdef __SSE__
@@ -18,20 +20,30 @@ kd_float_mode kd_swap_float_mode(const kd_float_mode *mode) {
   return before;
 }
 
+static void put_flaw(const kd_flaw *flaw, kd_call *call) {
+  if (flaw->attribute < KD_ATTRIBUTES)
+    kd_attribute_of(&call->window, flaw->attribute)[flaw->axis] = flaw->value;
+  else
+    memcpy((char *)call + kd_attributes[flaw->attribute].place, &flaw->value, sizeof flaw->value);
+  if (kd_is_pad(flaw->attribute)) call->window.padding = KD_PAD_EXPLICIT;
+  if (flaw->attribute == KD_DEPTH) call->depth_stride = flaw->value;
+}
+
 kd_call kd_call_of(const kd_shape *shape, char message[KD_MESSAGE_SIZE]) {
   kd_call call = {.struct_size = sizeof call,
                   .op = shape->op,
                   .dtype = shape->dtype,
                   .layout = shape->layout,
                   .message = message,
-                  .window = shape->window};
+                  .window = shape->window,
+                  .groups = shape->groups,
+                  .depth = shape->depth,
+                  .depth_stride = shape->depth,
+                  .border = shape->border};
   message[0] = '\0';
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
-    if (kd_uses(shape->op, operand)) *kd_tensor_in(&call, operand) = kd_tensor_of(shape, operand);
-  if (shape->flaw.present) {
-    kd_attribute_of(&call.window, shape->flaw.attribute)[shape->flaw.axis] = shape->flaw.value;
-    if (shape->flaw.attribute >= KD_PAD_BEFORE) call.window.padding = KD_PAD_EXPLICIT;
-  }
+    if (kd_carries(shape, operand)) *kd_tensor_in(&call, operand) = kd_tensor_of(shape, operand);
+  if (shape->flaw.present) put_flaw(&shape->flaw, &call);
   return call;
 }
 
@@ -70,27 +82,21 @@ static kd_status enter(kd_worker *worker, kd_call call, int64_t *size) {
   return status;
 }
 
-static void print_sizes(char *text, size_t size, const int64_t *sizes, int rank) {
-  text[0] = '\0';
-  for (int axis = 0; axis < rank; axis++)
-    kd_append(text, size, "%s%" PRId64, axis ? "x" : "", sizes[axis]);
-}
-
 /* False, with a finding, if the target works out another size than the right one. */
 static bool check_size(kd_worker *worker, const kd_shape *shape, const kd_call *call,
                        kd_status *status, kd_verdict *verdict) {
-  int64_t got[KD_MAX_SPATIAL] = {-1, -1, -1}, right[KD_AXES];
+  int64_t got[KD_AXES] = {-1, -1, -1, -1, -1, -1, -1, -1}, right[KD_AXES];
   *status = enter(worker, *call, got);
+  if (*status != KD_OK || shape->flaw.present) return true;
   kd_operand_sizes(shape, KD_Y, right);
-  const int rank = shape->window.rank;
-  if (*status != KD_OK || shape->flaw.present ||
-      memcmp(got, right + KD_SPATIAL, rank * sizeof *got) == 0)
-    return true;
-  char got_text[80], right_text[80];
-  print_sizes(got_text, sizeof got_text, got, rank);
-  print_sizes(right_text, sizeof right_text, right + KD_SPATIAL, rank);
+  const int first = kd_first_sized_axis(shape), axes = kd_axes_of(shape) - first;
+  if (memcmp(got, right + first, axes * sizeof *got) == 0) return true;
+  char *got_text = KD_PRINTED(kd_print_axes, got, axes);
+  char *right_text = KD_PRINTED(kd_print_axes, right + first, axes);
   kd_found(verdict, KD_WRONG_SHAPE, "the output size is %s, and should be %s", got_text,
            right_text);
+  free(got_text);
+  free(right_text);
   verdict->sized = true;
   memcpy(verdict->size, got, sizeof got);
   return false;
@@ -100,8 +106,7 @@ static kd_outcome judge_status(const kd_shape *shape, kd_status status, char *me
                                kd_verdict *verdict) {
   message[KD_MESSAGE_SIZE - 1] = '\0';
   const char *colon = message[0] ? ": " : "";
-  const bool may_refuse = status == KD_INVALID && !shape->flaw.present &&
-                          (kd_operand_count(shape, KD_Y) == 0 || kd_has_empty_window(shape));
+  const bool may_refuse = status == KD_INVALID && !shape->flaw.present && kd_may_be_refused(shape);
   if (status == KD_UNSUPPORTED || may_refuse) {
     snprintf(verdict->message, sizeof verdict->message, "%s", message);
     return KD_REFUSED;
@@ -158,7 +163,7 @@ static kd_outcome inspect_memory(kd_worker *worker, const kd_shape *shape,
   char place[128];
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
     kd_buffer *buffer = &worker->buffers[operand];
-    if (!kd_uses(shape->op, operand)) continue;
+    if (!kd_carries(shape, operand)) continue;
     const int64_t changed = inputs[operand] ? kd_buffer_changed(buffer, inputs[operand]) : -1;
     if (changed >= 0 && outcome == KD_PASSED) {
       kd_element_text(shape, operand, changed, place, sizeof place);
@@ -193,7 +198,7 @@ kd_outcome kd_make_trip(kd_worker *worker, const kd_case *call, const kd_rules *
   kd_values indexes = {0};
   const kd_values *inputs[KD_OPERANDS] = {NULL};
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
-    if (!kd_uses(shape->op, operand)) continue;
+    if (!kd_carries(shape, operand)) continue;
     if (kd_reads(shape->op, operand)) inputs[operand] = &call->values[operand];
     if (inputs[operand] && kd_operands[operand].indexes) {
       kd_indexes_for(call, rules, &indexes);

@@ -2,7 +2,7 @@
 #ifndef KD_CHECK_VERDICT_H
 #define KD_CHECK_VERDICT_H
 
-#include "core/op.h"
+#include "core/case.h"
 #include "ref/allowed.h"
 
 /* In the order in which they apply. */
@@ -51,17 +51,29 @@ typedef struct {
    * stand for one that no concession allows. */
   bool excusable;
   bool sized; /* the target worked out these pooled sizes */
-  int64_t size[KD_MAX_SPATIAL];
+  int64_t size[KD_MAX_RANK];
   bool located; /* one output element is to blame */
   kd_operand operand;
   int64_t element;
   uint64_t got;
   kd_allowed allowed;
-  /* The output up to KD_NEAR places from that element along each spatial axis, if it is known. */
+  /* The output up to KD_NEAR places from that element along each axis that is drawn, if it is
+   * known. */
   bool has_near;
   uint64_t near[KD_NEAR_SPAN][KD_NEAR_SPAN][KD_NEAR_SPAN];
   char output[KD_OUTPUT_SIZE]; /* the last that the target printed, after a fatal kind */
 } kd_verdict;
+
+/* Three axes from this one are drawn: the spatial ones, or a padded tensor's last. */
+static inline int kd_first_drawn_axis(const kd_shape *shape) {
+  return shape->padded_axes ? (int)kd_max(0, shape->padded_axes - KD_MAX_SPATIAL) : KD_SPATIAL;
+}
+
+/* A worker that dies after its last call has counted past it. */
+static inline const kd_case *kd_failing_call(const kd_sequence *sequence,
+                                             const kd_verdict *verdict) {
+  return &sequence->calls[kd_min(verdict->call, sequence->count - 1)];
+}
 
 /* Sets the outcome to KD_FOUND, with nothing located. Returns false, for `return kd_found(...)`. */
 bool kd_found(kd_verdict *verdict, kd_kind kind, const char *format, ...) KD_PRINTF(3, 4);

@@ -5,7 +5,7 @@
 #include "cli/cli.h"
 #include "corpus/corpus.h"
 
-enum { MOST_PRINTED = 4096, WHOLE_ELEMENTS = 1 << 22 };
+enum { MOST_PRINTED = 4096, MOST_TERMS = 1 << 24, WHOLE_ELEMENTS = 1 << 22 };
 
 typedef struct {
   int checked, wrong;
@@ -15,12 +15,13 @@ static void print_output(kd_reference *reference, kd_operand operand) {
   enum { PER_LINE = 16 };
   const kd_shape *shape = &reference->call->shape;
   const int64_t count = kd_operand_count(shape, operand);
+  const int64_t terms = kd_shape_terms(shape) / kd_max(1, count) + 1;
+  const int64_t most = shape->groups ? kd_min(MOST_PRINTED, MOST_TERMS / terms + 1) : MOST_PRINTED;
   int64_t size[KD_AXES];
   kd_operand_sizes(shape, operand, size);
-  const int64_t row = size[KD_SPATIAL + shape->window.rank - 1];
+  const int64_t row = size[kd_axes_of(shape) - 1];
   printf("  %s=", kd_operands[operand].name);
-  for (int64_t element = 0, on_line = 0; element < kd_min(count, MOST_PRINTED);
-       element++, on_line++) {
+  for (int64_t element = 0, on_line = 0; element < kd_min(count, most); element++, on_line++) {
     const bool new_row = element % row == 0, new_line = new_row && on_line >= PER_LINE;
     if (element) fputs(new_line ? ",\n    " : new_row && row > 1 ? ", " : ",", stdout);
     if (new_line) on_line = 0;
@@ -28,7 +29,7 @@ static void print_output(kd_reference *reference, kd_operand operand) {
     kd_allowed_for(reference, operand, element, &allowed);
     kd_print_briefly(stdout, kd_operand_dtype(shape, operand), &allowed);
   }
-  if (count > MOST_PRINTED) printf(", and %lld more", (long long)(count - MOST_PRINTED));
+  if (count > most) printf(", and %lld more", (long long)(count - most));
   putchar('\n');
 }
 
@@ -66,15 +67,17 @@ static void evaluate(const kd_case *call, const kd_remarks *remarks, const kd_pr
   const kd_shape *shape = &call->shape;
   const kd_rules rules = kd_rules_for(profile, shape);
   kd_reference reference = kd_reference_of(call, &rules);
-  const int64_t *size = reference.grid.pooled + KD_SPATIAL;
+  const int first = kd_first_sized_axis(shape), axes = kd_axes_of(shape) - first;
+  const int64_t *size = reference.grid.pooled + first;
+  const kd_method method = kd_ops[shape->op].method;
   kd_print_shape(stdout, shape);
-  fputs("\n  pooled size ", stdout);
-  kd_print_axes(stdout, size, shape->window.rank);
+  printf("\n  %s size ", method == KD_MAXIMUM || method == KD_MEAN ? "pooled" : "output");
+  kd_print_axes(stdout, size, axes);
   putchar('\n');
   if (shape->flaw.present) puts("  the call is invalid, and must be refused");
   for (kd_operand operand = 0; operand < KD_OPERANDS && !shape->flaw.present; operand++)
     if (kd_writes(shape->op, operand)) print_output(&reference, operand);
-  const bool same_size = memcmp(size, remarks->want_size, shape->window.rank * sizeof *size) == 0;
+  const bool same_size = memcmp(size, remarks->want_size, axes * sizeof *size) == 0;
   if (remarks->wants_size)
     tell(total, path, remarks->line, "size", same_size ? NULL : "the size is the one above");
   check_wants(&reference, path, remarks->line, total);

@@ -1,5 +1,7 @@
 #include "conformance/conform.h"
 
+#include "gen/gen.h"
+
 enum { WORKLOAD_SECONDS = 120 };
 
 typedef struct {
@@ -41,7 +43,7 @@ static bool visit(void *context, int group, const kd_sequence *sequence) {
       : verdict.outcome == KD_FOUND ? &score->failed
                                     : &score->skipped);
   if (verdict.outcome == KD_FOUND) {
-    const kd_case *call = &sequence->calls[kd_min(verdict.call, sequence->count - 1)];
+    const kd_case *call = kd_failing_call(sequence, &verdict);
     if (kd_known_is_news(&session->known, call->shape.op, &verdict, kd_case_features(call))) {
       kd_investigate(session, (kd_failure){sequence, &verdict, session->runner.channel});
       kd_runner_stop(&session->runner);
@@ -55,7 +57,17 @@ void kd_conform(kd_session *session, kd_suite_size size, kd_scores *scores) {
   for (int group = 0; group < scores->count; group++)
     scores->groups[group].name = kd_suite_group_name(group);
   if (!kd_session_is_over(session))
-    kd_suite_walk(size, &(kd_suite_visitor){&(conforming){session, scores}, wants, visit});
+    kd_suite_walk(size, &(kd_suite_visitor){&(conforming){session, scores}, wants, visit,
+                                            kd_features_for_all(session->allowed, true)});
+}
+
+/* Values that the file leaves to chance may be thinned. */
+static void fill_entry(const kd_entry *entry, kd_sequence *sequence) {
+  kd_entry_fill(entry, sequence);
+  for (int i = 0; i < sequence->count; i++)
+    if ((kd_ops[sequence->calls[i].shape.op].inputs & ~entry->remarks[i].randoms &
+         ~(1U << KD_BIAS)) == 0)
+      kd_thin_sums(&sequence->calls[i], 1);
 }
 
 void kd_conform_workload(kd_session *session, const kd_file *workload, kd_scores *scores) {
@@ -70,7 +82,7 @@ void kd_conform_workload(kd_session *session, const kd_file *workload, kd_scores
       continue;
     }
     kd_sequence sequence;
-    kd_entry_fill(entry, &sequence);
+    fill_entry(entry, &sequence);
     visit(&c, 0, &sequence);
     kd_sequence_free(&sequence);
   }

@@ -14,7 +14,11 @@ static int64_t cases_in(const kd_group_score *s) {
 }
 
 bool kd_overview_row(const kd_report *report, int number, kd_row *row) {
-  KD_EACH_FEATURE(feature, KD_ALL_OPS | KD_ALL_DTYPES) {
+  kd_features offered = 0;
+  for (int i = 0; i < report->count; i++) offered |= report->results[i].session.offered;
+  const kd_features ops =
+      kd_features_for_all(offered ? offered : KD_POOLING_OPS, true) & KD_ALL_OPS;
+  KD_EACH_FEATURE(feature, ops | KD_ALL_DTYPES) {
     *row = (kd_row){kd_has(KD_ALL_OPS, feature) ? "operator" : "type", kd_feature_word(feature),
                     feature, -1};
     if (number-- == 0) return true;

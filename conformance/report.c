@@ -62,7 +62,10 @@ char *kd_replay_line(const kd_report *report, const kd_result *result, const kd_
 
 kd_features kd_result_untested(const kd_result *result) {
   const kd_features tested = result->session.tally.tested;
-  return KD_OFFERABLE & ~tested & (tested & KD_ALL_DIVISORS ? KD_ALL_FEATURES : ~KD_ALL_DIVISORS);
+  const kd_features at_issue =
+      kd_features_for_all(result->session.offered, true) | result->session.doubtful;
+  return KD_OFFERABLE & at_issue & ~tested &
+         (tested & KD_ALL_DIVISORS ? KD_ALL_FEATURES : ~KD_ALL_DIVISORS);
 }
 
 void kd_print_plain(FILE *out, const char *text, int indent) {

@@ -10,15 +10,19 @@
 
 #define HAS(name) KD_BIT(KD_HAS_##name)
 #define OP(name) KD_OP_BIT(KD_##name)
-#define GRADIENTS (OP(MAXPOOL_GRAD) | OP(MAXPOOL_GRAD_ARGMAX) | OP(AVGPOOL_GRAD))
-#define MAXIMA (OP(MAXPOOL) | OP(MAXPOOL_ARGMAX) | OP(MAXPOOL_GRAD))
+#define GRADIENTS KD_GRADIENT_OPS
+#define MAXIMA                                                                                     \
+  (KD_OPS_FROM(KD_MAXPOOL, KD_MAXPOOL_GRAD) |                                                      \
+   KD_OPS_FROM(KD_ADAPTIVE_MAXPOOL, KD_ADAPTIVE_MAXPOOL_GRAD) | OP(DEPTH_MAXPOOL))
+#define SUMS (OP(AVGPOOL) | OP(ADAPTIVE_AVGPOOL) | KD_OPS_FROM(KD_CONV, KD_CONV_GRAD_WEIGHT))
 #define FORWARD (KD_ALL_OPS & ~GRADIENTS)
 #define ANY_PADS (HAS(PADDING) | HAS(ANY_PADDING))
 #define SAME (HAS(SAME_UPPER) | HAS(SAME_LOWER))
 #define ANY_WINDOW (ANY_PADS | SAME | HAS(RECTANGULAR) | HAS(DILATION) | HAS(CEIL))
 #define STRIDED KD_LAYOUT_BIT(KD_STRIDED)
 /* What a case has only if its row names it. */
-#define SPECIAL (KD_OPTIONAL | SAME | HAS(OFFSET) | HAS(SHARED) | HAS(INVALID) | HAS(SEQUENCE))
+#define SPECIAL                                                                                    \
+  ((KD_OPTIONAL & ~HAS(BIAS)) | SAME | HAS(OFFSET) | HAS(SHARED) | HAS(INVALID) | HAS(SEQUENCE))
 
 typedef enum {
   REGRESSIONS,
@@ -32,6 +36,9 @@ typedef enum {
   CEIL,
   DILATION,
   RECTANGLES,
+  GROUPED,
+  BORDERS,
+  RAGGED,
   LAYOUTS,
   GRADIENT,
   TYPES,
@@ -50,10 +57,10 @@ typedef enum {
 } suite_group;
 
 static const char *const group_names[GROUPS] = {
-    "regressions", "basics",   "negatives", "nan",         "ties",    "extremes",  "padding",
-    "same",        "ceil",     "dilation",  "rectangular", "layouts", "gradients", "types",
-    "empty",       "invalid",  "sequences", "tails",       "windows", "mixed",     "tiles",
-    "sizes",       "launches", "networks",  "huge"};
+    "regressions", "basics",    "negatives", "nan",         "ties",     "extremes",  "padding",
+    "same",        "ceil",      "dilation",  "rectangular", "groups",   "borders",   "adaptive",
+    "layouts",     "gradients", "types",     "empty",       "invalid",  "sequences", "tails",
+    "windows",     "mixed",     "tiles",     "sizes",       "launches", "networks",  "huge"};
 
 typedef struct {
   suite_group group;
@@ -90,6 +97,13 @@ static const suite_row small_rows[] = {
     {DILATION, KD_TINY, 32, KD_PLAIN, .wanted = HAS(DILATION) | HAS(SPREAD_TAPS),
      .spice = ANY_WINDOW},
     {RECTANGLES, KD_TINY, 24, KD_PLAIN, .wanted = HAS(RECTANGULAR), .spice = ANY_WINDOW},
+    {GROUPED, KD_TINY, 48, KD_PLAIN, .wanted = HAS(GROUPS), .spice = ANY_WINDOW},
+    {GROUPED, KD_CHANNEL_EDGE, 48, KD_PLAIN, .wanted = HAS(GROUPS), .spice = HAS(PADDING)},
+    {BORDERS, KD_TINY, 64, KD_PLAIN, .wanted = HAS(LOPSIDED)},
+    {BORDERS, KD_TINY, 24, KD_PLAIN, .wanted = HAS(OUTER_PADS)},
+    {BORDERS, KD_TINY, 24, KD_PLAIN, .wanted = HAS(LAPS), .spice = ANY_PADS},
+    {RAGGED, KD_SIZE_EDGE, 96, KD_PLAIN, .wanted = HAS(RAGGED), .spice = HAS(RECTANGULAR)},
+    {RAGGED, KD_TINY, 16, KD_PLAIN, .wanted = HAS(UPSAMPLING), .spice = HAS(RECTANGULAR)},
     {LAYOUTS, KD_TINY, 64, KD_PLAIN, .wanted = STRIDED | HAS(CHANNELS),
      .spice = HAS(SHARED) | HAS(OFFSET)},
     {LAYOUTS, KD_CHANNEL_EDGE, 12, KD_PLAIN, .wanted = HAS(OFFSET)},
@@ -97,9 +111,9 @@ static const suite_row small_rows[] = {
      .spice = HAS(PADDING)},
     {GRADIENT, KD_TINY, 8, KD_PLAIN, .wanted = GRADIENTS | HAS(GAPS), .spice = HAS(PADDING)},
     {TYPES, KD_TINY, 12, KD_SUMMING | KD_TYING, .spice = HAS(PADDING), .rarity = 1},
-    {TYPES, KD_BIG_WINDOW, 32, KD_SUMMING, .wanted = OP(AVGPOOL), .rarity = 1},
+    {TYPES, KD_BIG_WINDOW, 32, KD_SUMMING, .wanted = SUMS, .rarity = 1},
     {TYPES, KD_CHANNEL_EDGE, 8, KD_PLAIN | KD_SUMMING, .wanted = FORWARD, .rarity = 1},
-    {TYPES, KD_SIZE_EDGE, 16, KD_SUMMING, .wanted = OP(AVGPOOL), .rarity = 2},
+    {TYPES, KD_SIZE_EDGE, 16, KD_SUMMING, .wanted = SUMS, .rarity = 2},
     {EMPTY, KD_NOTHING, 12, KD_PLAIN, .wanted = HAS(EMPTY), .spice = ANY_WINDOW},
     {EMPTY, KD_TINY, 8, KD_PLAIN, .wanted = HAS(EMPTY) | HAS(EMPTY_WINDOW) | ANY_PADS,
      .spice = ANY_WINDOW},
@@ -120,8 +134,8 @@ static const suite_row small_rows[] = {
 static const suite_row large_rows[] = {
     {SIZES, KD_PAST_16_BITS, KD_SPREADS, KD_PLAIN, .spice = ANY_WINDOW, .sweep_from = 1,
      .rarity = 12},
-    {SIZES, KD_PAST_24_BITS, 3 * KD_SPREADS, KD_PLAIN, .wanted = FORWARD, .spice = ANY_WINDOW,
-     .sweep_from = 1},
+    {SIZES, KD_PAST_24_BITS, 3 * KD_SPREADS, KD_PLAIN, .wanted = KD_SKIMMING_OPS,
+     .spice = ANY_WINDOW, .sweep_from = 1},
     {SIZES, KD_LARGE_ATTRIBUTE, 2, KD_PLAIN, .spice = ANY_WINDOW, .rarity = 24},
     {SIZES, KD_LARGE_WINDOW, 2, KD_PLAIN, .spice = HAS(RECTANGULAR), .rarity = 24},
     {LAUNCHES, KD_MANY_WINDOWS, KD_SPREADS, KD_PLAIN, .spice = HAS(RECTANGULAR), .sweep_from = 1,
@@ -129,44 +143,48 @@ static const suite_row large_rows[] = {
 };
 
 static const suite_row huge_rows[] = {
-    {HUGE_SIZES, KD_PAST_32_BITS, 2 * KD_SPREADS, KD_PLAIN, .wanted = FORWARD | HAS(HUGE),
+    {HUGE_SIZES, KD_PAST_32_BITS, 2 * KD_SPREADS, KD_PLAIN, .wanted = KD_SKIMMING_OPS | HAS(HUGE),
      .spice = HAS(PADDING), .sweep_from = 1},
-    {HUGE_SIZES, KD_PAST_31_BITS, 4, KD_PLAIN, .wanted = FORWARD | HAS(HUGE), .spice = HAS(PADDING),
-     .sweep_from = 1},
-    {HUGE_SIZES, KD_PAST_32_BITS, 8, KD_PLAIN, .wanted = GRADIENTS | STRIDED | HAS(HUGE)},
+    {HUGE_SIZES, KD_PAST_31_BITS, 4, KD_PLAIN, .wanted = KD_SKIMMING_OPS | HAS(HUGE),
+     .spice = HAS(PADDING), .sweep_from = 1},
+    {HUGE_SIZES, KD_PAST_32_BITS, 8, KD_PLAIN,
+     .wanted = (KD_ALL_OPS & ~KD_SKIMMING_OPS) | STRIDED | HAS(HUGE)},
     /* These write every element. Many planes keep a kernel's scratch plane small. */
-    {HUGE_SIZES, KD_PAST_31_BITS, 1, KD_PLAIN, .wanted = GRADIENTS | KD_RANK_BIT(2) | HAS(HUGE),
+    {HUGE_SIZES, KD_PAST_31_BITS, 1, KD_PLAIN,
+     .wanted = (GRADIENTS & KD_POOLING_OPS) | OP(PAD) | KD_RANK_BIT(2) | HAS(HUGE),
      .sweep_from = KD_OVER_ALL, .rarity = 96},
 };
 
 int kd_suite_groups(void) { return GROUPS; }
 const char *kd_suite_group_name(int group) { return group_names[group]; }
 
-/* Each operator, type, layout and rank has a number. Gives nothing for those that do not exist. */
-enum { KINDS = (KD_OPS - 1) * (KD_DTYPES - 1) * (KD_LAYOUTS - 1) * KD_MAX_SPATIAL };
+/* Each operator, type, layout and rank has a number, which new ones do not change. Gives nothing
+ * for those that do not exist. */
+enum { PER_OP = 16 * 4 * 8, KINDS = KD_OPS * PER_OP };
 
 static kd_features kind_numbered(int number) {
-  const kd_op op = number % (KD_OPS - 1) + 1;
-  number /= KD_OPS - 1;
-  const kd_layout layout = number % (KD_LAYOUTS - 1) + 1;
-  number /= KD_LAYOUTS - 1;
-  const int rank = number % KD_MAX_SPATIAL + 1;
-  const kd_dtype dtype = number / KD_MAX_SPATIAL + 1;
-  if (!kd_takes_dtype(op, dtype)) return 0;
-  return KD_OP_BIT(op) | KD_DTYPE_BIT(dtype) | KD_LAYOUT_BIT(layout) | KD_RANK_BIT(rank);
+  const kd_op op = number / PER_OP;
+  const kd_dtype dtype = number / 32 % 16;
+  const kd_layout layout = number / 8 % 4;
+  const int rank = number % 8;
+  if (!op || !dtype || dtype >= KD_DTYPES || !layout || !rank || rank >= KD_RANKS) return 0;
+  const kd_features kind =
+      KD_OP_BIT(op) | KD_DTYPE_BIT(dtype) | KD_LAYOUT_BIT(layout) | KD_RANK_BIT(rank);
+  return kd_within(kind, kd_features_for(op)) ? kind : 0;
 }
 
 static bool is_in_row(const suite_row *row, kd_features kind) {
   KD_EACH_FEATURE(feature, kind & ~row->wanted) {
     if (row->wanted & kd_group_of(feature)) return false;
   }
-  return kind != 0;
+  return kind && kd_within(row->wanted & ~KD_GROUPED, kd_features_for_all(kind, false));
 }
 
 /* A kind of call gets one round in this many. */
 static int rarity_of(const suite_row *row, kd_features kind) {
   const int rarity = row->rarity ? row->rarity : 6, costly = rarity >= 12 ? 2 : 1;
-  return (kind & KD_DTYPE_BIT(KD_F32) ? 1 : rarity) * (kind & KD_RANK_BIT(2) ? 1 : 4 * costly) *
+  return (kind & KD_DTYPE_BIT(KD_F32) ? 1 : rarity) *
+         (kind & (KD_RANK_BIT(2) | KD_RANK_BIT(KD_OTHER_RANK)) ? 1 : 4 * costly) *
          (kind & STRIDED ? 2 * costly : 1);
 }
 
@@ -174,9 +192,10 @@ static int rarity_of(const suite_row *row, kd_features kind) {
 static void draw_calls(kd_draw *draw, const suite_row *row, kd_features kind, int round,
                        kd_sequence *sequence) {
   enum { SEQUENCE_CALLS = 4 };
-  const kd_features others = KD_ALL_FEATURES & ~SPECIAL & ~(KD_GROUPED & ~KD_ALL_DIVISORS);
+  const kd_features others =
+      KD_ALL_FEATURES & ~SPECIAL & ~(KD_GROUPED & ~KD_ALL_DIVISORS & ~KD_ALL_MODES);
   const kd_features wanted = row->wanted & ~KD_GROUPED;
-  const kd_features spice = kd_one_in(draw, 3) ? 0 : row->spice;
+  const kd_features spice = kd_one_in(draw, 3) ? 0 : row->spice | (row->spice ? HAS(GROUPS) : 0);
   const kd_scope scope = {others | kind | wanted | spice, wanted};
   kd_shape shape;
   if (!kd_draw_shape(draw, scope, row->recipe, row->sweep_from ? row->sweep_from + round : 0,
@@ -217,12 +236,15 @@ static uint64_t seed_of(const suite_row *row, int kind, int round) {
 }
 
 static bool walk_row(const suite_row *row, const kd_suite_visitor *visitor) {
+  int numbers[KINDS], count = 0;
+  for (int number = 0; number < KINDS; number++)
+    if (kind_numbered(number) & visitor->ops & KD_ALL_OPS && is_in_row(row, kind_numbered(number)))
+      numbers[count++] = number;
   for (int round = 0; round < row->rounds; round++)
-    for (int number = 0; number < KINDS; number++) {
-      const kd_features kind = kind_numbered(number);
-      if (!is_in_row(row, kind) || (seed_of(row, number, -1) + round) % rarity_of(row, kind))
-        continue;
-      if (!visit_case(row, kind, round, seed_of(row, number, round), visitor)) return false;
+    for (const int *number = numbers; number < numbers + count; number++) {
+      const kd_features kind = kind_numbered(*number);
+      if ((seed_of(row, *number, -1) + round) % rarity_of(row, kind)) continue;
+      if (!visit_case(row, kind, round, seed_of(row, *number, round), visitor)) return false;
     }
   return true;
 }

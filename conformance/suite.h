@@ -17,6 +17,7 @@ typedef struct {
   bool (*wants)(void *context, int group, const kd_shape *shape);
   /* Borrows the sequence. Returns false to stop the walk. */
   bool (*visit)(void *context, int group, const kd_sequence *sequence);
+  kd_features ops; /* the cases of other operators are passed over without a word */
 } kd_suite_visitor;
 
 /* Walks the suite in its fixed order, cheap groups first. Each size includes the one before. */

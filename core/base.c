@@ -118,3 +118,12 @@ double kd_now(void) {
   clock_gettime(CLOCK_MONOTONIC, &now);
   return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
+
+static int compare_numbers(const void *a, const void *b) {
+  const int64_t first = *(const int64_t *)a, second = *(const int64_t *)b;
+  return (first > second) - (first < second);
+}
+
+void kd_sort(int64_t *numbers, int64_t count) {
+  if (count > 0) qsort(numbers, count, sizeof *numbers, compare_numbers);
+}

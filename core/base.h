@@ -78,6 +78,9 @@ static inline int64_t kd_random_below(uint64_t *state, int64_t limit) {
 }
 void kd_random_bytes(uint64_t *state, uint8_t *bytes, size_t length);
 
+/* Into rising order. */
+void kd_sort(int64_t *numbers, int64_t count);
+
 /* Continues `hash` over more bytes; start from 0. It names files, and resists no attacker. */
 uint64_t kd_hash(uint64_t hash, const void *bytes, size_t length);
 

@@ -2,48 +2,33 @@
 
 #include <math.h>
 
-static kd_features bit_if(bool condition, kd_feature feature) {
-  return condition ? KD_BIT(feature) : 0;
-}
-
-static kd_features axis_features(const kd_shape *shape, int axis) {
-  const kd_window *window = &shape->window;
-  const int64_t size = shape->size[KD_SPATIAL + axis], span = kd_span(window, axis);
-  const int64_t before = window->pad_before[axis], after = window->pad_after[axis];
-  const int64_t stride = window->stride[axis], room = size + before + after - span;
-  const int64_t windows = kd_pooled_size(shape, axis);
-  const int64_t rounded_up = window->ceil_mode ? kd_max(0, kd_ceil_divide(room, stride) + 1) : 0;
-  kd_features features = 0;
-  for (kd_attribute attribute = 0; attribute < KD_ATTRIBUTES; attribute++) {
-    const int64_t *values = kd_attribute_of(window, attribute);
-    features |= bit_if(values[axis] != values[0], KD_HAS_RECTANGULAR) |
-                bit_if(values[axis] >= 1 << 15, KD_HAS_LARGE);
-  }
-  return features | bit_if(before || after, KD_HAS_PADDING) |
-         bit_if(before != after, KD_HAS_UNEVEN_PADS) |
-         bit_if(kd_max(before, after) > span / 2, KD_HAS_WIDE_PADS) |
-         bit_if(window->dilation[axis] > 1, KD_HAS_DILATION) |
-         bit_if(span > window->kernel[axis], KD_HAS_SPREAD_TAPS) |
-         bit_if(windows > 0 && (windows - 1) * stride > room, KD_HAS_OVERHANG) |
-         bit_if(rounded_up > windows, KD_HAS_DROPPED) | bit_if(windows == 0, KD_HAS_NO_WINDOWS) |
-         bit_if(window->kernel[axis] > 3, KD_HAS_LONG_KERNEL) |
-         bit_if(span > size, KD_HAS_KERNEL_PAST) | bit_if(stride > 1, KD_HAS_STRIDE) |
-         bit_if(stride < span, KD_HAS_OVERLAP) | bit_if(stride > span, KD_HAS_GAPS) |
-         bit_if(size != shape->size[KD_SPATIAL], KD_HAS_OBLONG) |
-         bit_if(size >= 16, KD_HAS_LONG_AXIS);
-}
+#include "core/family.h"
 
 static kd_features storage_features(const kd_shape *shape, kd_operand operand) {
   const kd_storage *storage = &shape->storage[operand];
   int64_t elements = kd_operand_count(shape, operand);
-  kd_features features = bit_if(storage->place > 0, KD_HAS_OFFSET);
+  kd_features features = kd_bit_if(storage->place > 0, KD_HAS_OFFSET);
   if (shape->layout == KD_STRIDED) {
     elements = kd_max(elements, kd_operand_extent(shape, operand));
-    for (int axis = 0; storage->has_strides && axis < KD_SPATIAL + shape->window.rank; axis++)
-      features |= bit_if(storage->stride[axis] == 0, KD_HAS_SHARED);
+    for (int axis = 0; storage->has_strides && axis < kd_operand_axes(shape, operand); axis++)
+      features |= kd_bit_if(storage->stride[axis] == 0, KD_HAS_SHARED);
   }
-  return features | bit_if(elements >= 1 << 15, KD_HAS_LARGE) |
-         bit_if(elements >= (int64_t)1 << 31, KD_HAS_HUGE);
+  return features | kd_bit_if(elements >= 1 << 15, KD_HAS_LARGE) |
+         kd_bit_if(elements >= (int64_t)1 << 31, KD_HAS_HUGE);
+}
+
+static kd_features size_features(const kd_shape *shape) {
+  const int axes = kd_axes_of(shape), first = axes > KD_SPATIAL ? KD_SPATIAL : 0;
+  const int64_t *size = shape->size;
+  kd_features features = kd_bit_if(kd_operand_count(shape, KD_X) == 0, KD_HAS_EMPTY_TENSOR);
+  for (int axis = first; axis < axes; axis++)
+    features |= kd_bit_if(size[axis] != size[first], KD_HAS_OBLONG) |
+                kd_bit_if(size[axis] >= 16, KD_HAS_LONG_AXIS);
+  if (!first) return features;
+  return features | kd_bit_if(size[KD_N] > 1, KD_HAS_BATCH) |
+         kd_bit_if(size[KD_C] > 1, KD_HAS_CHANNELS) |
+         kd_bit_if(size[KD_C] >= 4, KD_HAS_MANY_CHANNELS) |
+         kd_bit_if(size[KD_C] % 4 != 0, KD_HAS_CHANNEL_TAIL);
 }
 
 kd_features kd_shape_features(const kd_shape *shape) {
@@ -53,31 +38,36 @@ kd_features kd_shape_features(const kd_shape *shape) {
     dropping.keep_last = false;
     shape = &dropping;
   }
-  const kd_window *window = &shape->window;
-  const int64_t n = shape->size[KD_N], c = shape->size[KD_C], taps = kd_shape_taps(shape);
-  kd_features features =
-      KD_OP_BIT(shape->op) | KD_DTYPE_BIT(shape->dtype) | KD_LAYOUT_BIT(shape->layout) |
-      KD_RANK_BIT(window->rank) |
-      bit_if(kd_ops[shape->op].averages,
-             window->count_pad ? KD_HAS_COUNT_PAD : KD_HAS_EXCLUDE_PAD) |
-      bit_if(window->ceil_mode, KD_HAS_CEIL) |
-      bit_if(window->padding == KD_PAD_EXPLICIT, KD_HAS_EXPLICIT) |
-      bit_if(window->padding == KD_PAD_SAME_UPPER, KD_HAS_SAME_UPPER) |
-      bit_if(window->padding == KD_PAD_SAME_LOWER, KD_HAS_SAME_LOWER) |
-      bit_if(n == 0 || c == 0, KD_HAS_EMPTY_TENSOR) |
-      bit_if(kd_has_empty_window(shape), KD_HAS_EMPTY_WINDOW) | bit_if(taps == 1, KD_HAS_ONE_TAP) |
-      bit_if(taps > 32, KD_HAS_MANY_TAPS) | bit_if(n > 1, KD_HAS_BATCH) |
-      bit_if(c > 1, KD_HAS_CHANNELS) | bit_if(c >= 4, KD_HAS_MANY_CHANNELS) |
-      bit_if(c % 4 != 0, KD_HAS_CHANNEL_TAIL) | bit_if(shape->flaw.present, KD_HAS_INVALID) |
-      bit_if(shape->repeat > 1, KD_HAS_SEQUENCE);
-  for (int axis = 0; axis < window->rank; axis++) features |= axis_features(shape, axis);
+  kd_features features = KD_OP_BIT(shape->op) | KD_DTYPE_BIT(shape->dtype) |
+                         KD_LAYOUT_BIT(shape->layout) | KD_RANK_BIT(kd_rank_of(shape)) |
+                         size_features(shape) | kd_family_of(shape)->features(shape) |
+                         kd_bit_if(shape->flaw.present, KD_HAS_INVALID) |
+                         kd_bit_if(shape->repeat > 1, KD_HAS_SEQUENCE);
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
-    if (kd_uses(shape->op, operand)) features |= storage_features(shape, operand);
+    if (kd_carries(shape, operand)) features |= storage_features(shape, operand);
+  return features |
+         kd_bit_if(features & KD_BITS(KD_HAS_EMPTY_TENSOR, KD_HAS_EMPTY_WINDOW + 1), KD_HAS_EMPTY);
+}
 
-  const kd_features odd_pads = KD_BIT(KD_HAS_UNEVEN_PADS) | KD_BIT(KD_HAS_WIDE_PADS);
-  const kd_features empty = KD_BITS(KD_HAS_EMPTY_TENSOR, KD_HAS_EMPTY_WINDOW + 1);
-  return features | bit_if(features & odd_pads, KD_HAS_ANY_PADDING) |
-         bit_if(features & empty, KD_HAS_EMPTY);
+kd_features kd_features_for(kd_op op) {
+  const kd_features common =
+      KD_ALL_LAYOUTS | (KD_ALL_RANKS & ~KD_RANK_BIT(KD_OTHER_RANK)) | KD_BIT(KD_HAS_EMPTY) |
+      KD_BIT(KD_HAS_HUGE) | KD_BIT(KD_HAS_EMPTY_TENSOR) | KD_BITS(KD_HAS_BATCH, KD_HAS_SHARED + 1) |
+      KD_BITS(KD_HAS_SEQUENCE, KD_FEATURES);
+  return common | KD_OP_BIT(op) | (kd_features)(kd_ops[op].dtypes >> 1) << KD_FIRST_DTYPE |
+         kd_family_of_op(op)->own_features | (kd_ops[op].averages ? KD_ALL_DIVISORS : 0) |
+         kd_bit_if(kd_reads(op, KD_BIAS), KD_HAS_BIAS);
+}
+
+kd_features kd_features_for_all(kd_features features, bool kindred) {
+  unsigned families = 0;
+  kd_features possible = 0;
+  for (kd_op op = 1; op < KD_OPS && kindred; op++)
+    if (features & KD_OP_BIT(op)) families |= 1U << kd_ops[op].family;
+  for (kd_op op = 1; op < KD_OPS; op++)
+    if (features & KD_OP_BIT(op) || families >> kd_ops[op].family & 1)
+      possible |= kd_features_for(op);
+  return possible;
 }
 
 kd_features kd_value_features(const kd_values *values) {
@@ -112,15 +102,15 @@ kd_features kd_case_features(const kd_case *call) {
 }
 
 kd_features kd_sequence_features(const kd_sequence *sequence) {
-  kd_features features = bit_if(sequence->count > 1, KD_HAS_SEQUENCE);
+  kd_features features = kd_bit_if(sequence->count > 1, KD_HAS_SEQUENCE);
   for (int call = 0; call < sequence->count; call++)
     features |= kd_case_features(&sequence->calls[call]);
   return features;
 }
 
 kd_features kd_group_of(kd_feature feature) {
-  const kd_features groups[] = {KD_ALL_OPS, KD_ALL_DTYPES, KD_ALL_LAYOUTS, KD_ALL_RANKS,
-                                KD_ALL_DIVISORS};
+  const kd_features groups[] = {KD_ALL_OPS,   KD_ALL_DTYPES,   KD_ALL_LAYOUTS,
+                                KD_ALL_RANKS, KD_ALL_DIVISORS, KD_ALL_MODES};
   for (int group = 0; group < KD_COUNT(groups); group++)
     if (kd_has(groups[group], feature)) return groups[group];
   return 0;

@@ -1,11 +1,5 @@
 #include "core/index.h"
 
-static int64_t plane_cells(const kd_shape *shape) {
-  int64_t cells = 1;
-  for (int axis = KD_SPATIAL; axis < KD_AXES; axis++) cells *= shape->size[axis];
-  return cells;
-}
-
 /* Outside the two conventions that count taps, index = offset + cell * step. */
 typedef struct {
   int64_t offset, step;
@@ -16,7 +10,7 @@ static line line_of(const kd_frame *frame, uint32_t convention) {
   if (convention == KD_NCHW) return (line){frame->base, 1};
   if (convention == KD_HWC) return (line){c, channels};
   if (convention == KD_NHWC)
-    return (line){frame->at[KD_N] * plane_cells(frame->shape) * channels + c, channels};
+    return (line){frame->at[KD_N] * frame->grid->cells * channels + c, channels};
   return (line){0, 1};
 }
 
@@ -36,7 +30,7 @@ int64_t kd_index_of_cell(const kd_frame *frame, uint32_t convention, int64_t cel
   int64_t index = 0;
   for (int turn = 0; turn < KD_MAX_SPATIAL; turn++) {
     const int axis = tap_axis(convention, turn);
-    index = index * frame->shape->window.kernel[axis] + tap.at[axis];
+    index = index * kd_taps_along(frame, axis) + tap.at[axis];
   }
   return index;
 }
@@ -48,13 +42,13 @@ int64_t kd_cell_of_index(const kd_frame *frame, uint32_t convention, int64_t ind
     const line cells = line_of(frame, convention);
     if (index < cells.offset || (index - cells.offset) % cells.step != 0) return -1;
     const int64_t cell = (index - cells.offset) / cells.step;
-    return cell < plane_cells(frame->shape) ? cell : -1;
+    return cell < frame->grid->cells ? cell : -1;
   }
   int64_t at[KD_MAX_SPATIAL];
   for (int turn = KD_MAX_SPATIAL - 1; turn >= 0; turn--) {
     const int axis = tap_axis(convention, turn);
-    at[axis] = index % frame->shape->window.kernel[axis];
-    index /= frame->shape->window.kernel[axis];
+    at[axis] = index % kd_taps_along(frame, axis);
+    index /= kd_taps_along(frame, axis);
   }
   return index == 0 ? kd_tap_at(frame, at).cell : -1;
 }

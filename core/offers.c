@@ -10,6 +10,7 @@ static const struct {
     [KD_FIRST_RANK] = {"1d", "one spatial axis"},
     {"2d", "two spatial axes"},
     {"3d", "three spatial axes"},
+    {"nd", "a rank below 3 or above 5"},
     [KD_HAS_EXCLUDE_PAD] = {"exclude_pad", "padding and count_pad=0"},
     [KD_HAS_COUNT_PAD] = {"count_pad", "padding and count_pad=1"},
     [KD_HAS_PADDING] = {"padding", "padding"},
@@ -19,6 +20,8 @@ static const struct {
     [KD_HAS_CEIL] = {"ceil", "a window added by ceil=1"},
     [KD_HAS_EMPTY] = {"empty", "an empty tensor or window"},
     [KD_HAS_HUGE] = {"huge", "2^31 elements"},
+    [KD_HAS_GROUPS] = {"groups", "groups > 1"},
+    [KD_HAS_BIAS] = {"bias", "a bias"},
     [KD_HAS_EXPLICIT] = {"explicit", NULL},
     [KD_HAS_SAME_UPPER] = {"same", NULL},
     [KD_HAS_SAME_LOWER] = {"same_lower", NULL},
@@ -46,6 +49,16 @@ static const struct {
     [KD_HAS_LARGE] = {"large", NULL},
     [KD_HAS_OFFSET] = {"offset", NULL},
     [KD_HAS_SHARED] = {"zero_stride", NULL},
+    [KD_HAS_MIXING] = {"mixing", NULL},
+    [KD_HAS_FILTERS] = {"filters", NULL},
+    [KD_HAS_MANY_FILTERS] = {"many_filters", NULL},
+    [KD_HAS_FILTER_TAIL] = {"filter_tail", NULL},
+    [KD_HAS_LAPS] = {"laps", NULL},
+    [KD_HAS_OUTER_PADS] = {"outer_pads", NULL},
+    [KD_HAS_LOPSIDED] = {"lopsided", NULL},
+    [KD_HAS_WINDOWS] = {"windows", NULL},
+    [KD_HAS_RAGGED] = {"ragged", NULL},
+    [KD_HAS_UPSAMPLING] = {"upsampling", NULL},
     [KD_HAS_INVALID] = {"invalid", NULL},
     [KD_HAS_SEQUENCE] = {"sequence", NULL},
     [KD_HAS_NAN] = {"nan", "NaN"},
@@ -60,6 +73,7 @@ const char *kd_feature_word(kd_feature feature) {
   if (feature < KD_FIRST_DTYPE) return kd_ops[feature - KD_FIRST_OP + 1].name;
   if (feature < KD_FIRST_LAYOUT) return kd_dtypes[feature - KD_FIRST_DTYPE + 1].name;
   if (feature < KD_FIRST_RANK) return kd_layouts[feature - KD_FIRST_LAYOUT + 1].name;
+  if (kd_has(KD_ALL_MODES, feature)) return kd_modes[feature - KD_FIRST_MODE + 1].name;
   return names[feature].word;
 }
 
@@ -70,6 +84,8 @@ const char *kd_feature_phrase(kd_feature feature) {
 kd_feature kd_feature_named(const char *word) {
   const kd_dtype dtype = kd_dtype_named(word);
   const kd_layout layout = kd_find_name(kd_layouts, KD_LAYOUTS, word);
+  const kd_border_mode mode = kd_find_name(kd_modes, KD_MODES, word);
+  if (mode) return KD_FIRST_MODE + mode - 1;
   if (dtype) return KD_FIRST_DTYPE + dtype - 1;
   if (layout) return KD_FIRST_LAYOUT + layout - 1;
   kd_feature feature = 0;
@@ -111,6 +127,12 @@ bool kd_parse_offers(const char *text, kd_features *allowed, kd_error *error) {
     if (!(named & kd_group_of(feature))) *allowed |= KD_BIT(feature);
   }
   return true;
+}
+
+bool kd_names_operator(const char *offers) {
+  kd_features named;
+  kd_error error;
+  return parse_words(offers, KD_OFFERABLE, &named, &error) && named & KD_ALL_OPS;
 }
 
 bool kd_parse_group(const char *text, kd_features group, kd_features *allowed, kd_error *error) {

@@ -40,6 +40,13 @@ kd_key *kd_take_key(kd_keys *keys, const char *format, ...) {
   return NULL;
 }
 
+const kd_key *kd_need_key(kd_keys *keys, const char *name) {
+  keys->line = keys->call_line;
+  const kd_key *key = kd_take_key(keys, "%s", name);
+  if (!key) kd_fail(keys->error, "%s= is missing", name);
+  return key;
+}
+
 bool kd_key_fail(kd_keys *keys, const kd_key *key, const char *format, ...) {
   enum { SHOWN = 5 };
   char cause[256], value[256] = "";
@@ -93,14 +100,18 @@ static bool parse_call(parser *p, kd_entry *entry) {
   kd_case *call = kd_sequence_add(&entry->sequence);
   entry->remarks = kd_reallocate(entry->remarks, entry->sequence.count, sizeof(kd_remarks));
   kd_remarks *remarks = &entry->remarks[entry->sequence.count - 1];
-  *remarks = (kd_remarks){.line = p->word.line};
+  *remarks = (kd_remarks){.line = p->word.line, .count = 1};
 
-  kd_keys keys = {.line = p->word.line, .values_left = &p->values_left, .error = p->error};
+  kd_keys keys = {.call_line = p->word.line,
+                  .line = p->word.line,
+                  .values_left = &p->values_left,
+                  .error = p->error};
   advance(p);
   if (!gather_keys(p, &keys)) return false;
   const kd_profile *profile = &p->file->profiles[entry->profile];
   const bool fine = kd_parse_shape(&keys, op, profile, &call->shape) &&
-                    kd_parse_values(&keys, profile, call, remarks) && all_used(&keys, op);
+                    kd_parse_values(&keys, profile, call, remarks) &&
+                    kd_parse_count(&keys, "count", 1, &remarks->count) && all_used(&keys, op);
   p->line = keys.line;
   return fine;
 }

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "core/keys.h"
+#include "core/family.h"
 
 /* What a key gives for each axis, such as "7" or "0:1", however the axes were separated. */
 typedef struct {
@@ -27,6 +27,8 @@ static axis_words split_axes(const kd_key *key) {
   return axes;
 }
 
+int kd_count_axes(const kd_key *key) { return split_axes(key).count; }
+
 static bool check_count(kd_keys *keys, const kd_key *key, int given, int count, bool broadcast) {
   return given == count || (given == 1 && broadcast) ||
          kd_key_fail(keys, key, "give %d number%s%s", count,
@@ -49,37 +51,36 @@ bool kd_key_axes(kd_keys *keys, const kd_key *key, int count, bool broadcast, in
   return true;
 }
 
-static bool at_least(kd_keys *keys, const kd_key *key, const char *noun, const int64_t *values,
-                     int count, int64_t minimum) {
+bool kd_at_least(kd_keys *keys, const kd_key *key, const char *noun, const int64_t *values,
+                 int count, int64_t minimum) {
   for (int axis = 0; axis < count; axis++)
     if (values[axis] < minimum)
       return kd_key_fail(keys, key, "%s must be at least %lld", noun, (long long)minimum);
   return true;
 }
 
-/* The key's only word. It is empty if there is not exactly one. */
-static kd_word only_word(const kd_key *key) {
+kd_word kd_only_word(const kd_key *key) {
   kd_lexer lexer = key->value;
   return key->words == 1 ? kd_next_word(&lexer) : (kd_word){0};
 }
 
-static bool parse_number(kd_keys *keys, const char *name, int64_t minimum, int64_t *value) {
+bool kd_parse_count(kd_keys *keys, const char *name, int64_t minimum, int64_t *value) {
   const kd_key *key = kd_take_key(keys, "%s", name);
-  return !key ||
-         (kd_key_axes(keys, key, 1, false, value) && at_least(keys, key, name, value, 1, minimum));
+  return !key || (kd_key_axes(keys, key, 1, false, value) &&
+                  kd_at_least(keys, key, name, value, 1, minimum));
 }
 
-static bool parse_switch(kd_keys *keys, const char *name, int32_t *value) {
+bool kd_parse_switch(kd_keys *keys, const char *name, int32_t *value) {
   const kd_key *key = kd_take_key(keys, "%s", name);
   if (!key) return true;
-  const kd_word word = only_word(key);
+  const kd_word word = kd_only_word(key);
   *value = kd_among(word.text, "1 true yes on");
   return *value || kd_among(word.text, "0 false no off") || kd_key_fail(keys, key, "give 0 or 1");
 }
 
 static bool parse_types(kd_keys *keys, kd_shape *shape) {
   const kd_key *key = kd_take_key(keys, "dtype");
-  if (key) shape->dtype = kd_dtype_named(only_word(key).text);
+  if (key) shape->dtype = kd_dtype_named(kd_only_word(key).text);
   if (key && !kd_takes_dtype(shape->op, shape->dtype)) {
     char names[128] = "";
     for (kd_dtype dtype = 1; dtype < KD_DTYPES; dtype++)
@@ -88,78 +89,62 @@ static bool parse_types(kd_keys *keys, kd_shape *shape) {
     return kd_key_fail(keys, key, "%s takes:%s", kd_ops[shape->op].name, names);
   }
   if (!(key = kd_take_key(keys, "layout"))) return true;
-  shape->layout = kd_find_name(kd_layouts, KD_LAYOUTS, only_word(key).text);
+  shape->layout = kd_find_name(kd_layouts, KD_LAYOUTS, kd_only_word(key).text);
   return shape->layout || kd_key_fail(keys, key, "a layout is nchw, nhwc or strided");
 }
 
-static bool parse_sizes(kd_keys *keys, kd_shape *shape) {
-  const kd_key *key = kd_take_key(keys, "size");
-  if (!key) return kd_fail(keys->error, "size= is missing");
-  const int rank = shape->window.rank = split_axes(key).count;
+bool kd_parse_sizes(kd_keys *keys, kd_shape *shape) {
+  const kd_key *key = kd_need_key(keys, "size");
+  if (!key) return false;
+  const int rank = shape->window.rank = kd_count_axes(key);
   if (rank < 1 || rank > KD_MAX_SPATIAL)
     return kd_key_fail(keys, key, "give 1 to %d spatial axes, without n and c", KD_MAX_SPATIAL);
   int64_t *size = shape->size + KD_SPATIAL;
   return kd_key_axes(keys, key, rank, false, size) &&
-         at_least(keys, key, "a size", size, rank, 1) &&
-         parse_number(keys, "n", 0, &shape->size[KD_N]) &&
-         parse_number(keys, "c", 0, &shape->size[KD_C]);
+         kd_at_least(keys, key, "a size", size, rank, 1) &&
+         kd_parse_count(keys, "n", 0, &shape->size[KD_N]) &&
+         kd_parse_count(keys, "c", 0, &shape->size[KD_C]);
 }
 
-static bool parse_pads(kd_keys *keys, kd_window *window) {
-  const kd_key *key = kd_take_key(keys, "pad");
-  if (!key) return true;
-  const kd_word word = only_word(key);
-  if ((window->padding = kd_find_name(kd_paddings, KD_PADDINGS, word.text))) return true;
-  if (word.text[0] >= 'A') return kd_key_fail(keys, key, "give valid, same, same_lower or numbers");
-  window->padding = KD_PAD_EXPLICIT;
+bool kd_key_pads(kd_keys *keys, const kd_key *key, int count, int64_t *before, int64_t *after) {
   const axis_words axes = split_axes(key);
-  if (!check_count(keys, key, axes.count, window->rank, true)) return false;
-  for (int axis = 0; axis < window->rank; axis++) {
-    char before[KD_WORD_SIZE];
-    memcpy(before, axes.text[axes.count == 1 ? 0 : axis], sizeof before);
-    char *colon = strchr(before, ':');
+  if (!check_count(keys, key, axes.count, count, true)) return false;
+  for (int axis = 0; axis < count; axis++) {
+    char text[KD_WORD_SIZE];
+    memcpy(text, axes.text[axes.count == 1 ? 0 : axis], sizeof text);
+    char *colon = strchr(text, ':');
     if (colon) *colon = '\0';
-    if (!whole_number(keys, key, before, &window->pad_before[axis]) ||
-        !whole_number(keys, key, colon ? colon + 1 : before, &window->pad_after[axis]))
+    if (!whole_number(keys, key, text, &before[axis]) ||
+        !whole_number(keys, key, colon ? colon + 1 : text, &after[axis]))
       return false;
   }
-  return at_least(keys, key, "a pad", window->pad_before, window->rank, 0) &&
-         at_least(keys, key, "a pad", window->pad_after, window->rank, 0);
+  return kd_at_least(keys, key, "a pad", before, count, 0) &&
+         kd_at_least(keys, key, "a pad", after, count, 0);
 }
 
-static bool parse_window(kd_keys *keys, int line, kd_shape *shape) {
-  kd_window *window = &shape->window;
-  for (kd_attribute attribute = 0; attribute < KD_PAD_BEFORE; attribute++) {
-    const kd_attribute_info *info = &kd_attributes[attribute];
-    int64_t *values = kd_attribute_of(window, attribute);
-    char noun[KD_WORD_SIZE];
-    snprintf(noun, sizeof noun, "a %s", info->name);
-    keys->line = line;
-    const kd_key *key = kd_take_key(keys, "%s", info->name);
-    if (!key && attribute == KD_KERNEL) return kd_fail(keys->error, "%s= is missing", info->name);
-    if (key && !(kd_key_axes(keys, key, window->rank, true, values) &&
-                 at_least(keys, key, noun, values, window->rank, info->minimum)))
-      return false;
-  }
-  if (!parse_pads(keys, window) || !parse_switch(keys, "ceil", &window->ceil_mode) ||
-      !parse_switch(keys, "count_pad", &window->count_pad))
-    return false;
-  window->count_pad &= kd_ops[shape->op].averages;
-  return true;
+bool kd_parse_attribute(kd_keys *keys, kd_attribute attribute, bool needed, kd_window *window) {
+  const kd_attribute_info *info = &kd_attributes[attribute];
+  int64_t *values = kd_attribute_of(window, attribute);
+  char noun[KD_WORD_SIZE];
+  snprintf(noun, sizeof noun, "a %s", info->name);
+  const kd_key *key = needed ? kd_need_key(keys, info->name) : kd_take_key(keys, "%s", info->name);
+  if (!key) return !needed;
+  return kd_key_axes(keys, key, window->rank, true, values) &&
+         kd_at_least(keys, key, noun, values, window->rank, info->minimum);
 }
 
 static bool parse_storage(kd_keys *keys, kd_shape *shape, kd_operand operand) {
   kd_storage *storage = &shape->storage[operand];
-  const int axes = KD_SPATIAL + shape->window.rank;
+  const int axes = kd_operand_axes(shape, operand);
   const kd_key *key = kd_take_key(keys, "%s.strides", kd_operands[operand].name);
   storage->has_strides = key;
   if (key && shape->layout != KD_STRIDED) return kd_key_fail(keys, key, "needs layout=strided");
   if (key && !(kd_key_axes(keys, key, axes, false, storage->stride) &&
-               at_least(keys, key, "a tensor's stride", storage->stride, axes, 0)))
+               kd_at_least(keys, key, "a tensor's stride", storage->stride, axes, 0)))
     return false;
 
   if (!(key = kd_take_key(keys, "%s.place", kd_operands[operand].name))) return true;
-  const kd_word word = only_word(key);
+  const kd_word word = kd_only_word(key);
   int64_t place = kd_among(word.text, "end") ? KD_AT_END : KD_AT_START;
   if (!kd_among(word.text, "start end") &&
       !(kd_parse_integer(word.text, &place) && place >= 0 && place <= KD_MAX_PLACE))
@@ -172,31 +157,31 @@ static bool parse_storage(kd_keys *keys, kd_shape *shape, kd_operand operand) {
 static bool parse_flaw(kd_keys *keys, kd_flaw *flaw) {
   const kd_key *key = kd_take_key(keys, "invalid");
   if (!key) return true;
-  kd_word word = only_word(key);
+  kd_word word = kd_only_word(key);
   char *rest = word.text;
   const char *name = strsep(&rest, ":"), *value = strsep(&rest, "@");
   int64_t axis = 0;
-  while (flaw->attribute < KD_ATTRIBUTES && !kd_among(name, kd_attributes[flaw->attribute].name))
+  while (flaw->attribute < KD_ALL_ATTRIBUTES &&
+         !kd_among(name, kd_attributes[flaw->attribute].name))
     flaw->attribute++;
-  flaw->present = flaw->attribute < KD_ATTRIBUTES && value &&
+  flaw->present = flaw->attribute < KD_ALL_ATTRIBUTES && value &&
                   kd_parse_integer(value, &flaw->value) &&
-                  flaw->value < kd_attributes[flaw->attribute].minimum &&
                   (!rest || kd_parse_integer(rest, &axis)) && axis >= 0 && axis < KD_MAX_SPATIAL;
   flaw->axis = (int32_t)axis;
   return flaw->present ||
          kd_key_fail(keys, key,
-                     "give an attribute, a value below its minimum and perhaps an axis "
+                     "give an attribute, a value that it must not have and perhaps an axis "
                      "from 0, as in stride:0 or pad_before:-1@1");
 }
 
 static bool parse_running(kd_keys *keys, kd_shape *shape) {
   int64_t repeat = 1;
-  if (!parse_number(keys, "repeat", 1, &repeat)) return false;
+  if (!kd_parse_count(keys, "repeat", 1, &repeat)) return false;
   if (repeat > KD_MAX_REPEAT) return kd_fail(keys->error, "repeat is past the limit of 2^20");
   shape->repeat = (int32_t)repeat;
   const kd_key *key = kd_take_key(keys, "junk");
   if (!key) return true;
-  const kd_word word = only_word(key);
+  const kd_word word = kd_only_word(key);
   char *end;
   const unsigned long junk = strtoul(word.text, &end, 0);
   shape->junk = (uint8_t)junk;
@@ -205,14 +190,13 @@ static bool parse_running(kd_keys *keys, kd_shape *shape) {
 }
 
 bool kd_parse_shape(kd_keys *keys, kd_op op, const kd_profile *profile, kd_shape *shape) {
-  const int line = keys->line;
   *shape = kd_shape_default(op, 1);
-  if (!parse_sizes(keys, shape) || !parse_types(keys, shape) || !parse_window(keys, line, shape) ||
+  if (!kd_family_of(shape)->parse(keys, shape) || !parse_types(keys, shape) ||
       !parse_flaw(keys, &shape->flaw) || !parse_running(keys, shape))
     return false;
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
-    if (kd_uses(op, operand) && !parse_storage(keys, shape, operand)) return false;
+    if (kd_carries(shape, operand) && !parse_storage(keys, shape, operand)) return false;
   shape->keep_last = kd_rules_for(profile, shape).of[KD_LAST_WINDOW] == KD_KEEP;
-  keys->line = line;
+  keys->line = keys->call_line;
   return kd_shape_check(shape, keys->error);
 }

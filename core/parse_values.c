@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <strings.h>
 
+#include "core/family.h"
 #include "core/index.h"
-#include "core/keys.h"
 
 typedef struct {
   uint64_t bits;
@@ -76,7 +76,12 @@ static bool indexes_to_cells(kd_keys *keys, const kd_profile *profile, const kd_
 static bool parse_input(kd_keys *keys, const kd_profile *profile, kd_operand operand, kd_case *call,
                         kd_remarks *remarks) {
   const char *name = kd_operands[operand].name;
-  const kd_key *key = kd_take_key(keys, "%s", name);
+  const kd_key *key = kd_carries(&call->shape, operand) ? kd_take_key(keys, "%s", name) : NULL;
+  if (!key && kd_is_vector(operand)) {
+    kd_values_init(&call->values[operand], call->shape.dtype,
+                   kd_operand_count(&call->shape, operand), false);
+    return true;
+  }
   kd_lexer lexer = key ? key->value : (kd_lexer){"", 0};
   const kd_word word = key && key->words == 1 ? kd_next_word(&lexer) : (kd_word){0};
   const bool ramp = strcasecmp(word.text, "ramp") == 0;
@@ -113,7 +118,8 @@ bool kd_parse_values(kd_keys *keys, const kd_profile *profile, kd_case *call, kd
   }
   const kd_key *key = kd_take_key(keys, "want.size");
   remarks->wants_size = key;
-  return !key || kd_key_axes(keys, key, call->shape.window.rank, true, remarks->want_size);
+  const int axes = kd_axes_of(&call->shape) - kd_first_sized_axis(&call->shape);
+  return !key || kd_key_axes(keys, key, axes, true, remarks->want_size);
 }
 
 void kd_entry_fill(const kd_entry *entry, kd_sequence *sequence) {
@@ -134,8 +140,7 @@ void kd_entry_divide_channels(kd_entry *entry, int64_t divisor) {
     kd_case *call = &entry->sequence.calls[i];
     bool listed = false;
     for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
-      listed |= call->values[operand].dtype != 0;
-    int64_t *channels = &call->shape.size[KD_C];
-    if (!listed && *channels > 0) *channels = kd_max(1, *channels / divisor);
+      listed |= call->values[operand].count > 0 && kd_operands[operand].sizing != KD_SINGLE;
+    if (!listed) kd_family_of(&call->shape)->divide_channels(&call->shape, divisor);
   }
 }

@@ -1,7 +1,7 @@
 /* Writes cases in the form that kd_parse_file reads. */
 #include <inttypes.h>
 
-#include "core/text.h"
+#include "core/family.h"
 
 void kd_print_axes(FILE *out, const int64_t *values, int count) {
   for (int axis = 0; axis < count; axis++)
@@ -21,25 +21,20 @@ void kd_print_quoted(FILE *out, const char *text) {
   fputc('"', out);
 }
 
-static void print_window(FILE *out, const kd_shape *shape) {
-  const kd_window *window = &shape->window;
-  for (kd_attribute attribute = 0; attribute < KD_PAD_BEFORE; attribute++) {
-    const int64_t *values = kd_attribute_of(window, attribute);
-    bool shown = attribute != KD_DILATION;
-    for (int axis = 0; axis < window->rank; axis++) shown |= values[axis] != 1;
-    if (!shown) continue;
-    fprintf(out, " %s=", kd_attributes[attribute].name);
-    kd_print_axes(out, values, window->rank);
+void kd_print_planes(FILE *out, const kd_shape *shape) {
+  fprintf(out, " n=%" PRId64 " c=%" PRId64, shape->size[KD_N], shape->size[KD_C]);
+}
+
+void kd_print_size(FILE *out, const kd_shape *shape) {
+  fputs(" size=", out);
+  kd_print_axes(out, shape->size + KD_SPATIAL, shape->window.rank);
+}
+
+void kd_print_pads(FILE *out, const int64_t *before, const int64_t *after, int count) {
+  for (int axis = 0; axis < count; axis++) {
+    fprintf(out, "%s%" PRId64, axis ? "x" : "", before[axis]);
+    if (after[axis] != before[axis]) fprintf(out, ":%" PRId64, after[axis]);
   }
-  fputs(" pad=", out);
-  if (window->padding != KD_PAD_EXPLICIT) fputs(kd_paddings[window->padding].name, out);
-  for (int axis = 0; window->padding == KD_PAD_EXPLICIT && axis < window->rank; axis++) {
-    fprintf(out, "%s%" PRId64, axis ? "x" : "", window->pad_before[axis]);
-    if (window->pad_after[axis] != window->pad_before[axis])
-      fprintf(out, ":%" PRId64, window->pad_after[axis]);
-  }
-  if (window->ceil_mode) fputs(" ceil=1", out);
-  if (kd_ops[shape->op].averages) fprintf(out, " count_pad=%d", window->count_pad);
 }
 
 static void print_storage(FILE *out, const kd_shape *shape, kd_operand operand) {
@@ -49,20 +44,18 @@ static void print_storage(FILE *out, const kd_shape *shape, kd_operand operand) 
     int64_t stride[KD_AXES];
     kd_operand_strides(shape, operand, stride);
     fprintf(out, " %s.strides=", name);
-    kd_print_axes(out, stride, KD_SPATIAL + shape->window.rank);
+    kd_print_axes(out, stride, kd_operand_axes(shape, operand));
   }
   if (place == KD_AT_END) fprintf(out, " %s.place=end", name);
   if (place > 0) fprintf(out, " %s.place=%d", name, place);
 }
 
 void kd_print_shape(FILE *out, const kd_shape *shape) {
-  fprintf(out, "%s dtype=%s layout=%s n=%" PRId64 " c=%" PRId64 " size=", kd_ops[shape->op].name,
-          kd_dtypes[shape->dtype].name, kd_layouts[shape->layout].name, shape->size[KD_N],
-          shape->size[KD_C]);
-  kd_print_axes(out, shape->size + KD_SPATIAL, shape->window.rank);
-  print_window(out, shape);
+  fprintf(out, "%s dtype=%s layout=%s", kd_ops[shape->op].name, kd_dtypes[shape->dtype].name,
+          kd_layouts[shape->layout].name);
+  kd_family_of(shape)->print(out, shape);
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
-    if (kd_uses(shape->op, operand)) print_storage(out, shape, operand);
+    if (kd_carries(shape, operand)) print_storage(out, shape, operand);
   if (shape->flaw.present)
     fprintf(out, " invalid=%s:%" PRId64 "@%d", kd_attributes[shape->flaw.attribute].name,
             shape->flaw.value, shape->flaw.axis);
@@ -112,7 +105,7 @@ void kd_print_sequence(FILE *out, const kd_sequence *sequence) {
       int64_t size[KD_AXES];
       kd_operand_sizes(&call->shape, operand, size);
       fprintf(out, "\n  %s=", kd_operands[operand].name);
-      print_values(out, &call->values[operand], size[KD_SPATIAL + call->shape.window.rank - 1]);
+      print_values(out, &call->values[operand], size[kd_operand_axes(&call->shape, operand) - 1]);
     }
     fputc('\n', out);
   }

@@ -15,11 +15,14 @@ const kd_option_info kd_options[KD_OPTIONS] = {
     [KD_NAN_INDEX] = {"nan_index", {"first", "last", "any"}, ""},
     [KD_TIES] = {"ties", {"first", "last", "first_column", "all", "any"}, ""},
     [KD_ROUND] = {"round", {"even", "away", "up", "trunc"}, ""},
+    [KD_CONV_PAD] = {"conv_pad", {"multiply", "skip", "any"}, ""},
     [KD_NEG_INF] = {"neg_inf", {"off", "lowest"}, "no"},
     [KD_NAN_GRAD] = {"nan_grad", {"off", "drop"}, "no"},
     [KD_DIVISOR] = {"divisor", {"off", "kernel"}, "no"},
     [KD_ACCUMULATE] = {"accumulate", {"off", "storage"}, "no"},
     [KD_SUBNORMALS] = {"subnormals", {"off", "flush"}, "no"},
+    [KD_MULTIPLY] = {"multiply", {"off", "tf32"}, "no"},
+    [KD_CONV_ERROR] = {"conv_error", {NULL}, ""},
     [KD_OVERREAD] = {"overread", {NULL}, ""},
     [KD_ALIGN] = {"align", {NULL}, ""},
     [KD_VALIDATES] = {"validates", {"no", "yes"}, "off"},
@@ -35,7 +38,7 @@ kd_rules kd_rules_for(const kd_profile *profile, const kd_shape *shape) {
   for (kd_option option = 0; option < KD_CONVENTIONS; option++) rules.of[option] = 1;
   for (int i = 0; i < profile->count; i++) {
     const kd_setting *setting = &profile->settings[i];
-    if (covers(setting, shape->op, shape->dtype, shape->window.rank))
+    if (covers(setting, shape->op, shape->dtype, kd_rank_of(shape)))
       rules.of[setting->option] = setting->value;
   }
   return rules;
@@ -113,8 +116,18 @@ static bool parse_bytes(kd_setting *setting, const char *value, kd_error *error)
          kd_fail(error, "%s=%.40s: an alignment must be a power of two", name, value);
 }
 
+static bool parse_fraction(kd_setting *setting, const char *value, kd_error *error) {
+  char *end;
+  const float fraction = strtof(value, &end);
+  setting->value = fraction > 0 ? (kd_f32_view){fraction}.bits : 0;
+  return (end != value && !*end && fraction >= 0 && fraction < 1) ||
+         kd_fail(error, "%s=%.40s: give a number from 0 to below 1, such as 1e-4",
+                 kd_options[setting->option].name, value);
+}
+
 static bool parse_value(kd_setting *setting, const char *value, kd_error *error) {
   const kd_option_info *info = &kd_options[setting->option];
+  if (setting->option == KD_CONV_ERROR) return parse_fraction(setting, value, error);
   if (!info->choices[0]) return parse_bytes(setting, value, error);
   if (kd_among(value, info->alternative)) value = info->choices[0];
   if (setting->option == KD_VALIDATES && kd_among(value, "true 1")) value = "yes";
@@ -177,11 +190,14 @@ void kd_print_setting(FILE *out, const kd_setting *setting) {
   const kd_option_info *info = &kd_options[setting->option];
   if (setting->op) fprintf(out, "%s.", kd_ops[setting->op].name);
   if (setting->dtype) fprintf(out, "%s.", kd_dtypes[setting->dtype].name);
-  if (setting->rank) fprintf(out, "%dd.", setting->rank);
+  if (setting->rank) fprintf(out, "%s.", kd_feature_word(KD_FIRST_RANK + setting->rank - 1));
+  char number[KD_NUMBER_SIZE];
   if (setting->option < KD_CONVENTIONS)
     fprintf(out, "%s=%s", info->name, info->choices[__builtin_ctz(setting->value)]);
   else if (info->choices[0])
     fprintf(out, "%s=%s", info->name, info->choices[setting->value]);
+  else if (setting->option == KD_CONV_ERROR)
+    fprintf(out, "%s=%s", info->name, kd_number_text(KD_F32, setting->value, number));
   else
     fprintf(out, "%s=%u", info->name, setting->value);
 }

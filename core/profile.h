@@ -13,12 +13,15 @@ typedef enum {
   KD_NAN_INDEX,
   KD_TIES,
   KD_ROUND,
+  KD_CONV_PAD,
   KD_CONVENTIONS,
   KD_NEG_INF = KD_CONVENTIONS,
   KD_NAN_GRAD,
   KD_DIVISOR,
   KD_ACCUMULATE,
   KD_SUBNORMALS,
+  KD_MULTIPLY,
+  KD_CONV_ERROR, /* its value is the bits of a float */
   KD_OVERREAD,
   KD_ALIGN,
   KD_VALIDATES,
@@ -32,13 +35,14 @@ enum { KD_PROPAGATE = 1, KD_IGNORE = 2, KD_LEADING = 4, KD_NAN_ANY = 8 };
 enum { KD_FIRST_NAN = 1, KD_LAST_NAN = 2, KD_ANY_NAN = 4 };
 enum { KD_FIRST = 1, KD_LAST = 2, KD_FIRST_COLUMN = 4, KD_ALL = 8, KD_ANY_TIE = 16 };
 enum { KD_EVEN = 1, KD_AWAY = 2, KD_UP = 4, KD_TRUNC = 8 };
+enum { KD_MULTIPLY_PADS = 1, KD_SKIP_PADS = 2, KD_ANY_PADS = 4 };
 
-enum { KD_MAX_CHOICES = 6, KD_MAX_SETTINGS = 96 };
+enum { KD_MAX_CHOICES = 6, KD_MAX_SETTINGS = 128 };
 
 typedef struct {
   const char *name;
   /* For a convention, choice i is the value 1 << i; for any other option it is the value i, and
-   * the first turns the option off. An option with no choices takes a number of bytes. */
+   * the first turns the option off. An option with no choices takes a number. */
   const char *choices[KD_MAX_CHOICES + 1];
   const char *alternative; /* another word for the first choice */
 } kd_option_info;

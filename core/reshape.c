@@ -5,9 +5,12 @@
 /* Takes the dropped axis out of a list of places, sizes or strides. */
 static void drop_axis(int64_t values[KD_AXES], int dropped, int64_t filler) {
   if (!dropped) return;
-  for (int axis = KD_SPATIAL + dropped - 1; axis < KD_AXES - 1; axis++)
-    values[axis] = values[axis + 1];
+  for (int axis = dropped - 1; axis < KD_AXES - 1; axis++) values[axis] = values[axis + 1];
   values[KD_AXES - 1] = filler;
+}
+
+static int dropped_from(const kd_cropping *cropping, kd_operand operand) {
+  return kd_is_vector(operand) ? 0 : cropping->dropped;
 }
 
 /* Keeps the order of the axes in memory, and the gap after each. */
@@ -46,7 +49,7 @@ static bool move(int64_t at[KD_AXES], const kd_crop crops[KD_AXES], int dropped,
     if (at[axis] < 0 || (crop->period && at[axis] % crop->period >= crop->kept)) return false;
     if (crop->period) at[axis] = at[axis] / crop->period * crop->kept + at[axis] % crop->period;
   }
-  if (dropped && at[KD_SPATIAL + dropped - 1] != 0) return false;
+  if (dropped && at[dropped - 1] != 0) return false;
   drop_axis(at, dropped, 0);
   for (int axis = 0; axis < KD_AXES; axis++)
     if (at[axis] >= size[axis]) return false;
@@ -70,7 +73,7 @@ static void move_input(const kd_case *from, const kd_cropping *cropping, kd_oper
                        kd_case *to) {
   const kd_values *old = &from->values[operand];
   kd_values *values = &to->values[operand];
-  const kd_crop *crops = kd_operands[operand].pooled ? cropping->windows : cropping->cells;
+  const kd_crop *crops = cropping->of[kd_operands[operand].sizing];
   const kd_grid old_grid = kd_grid_of(&from->shape), grid = kd_grid_of(&to->shape);
   int64_t old_size[KD_AXES], size[KD_AXES], at[KD_AXES];
   kd_operand_sizes(&from->shape, operand, old_size);
@@ -79,7 +82,7 @@ static void move_input(const kd_case *from, const kd_cropping *cropping, kd_oper
     uint64_t bits = kd_stored_bits(old, slot);
     if (!bits && !kd_operands[operand].indexes) continue;
     kd_unravel(old_size, kd_stored_element(old, slot), at);
-    if (!move(at, crops, cropping->dropped, size)) continue;
+    if (!move(at, crops, dropped_from(cropping, operand), size)) continue;
     const int64_t element = kd_ravel(size, at);
     if (kd_operands[operand].indexes) {
       const kd_frame old_frame = kd_frame_of(&old_grid, slot), frame = kd_frame_of(&grid, element);
@@ -100,11 +103,12 @@ bool kd_reshape(const kd_case *from, const kd_shape *shape, const kd_cropping *c
   fitted.layout = shape->layout;
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
     kd_storage *storage = &fitted.storage[operand];
+    if (!kd_carries(&fitted, operand)) *storage = (kd_storage){0};
     storage->has_strides &= fitted.layout == KD_STRIDED;
     /* Strides that the caller changed are its own. */
     if (storage->has_strides &&
         memcmp(storage->stride, from->shape.storage[operand].stride, sizeof storage->stride) == 0)
-      refit_strides(&from->shape, &fitted, operand, cropping->dropped);
+      refit_strides(&from->shape, &fitted, operand, dropped_from(cropping, operand));
     if (kd_reads(fitted.op, operand) && kd_operands[operand].indexes &&
         kd_operand_count(&fitted, operand) > KD_MAX_STORED)
       return false;
@@ -120,7 +124,7 @@ bool kd_reshape(const kd_case *from, const kd_shape *shape, const kd_cropping *c
 
 const kd_case *kd_sized_for(const kd_case *call, const kd_rules *rules, kd_case *spare) {
   const bool keep_last = !(rules->of[KD_LAST_WINDOW] & KD_DROP);
-  if (keep_last == call->shape.keep_last) return call;
+  if (keep_last == call->shape.keep_last || !call->shape.window.ceil_mode) return call;
   kd_shape shape = call->shape;
   shape.keep_last = keep_last;
   const kd_grid old_grid = kd_grid_of(&call->shape), grid = kd_grid_of(&shape);

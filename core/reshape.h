@@ -12,9 +12,9 @@ typedef struct {
 } kd_crop;
 
 typedef struct {
-  kd_crop cells[KD_AXES], windows[KD_AXES];
-  /* A spatial axis, counted from 1, of which only the place at the origin stays. The axes after it
-   * move down. */
+  kd_crop of[KD_SIZINGS][KD_AXES];
+  /* An axis, counted from 1, of which only the place at the origin stays. The axes after it move
+   * down. Vectors keep theirs. */
   int dropped;
 } kd_cropping;
 

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "core/family.h"
+
 kd_shape kd_shape_default(kd_op op, int rank) {
   kd_shape shape = {.op = op,
                     .dtype = KD_F32,
@@ -29,6 +31,7 @@ void kd_shape_resolve(kd_shape *shape) {
 }
 
 int64_t kd_pooled_size(const kd_shape *shape, int axis) {
+  if (shape->out[axis]) return shape->out[axis];
   const kd_window *window = &shape->window;
   const int64_t input_end = window->pad_before[axis] + shape->size[KD_SPATIAL + axis];
   const int64_t room = input_end + window->pad_after[axis] - kd_span(window, axis);
@@ -39,10 +42,20 @@ int64_t kd_pooled_size(const kd_shape *shape, int axis) {
 }
 
 void kd_operand_sizes(const kd_shape *shape, kd_operand operand, int64_t size[KD_AXES]) {
-  for (int axis = 0; axis < KD_AXES; axis++) size[axis] = shape->size[axis];
-  if (!kd_operands[operand].pooled) return;
-  for (int axis = 0; axis < shape->window.rank; axis++)
-    size[KD_SPATIAL + axis] = kd_pooled_size(shape, axis);
+  const kd_sizing sizing = kd_operands[operand].sizing;
+  for (int axis = 0; axis < KD_AXES; axis++)
+    size[axis] = sizing <= KD_LIKE_Y ? shape->size[axis] : 1;
+  if (sizing == KD_LIKE_Y) {
+    for (int axis = 0; axis < shape->window.rank; axis++)
+      size[KD_SPATIAL + axis] = kd_pooled_size(shape, axis);
+    if (kd_family_of(shape)->size_output) kd_family_of(shape)->size_output(shape, size);
+  } else if (sizing == KD_LIKE_W) {
+    size[0] = shape->filters;
+    size[1] = shape->size[KD_C] / kd_max(1, shape->groups);
+    memcpy(size + KD_SPATIAL, shape->window.kernel, sizeof shape->window.kernel);
+  } else if (sizing != KD_LIKE_X) {
+    size[0] = !kd_carries(shape, operand) ? 0 : sizing == KD_SINGLE ? 1 : shape->filters;
+  }
 }
 
 int64_t kd_operand_count(const kd_shape *shape, kd_operand operand) {
@@ -54,14 +67,14 @@ int64_t kd_operand_count(const kd_shape *shape, kd_operand operand) {
 
 void kd_operand_strides(const kd_shape *shape, kd_operand operand, int64_t stride[KD_AXES]) {
   const kd_storage *storage = &shape->storage[operand];
-  const int last = KD_SPATIAL + shape->window.rank - 1;
+  const int last = kd_operand_axes(shape, operand) - 1;
   for (int axis = 0; axis < KD_AXES; axis++)
     stride[axis] = axis <= last ? storage->stride[axis] : 1;
   if (shape->layout == KD_STRIDED && storage->has_strides) return;
 
   int64_t size[KD_AXES], step = 1;
   kd_operand_sizes(shape, operand, size);
-  const bool channels_last = shape->layout == KD_CHANNELS_LAST;
+  const bool channels_last = shape->layout == KD_CHANNELS_LAST && last >= KD_SPATIAL;
   for (int turn = 0; turn <= last; turn++) {
     const int moved = turn == 0 ? KD_C : turn == last ? KD_N : last + 1 - turn;
     const int axis = channels_last ? moved : last - turn;
@@ -91,15 +104,23 @@ void kd_order_axes(const int64_t stride[KD_AXES], int order[KD_AXES]) {
 }
 
 int64_t kd_shape_taps(const kd_shape *shape) {
-  int64_t taps = 1;
-  for (int axis = 0; axis < shape->window.rank; axis++)
-    taps = kd_times(taps, shape->window.kernel[axis]);
+  int64_t taps = kd_max(1, shape->depth);
+  for (int axis = 0; axis < shape->window.rank; axis++) {
+    const int64_t size = shape->size[KD_SPATIAL + axis], out = shape->out[axis];
+    taps = kd_times(taps, out ? kd_ceil_divide(size, out) + (size % out > 1)
+                              : shape->window.kernel[axis]);
+  }
   return taps;
 }
 
+int64_t kd_shape_terms(const kd_shape *shape) {
+  const int64_t channels = shape->groups ? shape->size[KD_C] / shape->groups : 1;
+  return kd_times(kd_operand_count(shape, KD_Y), kd_times(kd_shape_taps(shape), channels));
+}
+
 int64_t kd_shape_work(const kd_shape *shape) {
-  const int64_t taps = kd_times(kd_operand_count(shape, KD_Y), kd_shape_taps(shape));
-  return kd_min(taps, INT64_MAX / 2) + kd_min(kd_operand_count(shape, KD_X), INT64_MAX / 2);
+  return kd_min(kd_shape_terms(shape), INT64_MAX / 2) +
+         kd_min(kd_operand_count(shape, KD_X), INT64_MAX / 2);
 }
 
 /* A window that starts in the input holds a cell, so only the last one and those that start in the
@@ -116,13 +137,19 @@ static bool axis_has_empty_window(const kd_shape *shape, int axis) {
 }
 
 bool kd_has_empty_window(const kd_shape *shape) {
-  if (kd_operand_count(shape, KD_Y) == 0) return false;
+  if (shape->out[0] || kd_operand_count(shape, KD_Y) == 0) return false;
   for (int axis = 0; axis < shape->window.rank; axis++)
     if (axis_has_empty_window(shape, axis)) return true;
   return false;
 }
 
-static bool check_range(const char *name, int64_t value, int64_t minimum, kd_error *error) {
+bool kd_may_be_refused(const kd_shape *shape) {
+  const kd_features features = kd_shape_features(shape);
+  return kd_has(features, KD_HAS_EMPTY_TENSOR) || kd_operand_count(shape, KD_Y) == 0 ||
+         kd_has_empty_window(shape) || kd_has(features, KD_HAS_LAPS);
+}
+
+bool kd_check_range(const char *name, int64_t value, int64_t minimum, kd_error *error) {
   if (value < minimum)
     return kd_fail(error, "%s is %" PRId64 ", and must be at least %" PRId64, name, value, minimum);
   return value <= KD_MAX_ELEMENTS || kd_fail(error, "%s is past the limit of 2^34", name);
@@ -131,18 +158,28 @@ static bool check_range(const char *name, int64_t value, int64_t minimum, kd_err
 static bool check_window(const kd_shape *shape, kd_error *error) {
   const kd_window *window = &shape->window;
   for (int axis = 0; axis < window->rank; axis++) {
-    if (!check_range("size", shape->size[KD_SPATIAL + axis], 1, error)) return false;
+    if (!kd_check_range("size", shape->size[KD_SPATIAL + axis], 1, error)) return false;
     for (kd_attribute attribute = 0; attribute < KD_ATTRIBUTES; attribute++) {
       const kd_attribute_info *info = &kd_attributes[attribute];
-      if (!check_range(info->name, kd_attribute_of(window, attribute)[axis], info->minimum, error))
+      if (!kd_check_range(info->name, kd_attribute_of(window, attribute)[axis], info->minimum,
+                          error))
         return false;
     }
     const int64_t span = kd_times(window->kernel[axis] - 1, window->dilation[axis]);
-    if (!check_range("the kernel's span", span, 0, error)) return false;
+    if (!kd_check_range("the kernel's span", span, 0, error)) return false;
   }
   if (window->ceil_mode && kd_pads_same(window))
     return kd_fail(error, "ceil=1 does not go with SAME padding");
-  return !shape->flaw.present || shape->flaw.axis < window->rank ||
+  return true;
+}
+
+static bool check_flaw(const kd_shape *shape, kd_error *error) {
+  const kd_flaw *flaw = &shape->flaw;
+  if (!flaw->present) return true;
+  if (!kd_family_of(shape)->is_flaw || !kd_family_of(shape)->is_flaw(shape))
+    return kd_fail(error, "invalid=%s:%" PRId64 " does not make this %s call invalid",
+                   kd_attributes[flaw->attribute].name, flaw->value, kd_ops[shape->op].name);
+  return flaw->axis < (flaw->attribute < KD_ATTRIBUTES ? shape->window.rank : 1) ||
          kd_fail(error, "invalid= names an axis that the call does not have");
 }
 
@@ -162,7 +199,7 @@ static bool check_storage(const kd_shape *shape, kd_operand operand, kd_error *e
       kd_reads(shape->op, operand) && !kd_operands[operand].indexes && room <= KD_DENSE_ELEMENTS;
   for (int turn = 0; turn < KD_AXES; turn++) {
     const int axis = order[turn];
-    if (!check_range("a tensor's stride", stride[axis], 0, error)) return false;
+    if (!kd_check_range("a tensor's stride", stride[axis], 0, error)) return false;
     if (size[axis] <= 1 || (stride[axis] == 0 && may_share)) continue;
     if (stride[axis] < reached) return kd_fail(error, "%s.strides make elements overlap", name);
     reached += kd_min(kd_times(size[axis] - 1, stride[axis]), KD_MAX_ELEMENTS);
@@ -174,12 +211,16 @@ bool kd_shape_check(kd_shape *shape, kd_error *error) {
   if (!kd_takes_dtype(shape->op, shape->dtype))
     return kd_fail(error, "%s does not take %s", kd_ops[shape->op].name,
                    kd_dtypes[shape->dtype].name);
-  if (!check_range("n", shape->size[KD_N], 0, error) ||
-      !check_range("c", shape->size[KD_C], 0, error) || !check_window(shape, error))
+  const kd_family_info *family = kd_family_of(shape);
+  if ((!shape->padded_axes &&
+       !(kd_check_range("n", shape->size[KD_N], 0, error) &&
+         kd_check_range("c", shape->size[KD_C], 0, error) && check_window(shape, error))) ||
+      (family->check && !family->check(shape, error)) || !check_flaw(shape, error))
     return false;
   kd_shape_resolve(shape);
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
-    if (kd_uses(shape->op, operand) && !check_storage(shape, operand, error)) return false;
-  return kd_shape_work(shape) <= KD_MAX_WORK ||
-         kd_fail(error, "the windows have more than the limit of 2^36 taps in all");
+    if (kd_carries(shape, operand) && !check_storage(shape, operand, error)) return false;
+  return kd_shape_work(shape) <= (int64_t)1 << family->most_work ||
+         kd_fail(error, "the windows have more than the limit of 2^%d taps in all",
+                 family->most_work);
 }

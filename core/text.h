@@ -12,11 +12,12 @@ enum { KD_MAX_FILE_VALUES = 1 << 26 };
 /* What a file says about one call besides its kd_case. */
 typedef struct {
   int line;
+  int64_t count; /* how often a recorded program made the call */
   /* Inputs that are yet to be filled in: a bit for each kd_operand. */
   unsigned ramps, randoms;
   uint64_t seed[KD_OPERANDS];
   bool wants_size;
-  int64_t want_size[KD_MAX_SPATIAL];
+  int64_t want_size[KD_AXES];
 } kd_remarks;
 
 /* One case of a file, with the calls that `then` joins to it. */
@@ -50,7 +51,7 @@ void kd_file_free(kd_file *file);
 /* A parsed entry lacks the inputs that are `ramp`, `random:SEED` or left out, so that a file of
  * large layers takes little memory. This gives a whole copy, for the caller to free. */
 void kd_entry_fill(const kd_entry *entry, kd_sequence *sequence);
-/* Divides c, rounding down to at least 1, in the calls that list no values. */
+/* Divides the channels, rounding down to at least 1, in the calls that list no values. */
 void kd_entry_divide_channels(kd_entry *entry, int64_t divisor);
 
 /* The operator and its keys, on one line and without a line end. */

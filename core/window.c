@@ -7,30 +7,41 @@ kd_grid kd_grid_of(const kd_shape *shape) {
     grid.cells *= shape->size[axis];
     grid.windows *= grid.pooled[axis];
   }
+  grid.fan_in = shape->groups ? shape->size[KD_C] / shape->groups : kd_max(1, shape->depth);
+  grid.fan_out = shape->groups ? shape->filters / shape->groups : 1;
   return grid;
 }
 
-static kd_frame frame_at(const kd_grid *grid, const int64_t at[KD_AXES], int64_t element) {
+static kd_frame frame_at(const kd_grid *grid, const int64_t at[KD_WINDOWED_AXES], int64_t element) {
   const kd_shape *shape = grid->shape;
+  const int64_t group = grid->fan_out == 1 ? at[KD_C] : at[KD_C] / grid->fan_out;
   kd_frame frame;
+  frame.grid = grid;
   frame.shape = shape;
   frame.element = element;
-  for (int axis = 0; axis < KD_AXES; axis++) frame.at[axis] = at[axis];
-  frame.base = (at[KD_N] * grid->pooled[KD_C] + at[KD_C]) * grid->cells;
+  for (int axis = 0; axis < KD_WINDOWED_AXES; axis++) frame.at[axis] = at[axis];
+  frame.base = (at[KD_N] * shape->size[KD_C] + group * grid->fan_in) * grid->cells;
   frame.cells = 1;
+  frame.first_cell = 0;
   for (int64_t axis = KD_MAX_SPATIAL - 1, row = 1; axis >= 0; axis--) {
     const kd_reach reach = kd_reach_of(shape, (int)axis, at[KD_SPATIAL + axis]);
+    const int64_t taps = reach.end - reach.first, dilation = shape->window.dilation[axis];
     frame.reach[axis] = reach;
-    frame.cells *= reach.end - reach.first;
-    frame.step[axis] = reach.end - reach.first > 1 ? row * shape->window.dilation[axis] : 0;
+    frame.cells *= taps;
+    frame.first_cell += taps ? row * (reach.start + reach.first * dilation) : 0;
+    frame.step[axis] = taps > 1 ? row * dilation : 0;
     row *= shape->size[KD_SPATIAL + axis];
+  }
+  if (shape->depth) {
+    frame.cells = frame.reach[0].end = shape->depth;
+    frame.step[0] = grid->cells;
   }
   return frame;
 }
 
 kd_frame kd_frame_of(const kd_grid *grid, int64_t element) {
-  int64_t at[KD_AXES];
-  kd_unravel(grid->pooled, element, at);
+  int64_t at[KD_WINDOWED_AXES];
+  kd_unravel_axes(KD_WINDOWED_AXES, grid->pooled, element, at);
   return frame_at(grid, at, element);
 }
 
@@ -38,22 +49,14 @@ kd_frame kd_frame_of_cover(const kd_cover *cover) {
   return frame_at(cover->grid, cover->at, cover->element);
 }
 
-static int64_t cell_at(const kd_frame *frame, const int64_t at[KD_MAX_SPATIAL]) {
-  const kd_shape *shape = frame->shape;
-  int64_t cell = 0;
-  for (int axis = 0; axis < KD_MAX_SPATIAL; axis++)
-    cell = cell * shape->size[KD_SPATIAL + axis] + frame->reach[axis].start +
-           at[axis] * shape->window.dilation[axis];
-  return cell;
-}
-
 kd_tap kd_tap_at(const kd_frame *frame, const int64_t at[KD_MAX_SPATIAL]) {
-  kd_tap tap = {.valid = true};
+  kd_tap tap = {.valid = true, .cell = frame->first_cell};
   for (int axis = 0; axis < KD_MAX_SPATIAL; axis++) {
+    const kd_reach *reach = &frame->reach[axis];
     tap.at[axis] = at[axis];
-    tap.valid &= frame->reach[axis].first <= at[axis] && at[axis] < frame->reach[axis].end;
+    tap.valid &= reach->first <= at[axis] && at[axis] < reach->end;
+    tap.cell = tap.valid ? tap.cell + (at[axis] - reach->first) * frame->step[axis] : -1;
   }
-  tap.cell = tap.valid ? cell_at(frame, at) : -1;
   return tap;
 }
 
@@ -96,7 +99,7 @@ static int64_t greatest_common_divisor(int64_t a, int64_t b) {
 }
 
 /* Window w holds the place p of the padded axis if p - w * stride is one of its taps' offsets. */
-static bool cover_axis(kd_cover *cover, int axis) {
+static bool cover_sliding(kd_cover *cover, int axis) {
   const kd_window *window = &cover->grid->shape->window;
   const int64_t place = cover->at[KD_SPATIAL + axis] + window->pad_before[axis];
   const int64_t stride = window->stride[axis], dilation = window->dilation[axis];
@@ -109,14 +112,26 @@ static bool cover_axis(kd_cover *cover, int axis) {
   return first <= last;
 }
 
+static bool cover_adaptive(kd_cover *cover, int axis) {
+  const kd_shape *shape = cover->grid->shape;
+  const int64_t place = cover->at[KD_SPATIAL + axis], size = shape->size[KD_SPATIAL + axis];
+  cover->at[KD_SPATIAL + axis] = cover->first[axis] = place * shape->out[axis] / size;
+  cover->last[axis] = kd_ceil_divide((place + 1) * shape->out[axis], size) - 1;
+  cover->step[axis] = 1;
+  return true;
+}
+
 kd_cover kd_first_cover(const kd_grid *grid, int64_t element) {
   kd_cover cover;
   cover.valid = true;
   cover.grid = grid;
-  kd_unravel(grid->shape->size, element, cover.at);
+  kd_unravel_axes(KD_WINDOWED_AXES, grid->shape->size, element, cover.at);
+  cover.at[KD_C] =
+      (grid->fan_in == 1 ? cover.at[KD_C] : cover.at[KD_C] / grid->fan_in) * grid->fan_out;
   for (int axis = 0; axis < grid->shape->window.rank && cover.valid; axis++)
-    cover.valid = cover_axis(&cover, axis);
-  cover.element = cover.valid ? kd_ravel(grid->pooled, cover.at) : -1;
+    cover.valid =
+        grid->shape->out[axis] ? cover_adaptive(&cover, axis) : cover_sliding(&cover, axis);
+  cover.element = cover.valid ? kd_ravel_axes(KD_WINDOWED_AXES, grid->pooled, cover.at) : -1;
   return cover;
 }
 
@@ -125,7 +140,7 @@ void kd_next_cover(kd_cover *cover) {
     int64_t *window = &cover->at[KD_SPATIAL + axis];
     *window += cover->step[axis];
     if (*window <= cover->last[axis]) {
-      cover->element = kd_ravel(cover->grid->pooled, cover->at);
+      cover->element = kd_ravel_axes(KD_WINDOWED_AXES, cover->grid->pooled, cover->at);
       return;
     }
     *window = cover->first[axis];

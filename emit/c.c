@@ -202,7 +202,7 @@ static void print_call(FILE *out, const kd_c_call *call, const kd_c_dialect *dia
   const kd_verdict *verdict = &call->emission->finding->verdict;
   const bool watches = call->blamed && watches_memory(verdict);
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
-    if (!kd_uses(shape->op, operand)) continue;
+    if (!kd_carries(shape, operand)) continue;
     kd_c_print_tensor(out, call, operand);
     if (watches) print_watch(out, call, operand, false);
   }
@@ -211,7 +211,7 @@ static void print_call(FILE *out, const kd_c_call *call, const kd_c_dialect *dia
   if (!call->blamed || shape->flaw.present) return;
   fputc('\n', out);
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
-    if (watches && kd_uses(shape->op, operand)) print_watch(out, call, operand, true);
+    if (watches && kd_carries(shape, operand)) print_watch(out, call, operand, true);
     if (!kd_writes(shape->op, operand)) continue;
     print_output_checks(out, call, operand);
     if (compares_runs(verdict)) print_same_as_first(out, call, operand);
@@ -260,8 +260,7 @@ bool kd_emit_c(FILE *out, const kd_emission *emission, kd_error *error) {
   const kd_verdict *verdict = &emission->finding->verdict;
   const kd_shape *shape = &kd_last_call(&emission->finding->sequence)->shape;
   const bool checks_values =
-      !shape->flaw.present &&
-      kd_operand_count(shape, kd_writes(shape->op, KD_DX) ? KD_DX : KD_Y) > 0;
+      !shape->flaw.present && kd_operand_count(shape, kd_main_output(shape->op)) > 0;
   print_heading(out, emission, dialect);
   fprintf(out, "%s%s\nenum { JUNK = 0x%02x };\n%s\n%s", includes, dialect->preamble, shape->junk,
           expect_helper, allocate_helper);

@@ -35,6 +35,16 @@ static void print_window(FILE *out, const kd_window *window) {
   fputs("},\n", out);
 }
 
+static void print_border(FILE *out, const kd_border *border, int axes) {
+  fputs("      .border = {.mode = ", out);
+  print_constant(out, kd_modes[border->mode].name);
+  fputs(", .before = ", out);
+  kd_c_print_list(out, border->before, axes);
+  fputs(", .after = ", out);
+  kd_c_print_list(out, border->after, axes);
+  fputs("},\n", out);
+}
+
 static void print_arguments(FILE *out, const kd_shape *shape) {
   static const char *const layouts[KD_LAYOUTS] = {NULL, "CHANNELS_FIRST", "CHANNELS_LAST",
                                                   "STRIDED"};
@@ -48,6 +58,11 @@ static void print_arguments(FILE *out, const kd_shape *shape) {
   print_constant(out, kd_dtypes[shape->dtype].name);
   fprintf(out, ",\n      .layout = KD_%s,\n", layouts[shape->layout]);
   print_window(out, &call.window);
+  if (shape->groups) fprintf(out, "      .groups = %" PRId64 ",\n", call.groups);
+  if (shape->depth)
+    fprintf(out, "      .depth = %" PRId64 ", .depth_stride = %" PRId64 ",\n", call.depth,
+            call.depth_stride);
+  if (shape->padded_axes) print_border(out, &call.border, shape->padded_axes);
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
     const kd_tensor *tensor = kd_tensor_in(&call, operand);
     if (!tensor->rank) continue;
@@ -63,8 +78,11 @@ static void print_arguments(FILE *out, const kd_shape *shape) {
 }
 
 static void print_size_checks(FILE *out, const kd_shape *shape) {
-  for (int axis = 0; axis < shape->window.rank; axis++) {
-    const int64_t size = kd_pooled_size(shape, axis);
+  const int first = kd_first_sized_axis(shape);
+  int64_t sizes[KD_AXES];
+  kd_operand_sizes(shape, KD_Y, sizes);
+  for (int axis = 0; first + axis < kd_axes_of(shape); axis++) {
+    const int64_t size = sizes[first + axis];
     fprintf(out, "  EXPECT(\"output size %d\", size[%d], v == %" PRId64 ", \"%" PRId64 "\");\n",
             axis, axis, size, size);
   }
@@ -78,7 +96,7 @@ static void print_call(FILE *out, const kd_c_call *call) {
     fputs("  target->run(&call);\n", out);
     return;
   }
-  fputs("  int64_t size[KD_MAX_SPATIAL] = {0};\n"
+  fputs("  int64_t size[KD_MAX_RANK] = {0};\n"
         "  kd_status status = target->output_size ? target->output_size(&call, size) : KD_OK;\n",
         out);
   if (call->emission->finding->verdict.kind == KD_WRONG_SHAPE) print_size_checks(out, shape);

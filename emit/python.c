@@ -77,7 +77,7 @@ static const char *send_call(script_writer *writer, const kd_case *given, const 
   kd_values indexes = {0};
   const kd_sample whole = {0};
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
-    if (!kd_uses(call->shape.op, operand)) continue;
+    if (!kd_carries(&call->shape, operand)) continue;
     const kd_values *input = kd_reads(call->shape.op, operand) ? &call->values[operand] : NULL;
     if (input && kd_operands[operand].indexes) {
       kd_indexes_for(call, &rules, &indexes);
@@ -91,7 +91,7 @@ static const char *send_call(script_writer *writer, const kd_case *given, const 
   const char *script = writer(&arguments, text ? text : "");
   free(text);
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
-    if (kd_uses(call->shape.op, operand)) kd_buffer_close(&buffers[operand]);
+    if (kd_carries(&call->shape, operand)) kd_buffer_close(&buffers[operand]);
   kd_values_free(&indexes);
   kd_case_free(&resized);
   return script;

@@ -43,7 +43,7 @@ static void note_call(const kd_case *call, bool taken) {
   const kd_features features = kd_shape_features(&call->shape);
   kd_learn(&campaign->learner, features, taken);
   if (!taken) return;
-  campaign->tally.tested |= kd_shown_by(features);
+  kd_tally_call(&campaign->tally, features, false);
   kd_cover_call(call, features);
 }
 
@@ -65,7 +65,7 @@ static kd_outcome run(const kd_sequence *sequence) {
   campaign->tally.skipped += verdict->skipped;
   if (verdict->outcome != KD_FOUND) return verdict->outcome;
   const kd_case *call = &sequence->calls[verdict->call];
-  campaign->tally.failed |= kd_shape_features(&call->shape);
+  kd_tally_call(&campaign->tally, kd_shape_features(&call->shape), true);
   if (kd_is_fatal(verdict->kind) ||
       kd_known_is_news(&campaign->known, call->shape.op, verdict, kd_case_features(call)))
     tell_command(KD_PAUSED);

@@ -41,10 +41,9 @@ static void look_into(fuzzer *f, kd_runner *runner, const kd_verdict *verdict) {
   kd_sequence sequence;
   kd_cook(&campaign->recipe, &sequence);
   if (!sequence.count) return;
-  const kd_case *call = &sequence.calls[kd_min(verdict->call, sequence.count - 1)];
+  const kd_case *call = kd_failing_call(&sequence, verdict);
   const kd_features features = kd_case_features(call);
-  campaign->tally.tested |= features;
-  campaign->tally.failed |= features;
+  kd_tally_call(&campaign->tally, features, true);
   /* The worker's counts are the fresher, and the session's list the fuller. */
   memcpy(session->known.wait, campaign->known.wait, sizeof session->known.wait);
   memcpy(session->known.failures, campaign->known.failures,

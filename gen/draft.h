@@ -9,7 +9,10 @@ typedef struct {
   kd_scope scope;
   int64_t focus;
   kd_shape shape; /* a recipe gets it with its operator, type, layout and rank */
-  bool square;    /* every axis has the same window */
+  kd_recipe recipe;
+  bool square;     /* every axis has the same window */
+  bool other_rank; /* a padded tensor is to have KD_OTHER_RANK */
+  int64_t extent;  /* above 0: what one strided tensor is to span */
 } kd_draft;
 
 static inline bool kd_allows(const kd_draft *draft, kd_feature feature) {
@@ -23,6 +26,7 @@ static inline bool kd_opts_for(kd_draft *draft, kd_feature feature, int odds) {
   const bool drawn = kd_one_in(draft->draw, odds);
   return kd_allows(draft, feature) && (drawn || kd_wants(draft, feature));
 }
+static inline bool kd_is_large(const kd_draft *draft) { return draft->recipe >= KD_PAST_16_BITS; }
 static inline int kd_last_axis(const kd_draft *draft) { return draft->shape.window.rank - 1; }
 
 /* window.c. Taps come first, then padding, then sizes. */
@@ -42,7 +46,8 @@ void kd_draw_storage(kd_draft *draft);
 /* Moves a strided tensor's slices apart until it spans `extent` elements. */
 void kd_stretch_storage(kd_draft *draft, int64_t extent);
 
-/* The recipes: small.c and large.c. They leave storage to their caller unless they draw it. */
+/* The recipes: small.c and large.c. Each draws a pooling window, and leaves storage to its caller.
+ */
 void kd_draw_tiny(kd_draft *draft);
 void kd_draw_channel_edge(kd_draft *draft);
 void kd_draw_size_edge(kd_draft *draft);
@@ -62,5 +67,27 @@ void kd_draw_many_windows(kd_draft *draft);
 void kd_draw_million_windows(kd_draft *draft);
 void kd_draw_past_31_bits(kd_draft *draft);
 void kd_draw_past_32_bits(kd_draft *draft);
+
+/* What a family other than pooling adds to the generator. Each is one file. */
+typedef struct {
+  /* Turns the pooling shape that a recipe drew into one of its own, with the same kind of edge. */
+  void (*adapt)(kd_draft *draft);
+  /* Changes one of its own attributes. The shape may come out invalid. */
+  void (*vary)(kd_draft *draft);
+  bool has_window;
+  int more_work; /* than a recipe allows, in bits */
+} kd_family_draws;
+
+extern const kd_family_draws kd_conv_draws, kd_pad_draws, kd_adaptive_draws, kd_depth_draws;
+
+static inline const kd_family_draws *kd_draws_for(kd_op op) {
+  static const kd_family_draws pooling = {.has_window = true};
+  static const kd_family_draws *const draws[KD_FAMILIES] = {&pooling, &kd_conv_draws, &kd_pad_draws,
+                                                            &kd_adaptive_draws, &kd_depth_draws};
+  return draws[kd_ops[op].family];
+}
+
+/* Gives each spatial axis's number of windows, at least 1, and puts the window back to one tap. */
+void kd_take_window(kd_draft *draft, int64_t windows[KD_MAX_SPATIAL]);
 
 #endif

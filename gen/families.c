@@ -178,7 +178,7 @@ static const struct {
   unsigned themes;
 } families[] = {
     {distinct, NULL, false, 10, KD_PLAIN},
-    {uniform, NULL, false, 12, KD_PLAIN | KD_IDENTIFYING},
+    {uniform, NULL, false, 12, KD_PLAIN | KD_IDENTIFYING | KD_FACTORS},
     {rising, NULL, false, 9, KD_PLAIN},
     {falling, NULL, false, 4, KD_PLAIN},
     {zero, level, false, 4, KD_SUMMING | KD_IDENTIFYING},

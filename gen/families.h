@@ -11,9 +11,10 @@ typedef enum {
   KD_BELOW_ZERO = 2, /* these show a wrong starting value */
   KD_TYING = 4,
   KD_WITH_NAN = 8,
-  KD_EXTREME = 16,    /* infinities, the ends of the type, subnormals */
-  KD_SUMMING = 32,    /* these strain an accumulator */
-  KD_IDENTIFYING = 64 /* as dy: a sum tells which terms went into it */
+  KD_EXTREME = 16,     /* infinities, the ends of the type, subnormals */
+  KD_SUMMING = 32,     /* these strain an accumulator */
+  KD_IDENTIFYING = 64, /* as dy: a sum tells which terms went into it */
+  KD_FACTORS = 128 /* all different, of full precision, and too small for a product to overflow */
 } kd_theme;
 
 enum { KD_ANY_THEME = 63 };

@@ -14,7 +14,7 @@ static unsigned draw_themes(kd_draw *draw, const kd_shape *shape) {
   const bool few_planes = shape->size[KD_N] * shape->size[KD_C] < 8;
   const int odds = work >= 1 << 15 ? 4 : work >= 1 << 9 && few_planes ? 2 : 1;
   if (kd_one_in(draw, odds)) return KD_ANY_THEME;
-  return kd_ops[shape->op].averages ? KD_PLAIN | KD_SUMMING : KD_PLAIN;
+  return kd_ops[shape->op].method == KD_MEAN ? KD_PLAIN | KD_SUMMING : KD_PLAIN;
 }
 
 static void fill(kd_draw *draw, kd_scope scope, kd_case *call) {

@@ -31,4 +31,8 @@ int64_t kd_effort_of(const kd_shape *shape);
  * of values on a shape that is costly for the target. */
 void kd_generate_values(kd_case *call, uint64_t seed);
 
+/* The bound on a long sum of products is too wide to show a wrong term. This zeroes most of one
+ * factor's values, at random, where sums are that long. */
+void kd_thin_sums(kd_case *call, uint64_t random);
+
 #endif

@@ -1,6 +1,8 @@
 /* Filling a call's inputs: whole if they are small, and only where it matters if they are not. */
+#include "core/border.h"
 #include "core/window.h"
 #include "gen/families.h"
+#include "gen/gen.h"
 
 #include <stdlib.h>
 
@@ -10,11 +12,6 @@ typedef struct {
   int64_t *elements, count;
 } element_list;
 
-static int compare_elements(const void *a, const void *b) {
-  const int64_t first = *(const int64_t *)a, second = *(const int64_t *)b;
-  return (first > second) - (first < second);
-}
-
 /* All of `total` things if they are at most `most`. Otherwise some at each end, and the rest at
  * random. `turn` counts up to the lesser of the two. */
 static int64_t sample(uint64_t *random, int64_t turn, int64_t most, int64_t total) {
@@ -22,22 +19,34 @@ static int64_t sample(uint64_t *random, int64_t turn, int64_t most, int64_t tota
   return turn < most / 2 ? total - 1 - (turn - most / 8) : kd_random_below(random, total);
 }
 
-/* Some elements of a pooled tensor, or the cells under some windows, in rising order. */
+static void add_cells(element_list *list, const kd_grid *grid, int64_t window, uint64_t *random) {
+  if (grid->shape->padded_axes) {
+    const int64_t source = kd_source_of(grid->shape, window);
+    if (source >= 0) list->elements[list->count++] = source;
+    return;
+  }
+  const kd_frame frame = kd_frame_of(grid, window);
+  const int64_t channels = grid->shape->groups ? grid->fan_in : 1, terms = frame.cells * channels;
+  for (int64_t turn = 0; turn < kd_min(terms, PLANTED_TAPS); turn++) {
+    const int64_t term = sample(random, turn, PLANTED_TAPS, terms);
+    list->elements[list->count++] =
+        frame.base + term / frame.cells * grid->cells + kd_nth_tap(&frame, term % frame.cells).cell;
+  }
+}
+
+/* The elements of x behind some of y's, or some of any other tensor's, in rising order. */
 static element_list choose_elements(const kd_shape *shape, kd_operand operand, uint64_t random) {
   const kd_grid grid = kd_grid_of(shape);
-  const int64_t windows = kd_operand_count(shape, KD_Y);
+  const int64_t total = kd_operand_count(shape, operand == KD_X ? KD_Y : operand);
   element_list list = {kd_allocate(PLANTED_WINDOWS * PLANTED_TAPS, sizeof(int64_t)), 0};
-  for (int64_t turn = 0; turn < kd_min(windows, PLANTED_WINDOWS); turn++) {
-    const kd_frame frame = kd_frame_of(&grid, sample(&random, turn, PLANTED_WINDOWS, windows));
-    if (kd_operands[operand].pooled) {
-      list.elements[list.count++] = frame.element;
-      continue;
-    }
-    for (int64_t tap = 0; tap < kd_min(frame.cells, PLANTED_TAPS); tap++)
-      list.elements[list.count++] =
-          frame.base + kd_nth_tap(&frame, sample(&random, tap, PLANTED_TAPS, frame.cells)).cell;
+  for (int64_t turn = 0; turn < kd_min(total, PLANTED_WINDOWS); turn++) {
+    const int64_t element = sample(&random, turn, PLANTED_WINDOWS, total);
+    if (operand == KD_X)
+      add_cells(&list, &grid, element, &random);
+    else
+      list.elements[list.count++] = element;
   }
-  qsort(list.elements, list.count, sizeof(int64_t), compare_elements);
+  kd_sort(list.elements, list.count);
   return list;
 }
 
@@ -56,9 +65,13 @@ static void plant(kd_draw *draw, unsigned themes, kd_case *call, kd_operand oper
 static void fill_numbers(kd_draw *draw, unsigned themes, kd_case *call, kd_operand operand) {
   const kd_shape *shape = &call->shape;
   kd_values *values = &call->values[operand];
-  const int64_t planes = shape->size[KD_N] * shape->size[KD_C];
-  const int64_t taps = kd_times(kd_operand_count(shape, KD_Y), kd_shape_taps(shape));
-  if (values->sparse || (values->count >= 1 << 14 && taps < values->count / 16))
+  /* A sum over channels is spoilt by the worst of them, so there one family fills them all. */
+  const bool per_plane = kd_ops[shape->op].method != KD_PRODUCTS &&
+                         kd_axes_of(shape) > KD_SPATIAL && !kd_is_vector(operand);
+  int64_t size[KD_AXES];
+  kd_operand_sizes(shape, operand, size);
+  const int64_t planes = per_plane ? size[KD_N] * size[KD_C] : 1;
+  if (values->sparse || (values->count >= 1 << 14 && kd_shape_terms(shape) < values->count / 16))
     plant(draw, themes, call, operand);
   else
     kd_fill_family(draw, themes, planes ? values->count / planes : 0, values);
@@ -105,9 +118,32 @@ static unsigned themes_of(kd_draw *draw, unsigned themes, kd_op op, kd_operand o
   return themes & KD_PLAIN ? themes | KD_IDENTIFYING : themes;
 }
 
+/* The inputs of a sum of products that get the call's themes, a bit for each. Odd values in one
+ * input show best beside ordinary ones in the others. */
+static unsigned draw_themed(kd_draw *draw, kd_op op) {
+  return kd_ops[op].inputs & KD_ONE_OF(draw, 1 << KD_X, 1 << KD_X | 1 << KD_BIAS, 1 << KD_W,
+                                       1 << KD_W | 1 << KD_X, 1 << KD_DY, 1 << KD_DY | 1 << KD_X,
+                                       1 << KD_DY | 1 << KD_W);
+}
+
+void kd_thin_sums(kd_case *call, uint64_t random) {
+  enum { MOST_TERMS = 1024, KEPT_TERMS = 256 };
+  const kd_shape *shape = &call->shape;
+  if (kd_ops[shape->op].method != KD_PRODUCTS) return;
+  const kd_operand output = kd_main_output(shape->op);
+  const int64_t terms = kd_shape_terms(shape) / kd_max(1, kd_operand_count(shape, output));
+  kd_values *values = &call->values[output == KD_DW ? KD_DY : KD_W];
+  for (int64_t element = 0; terms > MOST_TERMS && !values->sparse && element < values->count;
+       element++)
+    if (kd_random_below(&random, terms) >= KEPT_TERMS) kd_set_bits(values, element, 0);
+  kd_case_share(call);
+}
+
 void kd_fill_inputs(kd_draw *draw, unsigned themes, kd_case *call) {
   const kd_shape *shape = &call->shape;
   kd_case_free(call);
+  const bool multiplies = kd_ops[shape->op].method == KD_PRODUCTS;
+  const unsigned themed = multiplies ? draw_themed(draw, shape->op) : 0;
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
     if (!kd_reads(shape->op, operand)) continue;
     const bool indexes = kd_operands[operand].indexes;
@@ -116,8 +152,11 @@ void kd_fill_inputs(kd_draw *draw, unsigned themes, kd_case *call) {
                    count > KD_DENSE_ELEMENTS && !indexes);
     if (indexes)
       fill_indexes(draw, call, operand);
+    else if (multiplies)
+      fill_numbers(draw, themed >> operand & 1 ? themes : KD_FACTORS, call, operand);
     else
       fill_numbers(draw, themes_of(draw, themes, shape->op, operand), call, operand);
   }
+  if (multiplies && !kd_one_in(draw, 4)) kd_thin_sums(call, kd_draw_seed(draw));
   kd_case_share(call);
 }

@@ -87,13 +87,12 @@ static void draw_far_apart(kd_draft *draft, int64_t elements) {
 /* A strided tensor can span that much with a handful of elements. */
 static void draw_past(kd_draft *draft, int64_t elements) {
   if (draft->shape.layout != KD_STRIDED ||
-      (!kd_writes(draft->shape.op, KD_DX) && kd_one_in(draft->draw, 4))) {
+      (KD_OP_BIT(draft->shape.op) & KD_SKIMMING_OPS && kd_one_in(draft->draw, 4))) {
     draw_far_apart(draft, elements);
     return;
   }
   kd_draw_tiny(draft);
-  kd_draw_storage(draft);
-  kd_stretch_storage(draft, elements + elements / 8);
+  draft->extent = elements + elements / 8;
 }
 
 void kd_draw_past_16_bits(kd_draft *draft) {

@@ -1,4 +1,5 @@
 /* Picks a recipe and a kind of call, and tries until the shape lies within the scope. */
+#include "core/family.h"
 #include "gen/draft.h"
 
 enum { TRIES = 48 };
@@ -45,13 +46,17 @@ static kd_scope close_scope(kd_scope scope) {
       {KD_HAS_NO_WINDOWS, KD_HAS_EMPTY},
       {KD_HAS_EMPTY_WINDOW, KD_HAS_EMPTY},
       {KD_HAS_MANY_CHANNELS, KD_HAS_CHANNELS},
+      {KD_HAS_LAPS, KD_HAS_ANY_PADDING},
+      {KD_HAS_UPSAMPLING, KD_HAS_RAGGED},
+      {KD_HAS_RAGGED, KD_HAS_WINDOWS},
       {KD_HAS_SHARED, KD_FIRST_LAYOUT + KD_STRIDED - 1},
   };
   for (int i = KD_COUNT(needs) - 1; i >= 0; i--)
     if (!kd_has(scope.allowed, needs[i][1])) scope.allowed &= ~KD_BIT(needs[i][0]);
   scope.wanted &= scope.allowed & ~KD_VALUE_FEATURES & ~KD_BIT(KD_HAS_SEQUENCE);
   for (int i = 0; i < KD_COUNT(needs); i++)
-    if (kd_has(scope.wanted, needs[i][0])) scope.wanted |= KD_BIT(needs[i][1]);
+    if (kd_has(scope.wanted, needs[i][0]) && needs[i][0] != KD_HAS_LAPS)
+      scope.wanted |= KD_BIT(needs[i][1]);
   KD_EACH_FEATURE(feature, scope.wanted & KD_GROUPED) {
     scope.allowed &= scope.wanted | ~kd_group_of(feature);
   }
@@ -77,26 +82,45 @@ static int draw_member(kd_draft *draft, kd_feature first, int *weights, int coun
   return kd_max(0, kd_weighted(draft->draw, weights, count));
 }
 
+/* Whether the scope leaves the operator a member of each of its groups, and wants nothing that it
+ * lacks. */
 static bool can_run(const kd_draft *draft, kd_op op) {
-  const kd_features types = (kd_features)(kd_ops[op].dtypes >> 1) << KD_FIRST_DTYPE;
-  const kd_features allowed = draft->scope.allowed;
-  return (allowed & types) && (kd_ops[op].averages ? (allowed & KD_ALL_DIVISORS) != 0
-                                                   : !(draft->scope.wanted & KD_ALL_DIVISORS));
+  const kd_features groups[] = {KD_ALL_DTYPES, KD_ALL_RANKS, KD_ALL_DIVISORS, KD_ALL_MODES};
+  if (!kd_allows(draft, KD_FIRST_OP + op - 1)) return false;
+  const kd_features possible = kd_features_for(op);
+  for (int i = 0; i < KD_COUNT(groups); i++)
+    if (possible & groups[i] && !(possible & groups[i] & draft->scope.allowed)) return false;
+  return kd_within(draft->scope.wanted & ~KD_ALL_OPS, possible);
 }
 
 /* The operator, type, layout and rank, weighted towards those that most kernels are written for. */
 static bool draw_kind(kd_draft *draft, const recipe_info *recipe) {
-  int ops[KD_OPS] = {[KD_MAXPOOL] = 40,      [KD_MAXPOOL_ARGMAX] = 40,
-                     [KD_MAXPOOL_GRAD] = 28, [KD_MAXPOOL_GRAD_ARGMAX] = 20,
-                     [KD_AVGPOOL] = 44,      [KD_AVGPOOL_GRAD] = 24};
+  int ops[KD_OPS] = {[KD_MAXPOOL] = 40,
+                     40,
+                     28,
+                     20,
+                     [KD_AVGPOOL] = 44,
+                     24,
+                     [KD_CONV] = 24,
+                     12,
+                     12,
+                     [KD_PAD] = 14,
+                     7,
+                     [KD_ADAPTIVE_MAXPOOL] = 5,
+                     5,
+                     4,
+                     3,
+                     [KD_ADAPTIVE_AVGPOOL] = 8,
+                     5,
+                     [KD_DEPTH_MAXPOOL] = 4};
   int dtypes[KD_DTYPES] = {[KD_F32] = 14, [KD_F64] = 2, [KD_F16] = 3, [KD_BF16] = 3,
                            [KD_I8] = 3,   [KD_U8] = 3,  [KD_I32] = 1, [KD_I64] = 1};
   int layouts[KD_LAYOUTS] = {[KD_CHANNELS_FIRST] = 2, [KD_CHANNELS_LAST] = 2, [KD_STRIDED] = 1};
-  int ranks[KD_MAX_SPATIAL + 1] = {0, 2, 6, 2};
+  int ranks[KD_RANKS] = {0, 2, 6, 2, [KD_OTHER_RANK] = 8};
   for (kd_op op = 1; op < KD_OPS; op++) {
     if (!can_run(draft, op)) ops[op] = 0;
-    /* A gradient writes every element, however few the windows are. */
-    if (recipe->size == KD_HAS_HUGE && kd_writes(op, KD_DX)) ops[op] /= 20;
+    if (recipe->size == KD_HAS_HUGE && !(KD_OP_BIT(op) & KD_SKIMMING_OPS))
+      ops[op] = (ops[op] + 19) / 20;
   }
   const kd_op op = draw_member(draft, KD_FIRST_OP, ops, KD_OPS);
   if (!op) return false;
@@ -105,7 +129,11 @@ static bool draw_kind(kd_draft *draft, const recipe_info *recipe) {
   layouts[recipe->favoured] *= 3;
   if (kd_wants(draft, KD_HAS_RECTANGULAR) || kd_wants(draft, KD_HAS_OBLONG))
     ranks[1] *= !kd_allows(draft, KD_FIRST_RANK + 1) && !kd_allows(draft, KD_FIRST_RANK + 2);
-  draft->shape = kd_shape_default(op, draw_member(draft, KD_FIRST_RANK, ranks, KD_COUNT(ranks)));
+  if (!(kd_features_for(op) & KD_RANK_BIT(KD_OTHER_RANK))) ranks[KD_OTHER_RANK] = 0;
+  const int rank = draw_member(draft, KD_FIRST_RANK, ranks, KD_RANKS);
+  draft->other_rank = rank == KD_OTHER_RANK;
+  draft->shape =
+      kd_shape_default(op, draft->other_rank ? (int)kd_between(draft->draw, 1, 2) : rank);
   draft->shape.dtype = draw_member(draft, KD_FIRST_DTYPE, dtypes, KD_DTYPES);
   draft->shape.layout = draw_member(draft, KD_FIRST_LAYOUT, layouts, KD_LAYOUTS);
   return draft->shape.window.rank && draft->shape.layout;
@@ -122,28 +150,31 @@ static void restrict_sizes(kd_draft *draft) {
     spatial[axis] = spatial[kd_last_axis(draft)];
 }
 
+/* Takes the first that the family calls a flaw. Most values are just below the minimum. */
 static void draw_flaw(kd_draft *draft) {
-  kd_flaw *flaw = &draft->shape.flaw;
-  flaw->present = true;
-  flaw->attribute = kd_below(draft->draw, KD_ATTRIBUTES);
-  flaw->axis = kd_below(draft->draw, draft->shape.window.rank);
-  flaw->value = kd_attributes[flaw->attribute].minimum - KD_ONE_OF(draft->draw, 1, 1, 1, 2, 2, 4);
+  kd_shape *shape = &draft->shape;
+  kd_flaw *flaw = &shape->flaw;
+  const bool pooling = kd_ops[shape->op].family == KD_POOLING;
+  for (int try = 0; try < TRIES && kd_family_of(shape)->is_flaw && !flaw->present; try++) {
+    flaw->attribute = kd_below(draft->draw, pooling ? KD_ATTRIBUTES : KD_ALL_ATTRIBUTES);
+    flaw->axis = flaw->attribute < KD_ATTRIBUTES ? kd_below(draft->draw, shape->window.rank) : 0;
+    flaw->value = kd_attributes[flaw->attribute].minimum - KD_ONE_OF(draft->draw, 1, 1, 1, 2, 2, 4);
+    if (!pooling && !kd_one_in(draft->draw, 3)) flaw->value = kd_between(draft->draw, 1, 5);
+    flaw->present = kd_family_of(shape)->is_flaw(shape);
+  }
   /* VALID and SAME make a target ignore the pads that it is sent. */
-  if (flaw->attribute >= KD_PAD_BEFORE) draft->shape.window.padding = KD_PAD_EXPLICIT;
-}
-
-static bool has_strides(const kd_shape *shape) {
-  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
-    if (shape->storage[operand].has_strides) return true;
-  return false;
+  if (!flaw->present)
+    *flaw = (kd_flaw){0};
+  else if (kd_is_pad(flaw->attribute))
+    shape->window.padding = KD_PAD_EXPLICIT;
 }
 
 int64_t kd_effort_of(const kd_shape *shape) {
   /* In a large tensor an element costs a quarter of a tap, and in a sparse input nothing. */
-  const int64_t elements = kd_operand_count(shape, KD_X);
-  if (elements <= KD_DENSE_ELEMENTS)
-    return kd_shape_work(shape) - (elements >= 1 << 15 ? elements * 3 / 4 : 0);
-  return kd_shape_work(shape) - elements + (kd_writes(shape->op, KD_DX) ? elements / 4 : 0);
+  const int64_t elements = kd_operand_count(shape, KD_X), terms = kd_shape_terms(shape);
+  if (elements <= KD_DENSE_ELEMENTS) return terms + (elements >= 1 << 15 ? elements / 4 : elements);
+  if (kd_ops[shape->op].method == KD_COPY) return terms / 4;
+  return terms + (kd_writes(shape->op, KD_DX) ? elements / 4 : 0);
 }
 
 /* How far a drawn shape is from what was asked: 0 is a fit, and INT32_MAX is of no use. */
@@ -151,7 +182,13 @@ static int distance_of(kd_draft *draft, const recipe_info *recipe) {
   enum { FOR_WANTED = 1, FOR_COST = 100, FOR_ALLOWED = 1000 };
   kd_error error;
   if (!kd_shape_check(&draft->shape, &error)) return INT32_MAX;
-  const int64_t overrun = kd_effort_of(&draft->shape) >> recipe->most_work;
+  const kd_op op = draft->shape.op;
+  const int more_work = recipe->size ? 0 : kd_draws_for(op)->more_work;
+  const int64_t overrun = kd_effort_of(&draft->shape) >> (recipe->most_work + more_work);
+  /* Windows that leave no cell out would have the reference read all of a huge x. */
+  if (kd_ops[op].method != KD_COPY && kd_shape_terms(&draft->shape) >> 26 &&
+      kd_ops[op].family != KD_POOLING)
+    return INT32_MAX;
   const kd_features features = kd_shape_features(&draft->shape);
   const kd_features size = recipe->size ? KD_BIT(recipe->size) : 0;
   const kd_features allowed = draft->scope.allowed & ~(KD_BIT(KD_HAS_HUGE) & ~size);
@@ -173,11 +210,16 @@ bool kd_draw_shape(kd_draw *draw, kd_scope scope, kd_recipe recipe, int64_t focu
     /* A recipe gets several tries, or those that often miss would be crowded out. */
     if (recipe == KD_ANY_RECIPE && try % 8 == 0) chosen = draw_recipe(&blank);
     kd_draft draft = blank;
+    draft.recipe = chosen;
     if (!draw_kind(&draft, &recipes[chosen])) return false;
     recipes[chosen].draw(&draft);
     restrict_sizes(&draft);
     kd_shape_resolve(&draft.shape);
-    if (!has_strides(&draft.shape)) kd_draw_storage(&draft);
+    const kd_family_draws *family = kd_draws_for(draft.shape.op);
+    if (family->adapt) family->adapt(&draft);
+    kd_shape_resolve(&draft.shape);
+    kd_draw_storage(&draft);
+    if (draft.extent) kd_stretch_storage(&draft, draft.extent);
     if (kd_opts_for(&draft, KD_HAS_INVALID, 24) &&
         (chosen == KD_TINY || kd_wants(&draft, KD_HAS_INVALID)))
       draw_flaw(&draft);

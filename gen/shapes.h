@@ -40,6 +40,10 @@ enum {
   KD_SPREADS = KD_OVER_PLANES
 };
 
+/* Under long strides these cost little however large x is. The others touch all of it, or of dx. */
+#define KD_SKIMMING_OPS                                                                            \
+  ((KD_POOLING_OPS & ~KD_GRADIENT_OPS) | KD_OP_BIT(KD_CONV) | KD_OP_BIT(KD_CONV_GRAD_WEIGHT))
+
 /* Gives a checked shape: within the scope if some dozens of tries find one, or else the nearest.
  * A `focus` above 0 fixes the number that the recipe is about. False if no call is allowed. */
 bool kd_draw_shape(kd_draw *draw, kd_scope scope, kd_recipe recipe, int64_t focus, kd_shape *shape);

@@ -1,8 +1,6 @@
 /* Drawing where each tensor lies in memory, and its strides. */
 #include "gen/draft.h"
 
-static int axes_of(const kd_shape *shape) { return KD_SPATIAL + shape->window.rank; }
-
 /* From the innermost axis to the outermost: channels first, channels last, or shuffled. */
 static void draw_order(kd_draw *draw, int axes, bool channels_last, int order[KD_AXES]) {
   for (int turn = 0; turn < axes; turn++) order[turn] = axes - 1 - turn;
@@ -23,7 +21,7 @@ static void draw_order(kd_draw *draw, int axes, bool channels_last, int order[KD
 static void draw_strides(kd_draft *draft, kd_draw *draw, kd_operand operand, bool channels_last) {
   kd_shape *shape = &draft->shape;
   kd_storage *storage = &shape->storage[operand];
-  const int axes = axes_of(shape);
+  const int axes = kd_operand_axes(shape, operand);
   int order[KD_AXES] = {0};
   int64_t size[KD_AXES], step = 1;
   draw_order(draw, axes, channels_last != kd_one_in(draw, 4), order);
@@ -54,7 +52,7 @@ void kd_draw_storage(kd_draft *draft) {
   kd_draw details = kd_draw_from_seed(kd_draw_seed(draft->draw));
   const bool channels_last = kd_one_in(&details, 2);
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
-    if (!kd_uses(shape->op, operand)) continue;
+    if (!kd_carries(shape, operand)) continue;
     kd_storage *storage = &shape->storage[operand];
     *storage = (kd_storage){.place = kd_one_in(draft->draw, 2) ? KD_AT_END : KD_AT_START};
     if (offsets && !kd_one_in(&details, 3))
@@ -67,13 +65,15 @@ static void stretch(kd_shape *shape, kd_operand operand, int64_t extent) {
   int64_t size[KD_AXES], *stride = shape->storage[operand].stride;
   kd_operand_sizes(shape, operand, size);
   int outermost = -1;
-  for (int axis = 0; axis < axes_of(shape); axis++)
+  for (int axis = 0; axis < kd_operand_axes(shape, operand); axis++)
     if (size[axis] > 1 && (outermost < 0 || stride[axis] > stride[outermost])) outermost = axis;
   if (outermost >= 0 && stride[outermost] > 0) stride[outermost] += extent / (size[outermost] - 1);
 }
 
 void kd_stretch_storage(kd_draft *draft, int64_t extent) {
-  kd_operand operand = kd_below(draft->draw, KD_OPERANDS);
-  while (!kd_uses(draft->shape.op, operand)) operand = (operand + 1) % KD_OPERANDS;
+  kd_operand operand =
+      kd_below(draft->draw, kd_ops[draft->shape.op].family == KD_CONVOLUTION ? KD_OPERANDS : KD_W);
+  while (!kd_uses(draft->shape.op, operand) || kd_is_vector(operand))
+    operand = (operand + 1) % KD_OPERANDS;
   stretch(&draft->shape, operand, extent);
 }

@@ -2,10 +2,6 @@
  * that soon pairs each axis with each operator, and only the rest of each is drawn. */
 #include "gen/shapes.h"
 
-#define GRADIENTS                                                                                  \
-  (KD_OP_BIT(KD_MAXPOOL_GRAD) | KD_OP_BIT(KD_MAXPOOL_GRAD_ARGMAX) | KD_OP_BIT(KD_AVGPOOL_GRAD))
-#define FORWARD (KD_ALL_OPS & ~GRADIENTS)
-
 typedef struct {
   kd_features ops;
   kd_recipe recipe;
@@ -13,9 +9,9 @@ typedef struct {
 } stop;
 
 static const stop stops[] = {
-    {KD_ALL_OPS, KD_MANY_WINDOWS, 1},     {FORWARD, KD_PAST_24_BITS, 1},
+    {KD_ALL_OPS, KD_MANY_WINDOWS, 1},     {KD_SKIMMING_OPS, KD_PAST_24_BITS, 1},
     {KD_ALL_OPS, KD_PAST_16_BITS, 1},     {KD_ALL_OPS, KD_LARGE_ATTRIBUTE, 3},
-    {KD_ALL_OPS, KD_LARGE_WINDOW, 3},     {GRADIENTS, KD_PAST_24_BITS, 23},
+    {KD_ALL_OPS, KD_LARGE_WINDOW, 3},     {KD_ALL_OPS & ~KD_SKIMMING_OPS, KD_PAST_24_BITS, 23},
     {KD_ALL_OPS, KD_MILLION_WINDOWS, 31},
 };
 
@@ -42,7 +38,7 @@ bool kd_draw_large_shape(kd_draw *draw, kd_scope scope, int64_t turn, kd_shape *
   /* Only a 3-D call has a depth, and few are 3-D by chance. */
   if (focus == KD_OVER_OUTER && visit % 2 && !(scope.wanted & KD_ALL_RANKS))
     narrowed.wanted |= KD_RANK_BIT(3);
-  /* With gradients alone on offer, the recipes that are cheap for the others are not. */
+  /* With no skimming operator on offer, the recipes that are cheap for those are not. */
   const kd_recipe recipe = here->ops & scope.allowed ? here->recipe : KD_PAST_16_BITS;
   return kd_draw_shape(draw, narrowed, recipe, focus, shape) ||
          kd_draw_shape(draw, scope, recipe, focus, shape);

@@ -22,7 +22,7 @@ static void vary_attribute(kd_draft *draft) {
 }
 
 static void vary_size(kd_draft *draft) {
-  const int64_t axis = kd_below(draft->draw, KD_SPATIAL + draft->shape.window.rank);
+  const int64_t axis = kd_below(draft->draw, kd_axes_of(&draft->shape));
   draft->shape.size[axis] += draw_step(draft);
 }
 
@@ -35,7 +35,8 @@ static void swap(int64_t *a, int64_t *b) {
 /* These keep every product and sum, which is all that some keys hold. */
 static void swap_sizes(kd_draft *draft) {
   int64_t *size = draft->shape.size;
-  const int64_t axis = kd_below(draft->draw, KD_SPATIAL + kd_last_axis(draft));
+  if (kd_axes_of(&draft->shape) == 1) return;
+  const int64_t axis = kd_below(draft->draw, kd_axes_of(&draft->shape) - 1);
   swap(&size[axis], &size[axis + 1]);
 }
 
@@ -61,7 +62,10 @@ static void vary_mode(kd_draft *draft) {
 }
 
 static void vary_op(kd_draft *draft) {
-  draft->shape.op = kd_between(draft->draw, 1, KD_OPS - 1);
+  int weights[KD_OPS] = {0};
+  for (kd_op op = 1; op < KD_OPS; op++)
+    weights[op] = kd_ops[op].family == kd_ops[draft->shape.op].family;
+  draft->shape.op = kd_weighted(draft->draw, weights, KD_OPS);
   draft->shape.window.count_pad &= kd_ops[draft->shape.op].averages;
 }
 
@@ -90,8 +94,9 @@ static bool same_sizes(const kd_shape *a, const kd_shape *b, kd_operand operand)
 static bool settle(kd_draft *draft) {
   kd_shape *shape = &draft->shape;
   kd_error error;
+  shape->has_bias &= kd_reads(shape->op, KD_BIAS);
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
-    if (!kd_uses(shape->op, operand)) shape->storage[operand] = (kd_storage){0};
+    if (!kd_carries(shape, operand)) shape->storage[operand] = (kd_storage){0};
   kd_shape dense = *shape;
   dense.layout = KD_CHANNELS_FIRST;
   if (!kd_shape_check(&dense, &error)) return false;
@@ -101,20 +106,28 @@ static bool settle(kd_draft *draft) {
          !(kd_reads(shape->op, KD_ARGMAX) && kd_has_empty_window(shape));
 }
 
+typedef void change(kd_draft *draft);
+
+/* NULL for none. */
+static change *draw_change(kd_draw *draw, const kd_family_draws *family) {
+  change *const changes[] = {vary_attribute, vary_size,   swap_sizes, swap_attributes,
+                             vary_mode,      vary_op,     vary_dtype, vary_storage,
+                             NULL,           family->vary};
+  const int window = family->has_window, own = family->vary != NULL;
+  const int weights[] = {16 * window, 4, 2, 2 * window, 5 * window, 2, 3, 3, 3 + 3 * own, 14 * own};
+  return changes[kd_weighted(draw, weights, KD_COUNT(weights))];
+}
+
 void kd_vary_shape(kd_draw *draw, kd_features allowed, kd_shape *shape) {
-  static void (*const changes[])(kd_draft *) = {vary_attribute,  vary_size,   swap_sizes,
-                                                swap_attributes, vary_mode,   vary_op,
-                                                vary_dtype,      vary_storage};
-  static const int weights[] = {16, 4, 2, 2, 5, 2, 3, 3, /* no change */ 3};
-  const int change = kd_weighted(draw, weights, KD_COUNT(weights));
-  if (change == KD_COUNT(changes)) return;
+  change *const make = draw_change(draw, kd_draws_for(shape->op));
+  if (!make) return;
   /* A key that holds the output's size misses only the changes that keep it. */
   const bool keeps_output = kd_one_in(draw, 2);
   const kd_shape last = *shape;
   for (int try = 0; try < TRIES; try++) {
     kd_draft draft = {.draw = draw, .scope = {allowed, 0}, .shape = last};
     draft.square = !kd_opts_for(&draft, KD_HAS_RECTANGULAR, 2);
-    changes[change](&draft);
+    make(&draft);
     if (!settle(&draft)) continue;
     *shape = draft.shape;
     if (!keeps_output || same_sizes(shape, &last, KD_Y)) return;

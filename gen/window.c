@@ -97,7 +97,8 @@ void kd_draw_padding(kd_draft *draft) {
     kd_set_attribute(draft, KD_PAD_BEFORE, axis, before);
     kd_set_attribute(draft, KD_PAD_AFTER, axis, even ? before : draw_pad(draft, style, span));
   }
-  window->ceil_mode = kd_opts_for(draft, KD_HAS_CEIL, 3) && !kd_pads_same(window);
+  window->ceil_mode = kd_opts_for(draft, KD_HAS_CEIL, 3) && !kd_pads_same(window) &&
+                      kd_ops[draft->shape.op].family == KD_POOLING;
   if (kd_ops[draft->shape.op].averages && !kd_wants(draft, KD_HAS_EXCLUDE_PAD))
     window->count_pad =
         kd_opts_for(draft, KD_HAS_COUNT_PAD, 2) || !kd_allows(draft, KD_HAS_EXCLUDE_PAD);
@@ -115,4 +116,11 @@ void kd_fit_windows(kd_draft *draft, int axis, int64_t windows) {
 void kd_fit_few_windows(kd_draft *draft, int64_t most) {
   for (int axis = 0; axis <= kd_last_axis(draft); axis++)
     kd_fit_windows(draft, axis, kd_between(draft->draw, 1, most));
+}
+
+void kd_take_window(kd_draft *draft, int64_t windows[KD_MAX_SPATIAL]) {
+  kd_shape *shape = &draft->shape;
+  for (int axis = 0; axis < KD_MAX_SPATIAL; axis++)
+    windows[axis] = kd_max(1, kd_pooled_size(shape, axis));
+  shape->window = kd_shape_default(shape->op, shape->window.rank).window;
 }

@@ -1,4 +1,4 @@
-/* avgpool and avgpool_grad. */
+/* The mean of a window, sliding or adaptive, and its gradient. */
 #include <math.h>
 
 #include "ref/ref.h"
@@ -43,7 +43,7 @@ static void allow_mean(const kd_reference *reference, const kd_frame *frame, int
     kd_sum_add(&sum, kd_value(&reference->call->values[KD_X], frame->base + tap.cell), divisor);
 
   if (kd_is_float(dtype))
-    kd_allow_sum(allowed, &sum, true, dtype, &reference->rules);
+    kd_allow_sum(allowed, &sum, KD_DIVIDED, dtype, &reference->rules);
   else if (sum.rising + sum.falling < 0x1p21L)
     allow_rounded(allowed, (int64_t)(sum.rising - sum.falling), divisor,
                   reference->rules.of[KD_ROUND]);
@@ -77,6 +77,6 @@ void kd_allow_average_gradient(kd_reference *reference, int64_t element, kd_allo
       kd_sum_add(&sum, kd_value(&reference->call->values[KD_DY], cover.element),
                  divisor_of(&frame, choice));
     }
-    kd_allow_sum(allowed, &sum, true, grid->shape->dtype, &reference->rules);
+    kd_allow_sum(allowed, &sum, KD_DIVIDED, grid->shape->dtype, &reference->rules);
   }
 }

@@ -1,4 +1,5 @@
-/* maxpool and maxpool_argmax: which cell of a window may win, and so what its max and index are. */
+/* Max pooling of every family: which cell of a window may win, and so what its max and index are.
+ */
 #include <math.h>
 
 #include "ref/ref.h"

@@ -110,7 +110,7 @@ static void allow_gradient(kd_reference *reference, int64_t element, const int64
     kd_sum with = sum;
     for (int term = 0; term < optional; term++)
       if (subset >> term & 1) kd_sum_add(&with, listed[term], 1);
-    kd_allow_sum(allowed, &with, false, reference->call->shape.dtype, &reference->rules);
+    kd_allow_sum(allowed, &with, KD_AS_GIVEN, reference->call->shape.dtype, &reference->rules);
   }
 }
 
@@ -173,5 +173,5 @@ void kd_allow_indexed_gradient(kd_reference *reference, int64_t element, kd_allo
   for (kd_cover cover = kd_first_cover(grid, element); cover.valid; kd_next_cover(&cover))
     if ((int64_t)kd_bits(&inputs[KD_ARGMAX], cover.element) == element % grid->cells)
       kd_sum_add(&sum, kd_value(&inputs[KD_DY], cover.element), 1);
-  kd_allow_sum(allowed, &sum, false, reference->call->shape.dtype, &reference->rules);
+  kd_allow_sum(allowed, &sum, KD_AS_GIVEN, reference->call->shape.dtype, &reference->rules);
 }

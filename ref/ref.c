@@ -11,6 +11,18 @@ static answer *const answers[KD_OPS][KD_OPERANDS] = {
     [KD_MAXPOOL_GRAD_ARGMAX] = {[KD_DX] = kd_allow_indexed_gradient},
     [KD_AVGPOOL] = {[KD_Y] = kd_allow_average},
     [KD_AVGPOOL_GRAD] = {[KD_DX] = kd_allow_average_gradient},
+    [KD_CONV] = {[KD_Y] = kd_allow_convolution},
+    [KD_CONV_GRAD_INPUT] = {[KD_DX] = kd_allow_convolution},
+    [KD_CONV_GRAD_WEIGHT] = {[KD_DW] = kd_allow_convolution},
+    [KD_PAD] = {[KD_Y] = kd_allow_padded},
+    [KD_PAD_GRAD] = {[KD_DX] = kd_allow_padding_gradient},
+    [KD_ADAPTIVE_MAXPOOL] = {[KD_Y] = kd_allow_max},
+    [KD_ADAPTIVE_MAXPOOL_ARGMAX] = {[KD_Y] = kd_allow_max, [KD_ARGMAX] = kd_allow_argmax},
+    [KD_ADAPTIVE_MAXPOOL_GRAD] = {[KD_DX] = kd_allow_max_gradient},
+    [KD_ADAPTIVE_MAXPOOL_GRAD_ARGMAX] = {[KD_DX] = kd_allow_indexed_gradient},
+    [KD_ADAPTIVE_AVGPOOL] = {[KD_Y] = kd_allow_average},
+    [KD_ADAPTIVE_AVGPOOL_GRAD] = {[KD_DX] = kd_allow_average_gradient},
+    [KD_DEPTH_MAXPOOL] = {[KD_Y] = kd_allow_max},
 };
 
 kd_reference kd_reference_of(const kd_case *call, const kd_rules *rules) {

@@ -33,6 +33,9 @@ typedef struct {
   bool
       met_open_route; /* set once the rules have left a window's gradient more than one way to go */
   kd_memo *memo;
+  /* For conv_error: the largest magnitude in each input, NaN counting as Inf; 0 until it is known.
+   */
+  long double largest[KD_OPERANDS];
 } kd_reference;
 
 kd_reference kd_reference_of(const kd_case *call, const kd_rules *rules);
@@ -49,6 +52,17 @@ bool kd_index_agrees(kd_reference *reference, int64_t element, int64_t index, co
 bool kd_find_routing(kd_reference *reference, const kd_values *dx, int64_t plane, int64_t *budget,
                      int64_t *window);
 
+/* One term of a convolution or of one of its gradients: the product of these elements of two
+ * inputs. */
+typedef struct {
+  kd_operand operand[2];
+  int64_t element[2];
+} kd_product;
+
+/* Visits the terms of one output element, but for the bias and those over padding. */
+void kd_each_product(const kd_reference *reference, int64_t element,
+                     void (*visit)(void *context, const kd_product *product), void *context);
+
 /* What ref/'s files offer one another. */
 
 void kd_allow_max(kd_reference *reference, int64_t element, kd_allowed *allowed);
@@ -57,6 +71,10 @@ void kd_allow_max_gradient(kd_reference *reference, int64_t element, kd_allowed 
 void kd_allow_indexed_gradient(kd_reference *reference, int64_t element, kd_allowed *allowed);
 void kd_allow_average(kd_reference *reference, int64_t element, kd_allowed *allowed);
 void kd_allow_average_gradient(kd_reference *reference, int64_t element, kd_allowed *allowed);
+
+void kd_allow_convolution(kd_reference *reference, int64_t element, kd_allowed *allowed);
+void kd_allow_padded(kd_reference *reference, int64_t element, kd_allowed *allowed);
+void kd_allow_padding_gradient(kd_reference *reference, int64_t element, kd_allowed *allowed);
 
 void kd_hold_contest(const kd_reference *reference, int64_t element, kd_contest *contest);
 /* Whether a cell of the window may be its one winner, under these values of `ties`. */

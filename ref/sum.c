@@ -16,7 +16,7 @@ static void add(kd_sum *sum, long double value, int64_t divisor, bool optional) 
   if (special(value)) {
     *(optional ? &sum->possible : &sum->certain) |= special(value);
   } else if (value != 0) {
-    const long double term = value / (long double)divisor;
+    const long double term = divisor == 1 ? value : value / (long double)divisor;
     sum->terms++;
     sum->low += optional && term > 0 ? 0 : term;
     sum->high += optional && term < 0 ? 0 : term;
@@ -40,18 +40,21 @@ static double growth(double u, int64_t m) {
   return total;
 }
 
-void kd_allow_sum(kd_allowed *allowed, const kd_sum *sum, bool divides, kd_dtype dtype,
+void kd_allow_sum(kd_allowed *allowed, const kd_sum *sum, kd_terms terms, kd_dtype dtype,
                   const kd_rules *rules) {
-  if (!sum->terms && !sum->certain && !sum->possible) {
+  if (!sum->terms && !sum->certain && !sum->possible && sum->slack == 0) {
     kd_allow(allowed, 0);
     return;
   }
-  const bool widened = kd_dtypes[dtype].bytes == 2 && !rules->of[KD_ACCUMULATE];
-  const kd_dtype_info *accumulator = &kd_dtypes[widened ? KD_F32 : dtype];
+  const kd_dtype_info *accumulator = &kd_dtypes[kd_accumulator(dtype, rules)];
   /* It is a little more than 2^-digits, to cover the roundings of the reference itself. */
   const double u =
       1 / (double)((uint64_t)1 << accumulator->digits) * (1 + 0x1p-40) + 2 * (double)LDBL_EPSILON;
-  const long double relative = growth(u, divides ? sum->terms + 6 : sum->terms - 1);
+  /* Matrix units truncate where others round. */
+  const bool tf32 = terms == KD_MULTIPLIED && kd_uses_tf32(dtype, rules);
+  const bool truncates = tf32 || (terms == KD_MULTIPLIED && accumulator != &kd_dtypes[dtype]);
+  double relative = growth(truncates ? 2 * u : u, sum->terms + terms);
+  if (tf32) relative += (1 + relative) * growth(0x1p-10, 2);
   const long double least =
       rules->of[KD_SUBNORMALS] ? kd_dtypes[dtype].least_normal : accumulator->least_subnormal;
 
@@ -63,7 +66,8 @@ void kd_allow_sum(kd_allowed *allowed, const kd_sum *sum, bool divides, kd_dtype
 
   if (!sum->certain) {
     const long double error =
-        sum->terms ? relative * sum->magnitude + 2 * (long double)sum->terms * least : 0;
+        sum->slack +
+        (sum->terms ? relative * sum->magnitude + 2 * (long double)sum->terms * least : 0);
     kd_allow_range(allowed, kd_round(dtype, sum->low - error), kd_round(dtype, sum->high + error));
   }
   if (arising & PLUS_INFINITY && !(sum->certain & ~PLUS_INFINITY)) kd_allow(allowed, INFINITY);

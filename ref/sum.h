@@ -11,15 +11,27 @@ typedef struct {
   long double magnitude;       /* the total of their magnitudes */
   long double rising, falling; /* the magnitudes of the positive and negative ones, undivided */
   unsigned certain, possible;  /* which of NaN, Inf and -Inf are among the terms */
+  long double slack;           /* a further error that a concession allows */
 } kd_sum;
+
+/* How a sum's terms came about. The value is how many roundings it is granted, less its terms. */
+typedef enum { KD_AS_GIVEN = -1, KD_MULTIPLIED = 0, KD_DIVIDED = 6 } kd_terms;
 
 /* The term is value / divisor. */
 void kd_sum_add(kd_sum *sum, long double value, int64_t divisor);
 /* A term that may be in the sum or not. */
 void kd_sum_add_optional(kd_sum *sum, long double value);
 
-/* Adds the sum's possible results to `allowed`. A sum that `divides` is granted more roundings. */
-void kd_allow_sum(kd_allowed *allowed, const kd_sum *sum, bool divides, kd_dtype dtype,
+/* The type in which a kernel may keep a sum. */
+static inline kd_dtype kd_accumulator(kd_dtype dtype, const kd_rules *rules) {
+  return kd_dtypes[dtype].bytes == 2 && !rules->of[KD_ACCUMULATE] ? KD_F32 : dtype;
+}
+static inline bool kd_uses_tf32(kd_dtype dtype, const kd_rules *rules) {
+  return dtype == KD_F32 && rules->of[KD_MULTIPLY];
+}
+
+/* Adds the sum's possible results to `allowed`.  */
+void kd_allow_sum(kd_allowed *allowed, const kd_sum *sum, kd_terms terms, kd_dtype dtype,
                   const kd_rules *rules);
 
 #endif

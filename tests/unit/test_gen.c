@@ -99,11 +99,14 @@ static void cases_keep_to_what_is_allowed(void **state) {
   (void)state;
   const kd_features scopes[] = {offered("maxpool f32 nhwc 2d"),
                                 offered("avgpool_grad bf16 strided 3d count_pad padding ceil"),
-                                offered("u8 rectangular dilation") &
+                                offered("conv_grad_weight f16 2d groups padding"),
+                                offered("pad nd reflect wrap"),
+                                offered("adaptive_avgpool depth_maxpool nhwc"),
+                                offered("maxpool avgpool u8 rectangular dilation") &
                                     ~(HAS(BATCH) | HAS(CHANNEL_TAIL) | HAS(OBLONG))};
   for (int scope = 0; scope < KD_COUNT(scopes); scope++)
     for (uint64_t seed = 0; seed < 2000; seed++) {
-      const kd_features size = seed % 50 == 0 && scope < 2 ? HAS(LARGE) : 0;
+      const kd_features size = seed % 50 == 0 && scope < 5 ? HAS(LARGE) : 0;
       const kd_features features = features_of(seed, (kd_scope){scopes[scope], size});
       assert_true(features && kd_within(features, scopes[scope]) && kd_within(size, features));
     }
@@ -133,7 +136,7 @@ static void chance_reaches_every_feature_and_size_but_huge(void **state) {
   for (uint64_t seed = 0; seed < 50000; seed++) {
     kd_sequence sequence = generate(seed, KD_GEN_BYTES, anything);
     const kd_shape *shape = &sequence.calls[0].shape;
-    const int64_t c = shape->size[KD_C], width = shape->size[KD_SPATIAL + shape->window.rank - 1];
+    const int64_t c = shape->size[KD_C], width = shape->size[kd_axes_of(shape) - 1];
     channels[c <= EVERY_SIZE_TO ? c : 0] = widths[width <= EVERY_SIZE_TO ? width : 0] = true;
     seen |= kd_sequence_features(&sequence);
     kd_sequence_free(&sequence);

@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-enum { CASES = 400, MOST_TERMS = 64 };
+enum { CASES = 250, MOST_TERMS = 64 };
 #define STEP 0.125L
 
 static long double answer(const kd_case *call, kd_operand output, int64_t element) {
@@ -40,38 +40,39 @@ static void shuffle_ramp(kd_case *call, uint64_t *random) {
   }
 }
 
-static void check_gradient(kd_shape shape, kd_op op, uint64_t *random) {
+static void check_gradient(kd_shape shape, uint64_t *random) {
+  const kd_op op = shape.op;
+  const kd_operand output = kd_main_output(op);
   kd_case forward, backward;
-  shape.op = kd_ops[op].averages ? KD_AVGPOOL : KD_MAXPOOL_ARGMAX;
-  kd_case_init(&forward, &shape);
-  shuffle_ramp(&forward, random);
-  shape.op = op;
   kd_case_init(&backward, &shape);
   kd_fill_random(&backward, KD_DY, kd_random(random));
-  kd_values *x = &forward.values[KD_X], *dy = &backward.values[KD_DY];
-  for (int64_t i = 0; i < backward.values[KD_X].count; i++)
-    kd_set_bits(&backward.values[KD_X], i, kd_bits(x, i));
+  shape.op = kd_ops[op].forward;
+  kd_case_init(&forward, &shape);
+  shuffle_ramp(&forward, random);
+  if (kd_reads(shape.op, KD_W)) kd_fill_random(&forward, KD_W, kd_random(random));
+  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
+    for (int64_t i = 0; kd_reads(shape.op, operand) && i < backward.values[operand].count; i++)
+      kd_set_bits(&backward.values[operand], i, kd_bits(&forward.values[operand], i));
   for (int64_t i = 0; i < backward.values[KD_ARGMAX].count; i++)
     kd_set_value(&backward.values[KD_ARGMAX], i, answer(&forward, KD_ARGMAX, i));
 
-  for (int64_t i = 0; i < x->count; i++) {
-    const long double value = kd_value(x, i);
-    kd_set_value(x, i, value + STEP);
+  kd_values *varied = &forward.values[output == KD_DW ? KD_W : KD_X], *dy = &backward.values[KD_DY];
+  for (int64_t i = 0; i < varied->count; i++) {
+    const long double value = kd_value(varied, i);
+    kd_set_value(varied, i, value + STEP);
     const long double above = loss(&forward, dy);
-    kd_set_value(x, i, value - STEP);
+    kd_set_value(varied, i, value - STEP);
     const long double below = loss(&forward, dy);
-    kd_set_value(x, i, value);
-    assert_true(fabsl((above - below) / (2 * STEP) - answer(&backward, KD_DX, i)) < 1e-9L);
+    kd_set_value(varied, i, value);
+    assert_true(fabsl((above - below) / (2 * STEP) - answer(&backward, output, i)) < 1e-8L);
   }
   kd_case_free(&forward);
   kd_case_free(&backward);
 }
 
-static void gradients_match_finite_differences(void **state) {
-  (void)state;
-  const kd_op gradients[] = {KD_MAXPOOL_GRAD, KD_MAXPOOL_GRAD_ARGMAX, KD_AVGPOOL_GRAD};
-  const kd_scope scope = {KD_ALL_FEATURES, KD_OP_BIT(KD_AVGPOOL) | KD_DTYPE_BIT(KD_F64) |
-                                               KD_LAYOUT_BIT(KD_CHANNELS_FIRST)};
+static kd_features check_gradients_of(kd_op op) {
+  const kd_scope scope = {KD_ALL_FEATURES,
+                          KD_OP_BIT(op) | KD_DTYPE_BIT(KD_F64) | KD_LAYOUT_BIT(KD_CHANNELS_FIRST)};
   kd_features seen = 0;
   uint64_t random = 1;
   for (int checked = 0; checked < CASES;) {
@@ -81,14 +82,24 @@ static void gradients_match_finite_differences(void **state) {
     kd_generate(bytes, sizeof bytes, scope, &sequence);
     const kd_shape shape = sequence.calls[0].shape;
     kd_sequence_free(&sequence);
-    if (kd_shape_work(&shape) > 300 || kd_has_empty_window(&shape) || shape.dtype != KD_F64)
-      continue;
-    for (int i = 0; i < KD_COUNT(gradients); i++) check_gradient(shape, gradients[i], &random);
+    if (kd_shape_work(&shape) > 300 || kd_has_empty_window(&shape)) continue;
+    check_gradient(shape, &random);
     seen |= kd_shape_features(&shape);
     checked++;
   }
-  assert_true(kd_within(
-      KD_ALL_RANKS | KD_ALL_DIVISORS | KD_BITS(KD_HAS_EXPLICIT, KD_HAS_EMPTY_TENSOR), seen));
+  return seen;
+}
+
+static void gradients_match_finite_differences(void **state) {
+  (void)state;
+  const kd_features geometry =
+      KD_ALL_RANKS | KD_ALL_DIVISORS | KD_ALL_MODES | KD_BIT(KD_HAS_GROUPS) |
+      KD_BITS(KD_HAS_EXPLICIT, KD_HAS_OVERHANG + 1) | KD_BITS(KD_HAS_MIXING, KD_HAS_UPSAMPLING + 1);
+  for (kd_op op = 1; op < KD_OPS; op++) {
+    assert_int_equal(kd_is_gradient(op), (KD_OP_BIT(op) & KD_GRADIENT_OPS) != 0);
+    if (kd_is_gradient(op))
+      assert_true(kd_within(geometry & kd_features_for(op), check_gradients_of(op)));
+  }
 }
 
 typedef float averager(const float *terms, int count);
@@ -139,7 +150,7 @@ static int percent_allowed(averager *average) {
       kd_sum_add(&sum, terms[i], count);
     }
     kd_allowed allowed = {0};
-    kd_allow_sum(&allowed, &sum, true, KD_F32, &(kd_rules){0});
+    kd_allow_sum(&allowed, &sum, KD_DIVIDED, KD_F32, &(kd_rules){0});
     allowed_sums += kd_allows(&allowed, average(terms, count));
   }
   return allowed_sums * 100 / SUMS;

@@ -49,7 +49,7 @@ static tally walk(kd_suite_size size, const char *offers, int stop_after) {
   tally sums = {.allowed = KD_ALL_FEATURES, .stop_after = stop_after};
   kd_error error;
   if (offers) assert_true(kd_parse_offers(offers, &sums.allowed, &error));
-  kd_suite_walk(size, &(kd_suite_visitor){&sums, wants, visit});
+  kd_suite_walk(size, &(kd_suite_visitor){&sums, wants, visit, sums.allowed});
   return sums;
 }
 

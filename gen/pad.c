@@ -1,0 +1,79 @@
+/* Drawing a padded tensor's rank and borders. */
+#include "core/border.h"
+#include "gen/draft.h"
+
+/* Keeps the recipe's longest axis, and its last. */
+static void give_other_rank(kd_draft *draft) {
+  kd_shape *shape = &draft->shape;
+  const int had = shape->padded_axes,
+            axes = shape->padded_axes = KD_ONE_OF(draft->draw, 1, 1, 2, 2, 2, 6, 7, 8);
+  int64_t old[KD_AXES], longest = 1;
+  memcpy(old, shape->size, sizeof old);
+  for (int axis = 0; axis < KD_AXES; axis++) {
+    if (axis < had - 1) longest = old[axis] && longest ? kd_max(longest, old[axis]) : 0;
+    shape->size[axis] = axis < axes - 1 && kd_one_in(draft->draw, 2) ? 2 : 1;
+  }
+  shape->size[axes - 1] = old[had - 1];
+  if (axes > 1) shape->size[kd_below(draft->draw, axes - 1)] = longest;
+}
+
+static kd_border_mode draw_mode(kd_draft *draft) {
+  int weights[KD_MODES] = {
+      [KD_CONSTANT] = 3, [KD_REFLECT] = 3, [KD_SYMMETRIC] = 2, [KD_EDGE] = 2, [KD_WRAP] = 2};
+  for (kd_border_mode mode = 1; mode < KD_MODES; mode++)
+    if (!kd_allows(draft, KD_FIRST_MODE + mode - 1)) weights[mode] = 0;
+  return kd_max(KD_CONSTANT, kd_weighted(draft->draw, weights, KD_MODES));
+}
+
+/* Often the widest that takes one lap, which is where libraries stop. */
+static int64_t draw_width(kd_draft *draft, int64_t size, int64_t usual, bool laps) {
+  const kd_border_mode mode = draft->shape.border.mode;
+  const int64_t lap = kd_one_lap(mode, size), whole = kd_min(kd_min(lap, size), kd_max(usual, 12));
+  if (size == 0 && mode != KD_CONSTANT) return 0;
+  if (laps && size <= 12) return kd_between(draft->draw, 0, 2 * size + 2);
+  return kd_min(lap, KD_ONE_OF(draft->draw, 1, 1, 1, 2, 2, 3, 0, whole, usual));
+}
+
+static void adapt(kd_draft *draft) {
+  kd_shape *shape = &draft->shape;
+  kd_draw *draw = draft->draw;
+  kd_border *border = &shape->border;
+  /* A recipe's long window stands for a wide border. */
+  const int last = kd_last_axis(draft);
+  int64_t usual = kd_max(kd_span(&shape->window, last) - 1, shape->window.pad_before[last]);
+  if (draft->recipe == KD_CHANNEL_EDGE && kd_one_in(draw, 4)) usual = kd_near_edge(draw, 36);
+  shape->padded_axes = kd_axes_of(shape);
+  shape->window = kd_shape_default(shape->op, 0).window;
+  if (draft->other_rank) give_other_rank(draft);
+  border->mode = draw_mode(draft);
+
+  const int axes = shape->padded_axes;
+  const bool outer = axes <= KD_SPATIAL || kd_opts_for(draft, KD_HAS_OUTER_PADS, 3);
+  const bool lopsided = kd_allows(draft, KD_HAS_LOPSIDED) && !kd_one_in(draw, 4);
+  const bool laps = kd_opts_for(draft, KD_HAS_LAPS, 8), sparing = outer || kd_one_in(draw, 3);
+  const int64_t main = kd_between(draw, outer ? 0 : KD_SPATIAL, axes - 1);
+  for (int axis = outer ? 0 : KD_SPATIAL; axis < axes; axis++) {
+    /* Each padded axis multiplies the cost, and kernels merge those that are not. */
+    if (axis != main &&
+        (kd_is_large(draft) ? shape->size[axis] < 16 : sparing && kd_below(draw, axes) > 1))
+      continue;
+    const int64_t width = axis == main ? usual : 1;
+    border->before[axis] = draw_width(draft, shape->size[axis], width, laps);
+    border->after[axis] =
+        lopsided ? draw_width(draft, shape->size[axis], width, laps) : border->before[axis];
+  }
+}
+
+static void vary(kd_draft *draft) {
+  kd_border *border = &draft->shape.border;
+  const int64_t axis = kd_below(draft->draw, draft->shape.padded_axes);
+  const int64_t step = KD_ONE_OF(draft->draw, 1, -1), way = kd_below(draft->draw, 3);
+  if (way == 0) {
+    border->mode = draw_mode(draft);
+    return;
+  }
+  border->before[axis] += step;
+  border->after[axis] += way == 1 ? -step : step;
+}
+
+const kd_family_draws kd_pad_draws = {adapt, vary, .has_window = false, .more_work = 0};
