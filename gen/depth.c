@@ -14,7 +14,7 @@ static void adapt(kd_draft *draft) {
   *c = (kd_allows(draft, KD_HAS_WINDOWS) ? *c : 1) * shape->depth;
   int64_t windows[KD_MAX_SPATIAL];
   kd_take_window(draft, windows);
-  if (draft->recipe != KD_SIZE_EDGE && draft->recipe != KD_PAST_16_BITS)
+  if (draft->recipe != KD_SIZE_EDGE && !kd_is_large(draft))
     memcpy(shape->size + KD_SPATIAL, windows, sizeof windows);
 }
 

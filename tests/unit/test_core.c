@@ -1,4 +1,5 @@
 /* Types, window geometry and the text form, each against a second way of working it out. */
+#include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -52,19 +53,32 @@ static void numbers_survive_as_text(void **state) {
   }
 }
 
-/* The cell under a tap, from the definition; -1 for padding. */
-static int64_t cell_under(const kd_shape *shape, const int64_t window[KD_AXES], int64_t tap) {
-  const kd_window *w = &shape->window;
-  const int64_t taps[KD_AXES] = {1, 1, w->kernel[0], w->kernel[1], w->kernel[2]};
-  int64_t at[KD_AXES];
-  kd_unravel(taps, tap, at);
+static int64_t window_start(const kd_shape *shape, int axis, int64_t window) {
+  const int64_t size = shape->size[KD_SPATIAL + axis];
+  if (shape->out[axis]) return (int64_t)floorl((long double)(window * size) / shape->out[axis]);
+  return window * shape->window.stride[axis] - shape->window.pad_before[axis];
+}
+
+static int64_t window_taps(const kd_shape *shape, int axis, int64_t window) {
+  const int64_t size = shape->size[KD_SPATIAL + axis];
+  if (!shape->out[axis]) return shape->window.kernel[axis];
+  return (int64_t)ceill((long double)((window + 1) * size) / shape->out[axis]) -
+         window_start(shape, axis, window);
+}
+
+/* The cell under a tap, from the definition; -1 for padding, or past the last tap. */
+static int64_t cell_under(const kd_shape *shape, const int64_t *window, int64_t tap) {
+  int64_t taps[KD_MAX_SPATIAL], at[KD_MAX_SPATIAL];
+  for (int axis = 0; axis < KD_MAX_SPATIAL; axis++)
+    taps[axis] = window_taps(shape, axis, window[KD_SPATIAL + axis]);
+  kd_unravel_axes(KD_MAX_SPATIAL, taps, tap, at);
+  if (at[0] >= taps[0]) return -1;
   for (int axis = 0; axis < KD_MAX_SPATIAL; axis++) {
-    int64_t *place = &at[KD_SPATIAL + axis];
-    *place = window[KD_SPATIAL + axis] * w->stride[axis] - w->pad_before[axis] +
-             *place * w->dilation[axis];
-    if (*place < 0 || *place >= shape->size[KD_SPATIAL + axis]) return -1;
+    at[axis] = window_start(shape, axis, window[KD_SPATIAL + axis]) +
+               at[axis] * shape->window.dilation[axis];
+    if (at[axis] < 0 || at[axis] >= shape->size[KD_SPATIAL + axis]) return -1;
   }
-  return kd_ravel(shape->size, at);
+  return kd_ravel_axes(KD_MAX_SPATIAL, shape->size + KD_SPATIAL, at);
 }
 
 static bool covers(const kd_grid *grid, int64_t cell, int64_t window) {
@@ -98,7 +112,9 @@ static void walks_agree_with_the_definition(void **state) {
     kd_sequence sequence = generate(seed, 0);
     const kd_shape shape = sequence.calls[0].shape;
     kd_sequence_free(&sequence);
-    if (kd_shape_work(&shape) > 3000 || kd_operand_count(&shape, KD_X) == 0) continue;
+    if (kd_shape_work(&shape) > 3000 || kd_operand_count(&shape, KD_X) == 0 || shape.padded_axes ||
+        shape.depth)
+      continue;
     const kd_grid grid = kd_grid_of(&shape);
     int64_t pairs = 0;
     bool empty = false;

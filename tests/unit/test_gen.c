@@ -108,7 +108,9 @@ static void cases_keep_to_what_is_allowed(void **state) {
     for (uint64_t seed = 0; seed < 2000; seed++) {
       const kd_features size = seed % 50 == 0 && scope < 5 ? HAS(LARGE) : 0;
       const kd_features features = features_of(seed, (kd_scope){scopes[scope], size});
-      assert_true(features && kd_within(features, scopes[scope]) && kd_within(size, features));
+      if (!features || !kd_within(features, scopes[scope]) || !kd_within(size, features))
+        fail_msg("scope %d, seed %d: %s", scope, (int)seed,
+                 KD_PRINTED(kd_print_features, features));
     }
 }
 
