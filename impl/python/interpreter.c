@@ -147,9 +147,12 @@ bool kd_child_start(kd_child *child, const kd_server *server) {
   if (memory < 0 || ftruncate(memory, KD_SHARED_SIZE) || pipe2(requests, O_CLOEXEC) ||
       pipe2(replies, O_CLOEXEC) || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, life))
     return false;
-  void *shared = mmap(NULL, KD_SHARED_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
+  kd_shared *shared = mmap(NULL, KD_SHARED_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
   const int files[] = {life[1], memory, requests[0], replies[1], STDOUT_FILENO, STDERR_FILENO};
-  if (shared == MAP_FAILED || !send_files(server->socket, files)) return false;
+  if (shared == MAP_FAILED) return false;
+  shared->protocol = KD_PROTOCOL;
+  shared->answer = KD_ANSWER_OFFSET;
+  if (!send_files(server->socket, files)) return false;
 
   /* requests[0] stays open, so that asking a dead child raises no SIGPIPE. */
   close(life[1]);

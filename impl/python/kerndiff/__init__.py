@@ -1,6 +1,6 @@
-"""Checks pooling functions written in Python. docs/python.md is the manual."""
+"""Checks pooling, convolution and padding functions in Python. docs/python.md is the manual."""
 
-from kerndiff.call import Window
+from kerndiff.call import Border, Sizes, Window
 from kerndiff.checking import CannotCheck, Findings, Summary, check
 
-__all__ = ["CannotCheck", "Findings", "Summary", "Window", "check"]
+__all__ = ["Border", "CannotCheck", "Findings", "Sizes", "Summary", "Window", "check"]

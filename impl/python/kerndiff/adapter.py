@@ -8,9 +8,9 @@ cannot differ from what was checked.
 import functools
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from types import CodeType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,7 @@ from kerndiff.options import Unavailable
 
 Array = NDArray[Any]
 Scope = dict[str, Any]
+T = TypeVar("T")
 
 KEPT_SETUPS = 64
 
@@ -43,6 +44,15 @@ class WrongResult(Exception):
 
 class BrokenProcess(BaseException):
     """No later call in this process could work, as after a fault on a GPU."""
+
+
+def channels_last(axes: Sequence[T]) -> tuple[T, ...]:
+    """Something for each axis of a tensor, with that for axis 1 moved to the end."""
+    return (axes[0], *axes[2:], *axes[1:2])
+
+
+def _from_channels_last(array: Array) -> Array:
+    return array.transpose(0, -1, *range(1, array.ndim - 1)) if array.ndim > 2 else array
 
 
 @functools.cache
@@ -95,16 +105,31 @@ class Adapter(ABC):
     def moves_channels(self, call: Call) -> bool:
         return self.channels_last_axes and call.layout == "channels_last"
 
+    def in_library_order(self, axes: Sequence[T], call: Call) -> tuple[T, ...]:
+        return channels_last(axes) if self.moves_channels(call) else tuple(axes)
+
+    def blank_shapes(self, call: Call) -> dict[str, list[int]]:
+        """As arguments: `x_shape` and the like, for the inputs that a gradient is not given."""
+        return {
+            f"{name}_shape": list(self.in_library_order(call.shape_of(name), call))
+            for name in call.blanks
+        }
+
+    def pad_pairs(self, call: Call) -> list[list[int]]:
+        """The cells to add before and after each axis of the library's x."""
+        before, after, _ = call.border
+        if call.op.family != "pad":
+            before, after = (0, 0, *call.window.pad_before), (0, 0, *call.window.pad_after)
+        return [*self.in_library_order([[*pads] for pads in zip(before, after, strict=True)], call)]
+
     def to_library(self, array: Array, call: Call) -> Any:
-        return array.transpose(0, *range(2, array.ndim), 1) if self.moves_channels(call) else array
+        """Never the array itself, which may serve the next call too."""
+        moves = self.moves_channels(call)
+        return array.transpose(channels_last(range(array.ndim))) if moves else array.view()
 
     def to_numpy(self, result: Any, call: Call) -> Array:
         array = np.asarray(result)
-        return (
-            array.transpose(0, -1, *range(1, array.ndim - 1))
-            if self.moves_channels(call)
-            else array
-        )
+        return _from_channels_last(array) if self.moves_channels(call) else array
 
     def _run_setup(self, call: Call) -> Scope:
         program = self.program(call)
@@ -130,7 +155,8 @@ class Adapter(ABC):
         """The operator's outputs, with axes in the order N, C, spatial, as in `arrays`."""
         tensors, outputs = {}, {}
         for name in call.op.inputs:  # a comprehension costs twice as much before Python 3.12
-            tensors[name] = self.to_library(arrays[name], call)
+            if name in arrays:
+                tensors[name] = self.to_library(arrays[name], call)
         variables = self.execute(call, tensors)
         for name in call.op.outputs:
             outputs[name] = self.to_numpy(variables[name], call)
@@ -177,17 +203,21 @@ class Adapter(ABC):
         """For scripts: what `to_library` does to an array whose axes are already in order."""
         return array
 
-    def zeros(self, call: Call) -> Array:
-        """An x for the call, in its layout."""
+    def blank_inputs(self, call: Call) -> dict[str, Array]:
+        """Inputs of zeros for a forward call, in its layout."""
         dtype = self.numpy_type(call.dtype)
+        shapes = {name: call.shape_of(name) for name in call.inputs}
         if call.layout != "channels_last":
-            return np.zeros(call.shape, dtype)
-        n, c, *size = call.shape
-        return np.zeros((n, *size, c), dtype).transpose(0, -1, *range(1, call.rank + 1))
+            return {name: np.zeros(shape, dtype) for name, shape in shapes.items()}
+        return {
+            name: _from_channels_last(np.zeros(channels_last(shape), dtype))
+            for name, shape in shapes.items()
+        }
 
-    def pooled_shape(self, call: Call) -> tuple[int, ...]:
-        """The shape that the library gives y. Few can tell without pooling something."""
-        return self.run(call.forward(), {"x": self.zeros(call)})["y"].shape
+    def output_shape(self, call: Call) -> tuple[int, ...]:
+        """The shape that the library gives y. Few can tell without computing one."""
+        forward = call.forward()
+        return self.run(forward, self.blank_inputs(forward))["y"].shape
 
     def judge_error(self, error: BaseException, call: Call) -> Status:
         if isinstance(error, NotImplementedError):

@@ -76,7 +76,7 @@ def check(
     """Fuzzes a function, and raises Findings, an AssertionError, if it breaks a rule.
 
     `like` is the PyTorch function whose signature it has, or that function's name. Without it,
-    `function` takes arrays and a Window and computes `op`, or is an object with several such.
+    `function` takes arrays and computes `op`, or is an object with several such.
 
     `fork=False` runs the calls on threads of this process, where a crash ends the process. That is
     the default only once CUDA, TensorFlow or JAX has started here. The other arguments are the
@@ -142,8 +142,10 @@ def _run(command: list[str], adapter: "Adapter", fork: bool, output: Path) -> tu
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", ".*fork")
                 (serve_by_forking if fork else serve_by_threads)(ours, lambda: adapter)
-        except BaseException:
+        except BaseException as error:
             process.kill()
+            if isinstance(error, Unavailable):
+                raise CannotCheck(str(error)) from None
             raise
         finally:
             process.wait()

@@ -10,9 +10,24 @@ import traceback
 from pathlib import Path
 from typing import NamedTuple
 
-THREAD_OFFSET = 1688  # of kd_shared.thread
-TEXT_OFFSET = 1696  # of kd_shared.text
+from kerndiff.options import Unavailable
+
+# From shared.h.
+PROTOCOL = 2
+HEADER = struct.Struct("4q")
+THREAD_OFFSET = 40
+CALL_OFFSET = 48
+TEXT_OFFSET = CALL_OFFSET + 4096
 TEXT_SIZE = 16384
+
+
+class Header(NamedTuple):
+    """The first members of kd_shared."""
+
+    protocol: int
+    answer: int
+    threads: int
+    runs: int
 
 
 class Description(NamedTuple):
@@ -37,12 +52,21 @@ class Link:
         self.memory = mmap.mmap(memory, 0)
         self._open = [self.requests, self.replies, self.output, self.errors]
         os.close(memory)
+        if self.header().protocol != PROTOCOL:
+            raise Unavailable("the kerndiff command and this package are of different releases")
 
     @classmethod
     def accept(cls, server: socket.socket) -> "Link | None":
         """The next worker's link, or None when the checker is gone."""
         plugin, files, _, _ = socket.recv_fds(server, 8192, 6)
         return cls(plugin, files) if plugin else None
+
+    def header(self) -> Header:
+        return Header(*HEADER.unpack_from(self.memory))
+
+    def write_answer(self, data: bytes) -> None:
+        offset = self.header().answer
+        self.memory[offset : offset + len(data)] = data
 
     def write_text(self, text: str) -> None:
         data = text.encode(errors="replace")[: TEXT_SIZE - 1] + b"\0"

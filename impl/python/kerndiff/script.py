@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kerndiff.adapter import Adapter, Array
+from kerndiff.adapter import Adapter, Array, channels_last
 from kerndiff.call import Axes, Call
 
 LONG_RUN = 6
@@ -104,8 +104,8 @@ class Script:
         self, adapter: Adapter, call: Call, inputs: Mapping[str, Array], finding: Finding
     ) -> None:
         if finding.kind == "shape":  # a gradient's size is that of its forward pass
-            inputs = {"x": inputs["x"] if "x" in inputs else adapter.zeros(call)}
             call = call.forward()
+            inputs = {name: inputs.get(name, x) for name, x in adapter.blank_inputs(call).items()}
         self.adapter, self.call, self.arrays, self.finding = adapter, call, inputs, finding
         program = adapter.program(call)
         arguments = {name: repr(value) for name, value in program.arguments.items()}
@@ -113,7 +113,7 @@ class Script:
         self.program = string.Template(lines).substitute(arguments)
 
     def in_library_order(self, axes: Axes) -> Axes:
-        return (axes[0], *axes[2:], axes[1]) if self.adapter.moves_channels(self.call) else axes
+        return self.adapter.in_library_order(axes, self.call)
 
     def tensor(self, name: str, wrap: str) -> str:
         """An input with the strides that it had."""
@@ -126,11 +126,11 @@ class Script:
         )
         vector = self.adapter.vector_source(_list_source(_numbers(cells, dtype)), dtype)
         vector = wrap.format(vector) if array.size else vector
-        if self.call.layout == "channels_first":
+        if self.call.layout == "channels_first" or strides == (1,):
             tensor = f"{vector}.reshape{shape}"
         elif self.call.layout == "channels_last":
-            tensor = f"{vector}.reshape{(shape[0], *shape[2:], shape[1])}"
-            if not self.adapter.moves_channels(self.call):
+            tensor = f"{vector}.reshape{channels_last(shape)}"
+            if len(shape) > 2 and not self.adapter.moves_channels(self.call):
                 tensor = f"{arrays}.moveaxis({tensor}, -1, 1)"
         elif arrays == "np":
             tensor = f"np.lib.stride_tricks.as_strided({vector}, {shape}, {array.strides})"
@@ -153,7 +153,7 @@ class Script:
 
     def check_element(self) -> str:
         finding, name = self.finding, self.finding.operand
-        shape = self.call.shape if name == "dx" else self.call.pooled_shape
+        shape = self.call.shape_of(name)
         lines = [self.inputs(), self.attempt(), ""]
         if finding.expected:
             words = np.array(finding.expected).reshape(shape)
@@ -180,7 +180,7 @@ class Script:
         return f"sys.exit(1 if {self.listed((name,))} == {wrong!r} else 0)"
 
     def check_shape(self) -> str:
-        shape = self.in_library_order(self.call.pooled_shape)
+        shape = self.in_library_order(self.call.output_shape)
         return (
             f"{self.inputs()}\n{self.attempt()}\n\n"
             f'print("shape: got", tuple(y.shape), "expected", {shape})\n'
@@ -190,7 +190,7 @@ class Script:
     def check_completion(self) -> str:
         """An exception or a signal ends the script by itself."""
         name = self.call.op.outputs[0]
-        shape = self.in_library_order(self.call.shape if name == "dx" else self.call.pooled_shape)
+        shape = self.in_library_order(self.call.shape_of(name))
         expected = f"{name} of shape {shape}" + (" or an exception" * self.call.may_be_refused)
         lines = [f'print("expected {expected if self.call.is_valid else "an exception"}")']
         lines += ["sys.stdout.flush()", "faulthandler.enable()"]
@@ -206,7 +206,7 @@ class Script:
         if not self.call.is_valid:
             return "\n".join([*lines, "sys.exit(1)"])
         if self.finding.kind == "failed":
-            kind = f"{self.call.op.inputs[-1]}.dtype"
+            kind = f"{self.call.inputs[-1]}.dtype"
             lines.append(f'print("of type", {name}.dtype, "expected", {kind})')
             lines.append(
                 f"sys.exit(0 if (tuple({name}.shape), {name}.dtype) == ({shape}, {kind}) else 1)"
@@ -218,7 +218,7 @@ class Script:
         return f"str([{', '.join(f'{self.values(name)}.tolist()' for name in names)}])"
 
     def check_inputs(self) -> str:
-        state = self.listed(self.call.op.inputs)
+        state = self.listed(self.call.inputs)
         return (
             f"{self.inputs()}\nbefore = {state}\n{self.attempt()}\nafter = {state}\n\n"
             'print("inputs: got", after, "expected", before)\n'

@@ -1,4 +1,4 @@
-"""JAX: lax.reduce_window under jit, with gradients through vjp.
+"""JAX: reduce_window, conv_general_dilated and jnp.pad under jit, with gradients through vjp.
 
 JAX has no average of its own. The one here is the usual one, which Flax and Haiku also write: the
 window's sum, divided by the kernel's size or by the same sum over ones. The divisor is a float64,
@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from kerndiff.adapter import Adapter, Program
-from kerndiff.call import Call
+from kerndiff.call import Call, operators_of
 from kerndiff.options import Options
 
 PREAMBLE = """\
@@ -24,14 +24,19 @@ jax.config.update("jax_enable_x64", True)
 PROFILE = "nan=propagate ties=first accumulate=storage subnormals=flush"
 PADDINGS = {"valid": "VALID", "same_upper": "SAME", "same_lower": "SAME_LOWER"}
 REDUCE = "lax.reduce_window({}, {}, lax.{}, $kernel, $stride, $padding, window_dilation=$dilation)"
+CONVOLVE = """lax.conv_general_dilated(
+        x, w, $stride, $padding, None, $dilation, $axes, feature_group_count=$groups
+    )"""
+
+Arguments = dict[str, object]
 
 
 class Jax(Adapter):
     name = "jax"
     profile = PROFILE
     offers = (
-        "maxpool maxpool_grad avgpool avgpool_grad nchw nhwc "
-        "padding any_padding rectangular dilation empty"
+        f"maxpool maxpool_grad avgpool avgpool_grad {operators_of('conv', 'pad', 'depth')} "
+        "nchw nhwc padding any_padding rectangular dilation empty groups bias"
     )
     channels_last_axes = True
     refusals = (TypeError, ValueError)
@@ -45,33 +50,58 @@ class Jax(Adapter):
         self.jax.devices()  # starts the runtime, outside any call's time limit
 
     def program(self, call: Call) -> Program:
-        window, op = call.window, call.op
-        if "argmax" in op.name or call.layout == "strided" or window.ceil_mode:
+        op = call.op
+        if "argmax" in op.name or call.layout == "strided" or call.window.ceil_mode:
             raise NotImplementedError("JAX has no indices, strides or ceil mode")
-        if op.reduction == "avg" and "int" in call.dtype:
-            raise NotImplementedError("JAX has no average of integers")
-
-        def all_axes(outer: object, spatial: tuple[object, ...]) -> tuple[object, ...]:
-            last = call.layout == "channels_last"
-            return (outer, *spatial, outer) if last else (outer, outer, *spatial)
-
-        n, c = call.shape[:2]
-        pads = tuple(zip(window.pad_before, window.pad_after, strict=True))
-        arguments = {
-            "kernel": all_axes(1, window.kernel),
-            "stride": all_axes(1, window.stride),
-            "dilation": all_axes(1, window.dilation),
-            "padding": PADDINGS.get(window.padding) or all_axes((0, 0), pads),
-            "taps": float(math.prod(window.kernel)),
-            "shape": (n, *window.size, c) if call.layout == "channels_last" else call.shape,
-        }
-        inputs = ", ".join(op.inputs)
-        setup = f"def pool(x):\n    return {_pool(call)}\n"
+        if op.family == "adaptive":
+            raise NotImplementedError("JAX has no adaptive pooling")
+        write = {"conv": self._convolve, "pad": self._pad}.get(op.family, self._pool)
+        forward, arguments = write(call)
+        name, inputs = op.forward, ", ".join(call.inputs)
+        setup = f"def {name}({', '.join(call.forward().inputs)}):\n    return {forward}\n"
         if op.is_gradient:
-            x = "x" if "x" in op.inputs else "jnp.zeros($shape, dy.dtype)"
-            setup += f"\ndef gradient({inputs}):\n    return jax.vjp(pool, {x})[1](dy)[0]\n"
-        setup += f"\ncompiled = jax.jit({'gradient' if op.is_gradient else 'pool'})"
-        return Program(f"{op.outputs[0]} = compiled({inputs})", arguments, setup)
+            forward_inputs = call.forward().inputs
+            setup += f"\ndef gradient({inputs}):\n"
+            for blank in call.blanks:
+                setup += f"    {blank} = jnp.zeros(${blank}_shape, dy.dtype)\n"
+            pull_back = f"jax.vjp({name}, {', '.join(forward_inputs)})[1]"
+            setup += f"    return {pull_back}(dy)[{forward_inputs.index(op.variable)}]\n"
+        setup += f"\ncompiled = jax.jit({'gradient' if op.is_gradient else name})"
+        body = f"{op.outputs[0]} = compiled({inputs})"
+        return Program(body, {**arguments, **self.blank_shapes(call)}, setup)
+
+    def _pool(self, call: Call) -> tuple[str, Arguments]:
+        window = call.window
+        if call.op.reduction == "avg" and "int" in call.dtype:
+            raise NotImplementedError("JAX has no average of integers")
+        depth, depth_stride = (call.depth, call.depth_stride) if call.depth else (1, 1)
+        return _reduction(call), {
+            "kernel": self.in_library_order((1, depth, *window.kernel), call),
+            "stride": self.in_library_order((1, depth_stride, *window.stride), call),
+            "dilation": self.in_library_order((1, 1, *window.dilation), call),
+            "padding": PADDINGS.get(window.padding) or [*map(tuple, self.pad_pairs(call))],
+            "taps": float(math.prod(window.kernel)),
+        }
+
+    def _convolve(self, call: Call) -> tuple[str, Arguments]:
+        window, spatial = call.window, "DHW"[-call.rank :]
+        if window.kernel != call.weight_shape[2:]:
+            raise NotImplementedError("the kernel's size is that of the weights")
+        pads = [*zip(window.pad_before, window.pad_after, strict=True)]
+        tensors = (outer + spatial for outer in ("NC", "OI", "NC"))
+        return CONVOLVE + " + bias.reshape($bias_shape)" * call.has_bias, {
+            "stride": window.stride,
+            "padding": PADDINGS.get(window.padding, pads),
+            "dilation": window.dilation,
+            "axes": tuple("".join(self.in_library_order(axes, call)) for axes in tensors),
+            "groups": call.groups,
+            "bias_shape": self.in_library_order((1, call.weight_shape[0], *[1] * call.rank), call),
+        }
+
+    def _pad(self, call: Call) -> tuple[str, Arguments]:
+        value = ", constant_values=value[0]" * (call.border.mode == "constant")
+        arguments: Arguments = {"pads": self.pad_pairs(call), "mode": call.border.mode}
+        return f"jnp.pad(x, $pads, $mode{value})", arguments
 
     def to_device(self, tensors: Mapping[str, Any]) -> Mapping[str, Any]:
         return {name: self.jax.device_put(array) for name, array in tensors.items()}
@@ -80,7 +110,7 @@ class Jax(Adapter):
         self.jax.block_until_ready(dict(tensors))
 
 
-def _pool(call: Call) -> str:
+def _reduction(call: Call) -> str:
     if call.op.reduction == "max":
         lowest = "x.dtype.type(jnp.iinfo(x.dtype).min)" if "int" in call.dtype else "-jnp.inf"
         return REDUCE.format("x", lowest, "max")

@@ -6,108 +6,148 @@ from collections.abc import Mapping
 from typing import Any
 
 from kerndiff.adapter import Adapter, Program, Scope
+from kerndiff.adapters.functional import (
+    FUNCTIONS,
+    Arguments,
+    differentiate,
+    expression,
+    with_tensors,
+)
 from kerndiff.adapters.signature import bind
-from kerndiff.adapters.torch import KEYWORDS, PARAMETERS, PROFILE, TorchTensors, arguments_of
+from kerndiff.adapters.torch import PROFILE, TorchTensors
 from kerndiff.adapters.user import UserCode
-from kerndiff.call import Call
+from kerndiff.call import OPERATORS, Call, Operator
 from kerndiff.options import BadOptions
 
 MODEL = re.compile(
     r"(?:torch\.nn\.functional\.|torch\.nn\.|torch\.(?:_C\._nn\.)?|F\.|nn\.)?"
-    r"(max|avg)_?pool([123])d",
+    r"(?:(adaptive)?_?(max|avg)_?pool([123])d|conv([123])d|pad)",
     re.IGNORECASE,
 )
 NO_BACKWARD = re.compile(r"derivative for .* is not implemented|no autograd formula")
-# What PyTorch assumes of an argument that is left out. The stride is then the kernel's size.
-DEFAULTS = {
-    "padding": 0,
-    "dilation": 1,
-    "ceil_mode": False,
-    "return_indices": False,
-    "count_include_pad": True,
+# The word of `offers` that each parameter brings.
+FEATURES = {
+    "padding": "padding",
+    "dilation": "dilation",
+    "ceil_mode": "ceil",
+    "groups": "groups",
+    "bias": "bias",
+    "mode": "reflect edge wrap",
+    "pad": "constant",
 }
-FEATURES = {"padding": "padding", "dilation": "dilation", "ceil_mode": "ceil"}
 
 
-def parse_model(like: str) -> tuple[str, int]:
-    """The reduction and the number of axes of a PyTorch function or module, by its name."""
+def parse_model(like: str) -> tuple[Operator, int]:
+    """The forward operator and the number of spatial axes of a PyTorch function or module."""
     match = MODEL.fullmatch(like.strip())
     if not match:
         raise BadOptions(
-            f"cannot check a function like '{like}'; the choices are "
-            "torch.nn.functional.max_pool1d, 2d and 3d, and avg_pool1d, 2d and 3d"
+            f"cannot check a function like '{like}'; the choices are torch.nn.functional.pad and, "
+            "in 1d, 2d and 3d, max_pool, avg_pool, adaptive_max_pool, adaptive_avg_pool and conv"
         )
-    return match[1].lower(), int(match[2])
+    adaptive, reduction, pool_rank, conv_rank = match.groups()
+    if reduction:
+        return OPERATORS[f"{'adaptive_' if adaptive else ''}{reduction.lower()}pool"], int(
+            pool_rank
+        )
+    return (OPERATORS["conv"], int(conv_rank)) if conv_rank else (OPERATORS["pad"], 0)
 
 
 class Like(TorchTensors):
     def __init__(self, code: UserCode, like: str, device: str) -> None:
-        self.reduction, self.rank = parse_model(like)
+        self.op, self.rank = parse_model(like)
         super().__init__(device)
-        chosen = code.only_function()
-        function = getattr(code.holder, chosen)
-        names = list(PARAMETERS[self.reduction])
-        if self.reduction == "max" and inspect.isclass(function):
-            names[-2:] = reversed(names[-2:])  # as torch.nn.MaxPool2d has them
-        self.forms, arguments, self.stride_is_optional = bind(function, code.name, names)
-        self.pool = f"mine.{chosen}(x, {arguments})"
-        if inspect.isclass(function):
-            self.pool = f"mine.{chosen}({arguments})(x)"
+        self.model = FUNCTIONS[self.op.name]
+        self.name = code.name
+        self._bind(code)
         self.scope["mine"] = code.holder
         self.script_import = code.script_import
-        self.name = code.name
         self.version = code.text("VERSION") or self.version
         self.profile = f"{PROFILE} {code.text('PROFILE')}"
         self.offers = self._offers()
 
+    def _bind(self, code: UserCode) -> None:
+        chosen = code.only_function()
+        function = getattr(code.holder, chosen)
+        names, is_class = list(self.model.parameters), inspect.isclass(function)
+        if is_class and not self.op.reduction:
+            raise BadOptions(f"{self.name} is a class; name a function like F.{self.op.name}'s")
+        if is_class and self.op.name == "maxpool":
+            names[-2:] = reversed(names[-2:])  # as torch.nn.MaxPool2d has them
+        self.binding = bind(function, self.name, names)
+        if names[0] not in {*self.binding.forms, *self.model.defaults}:
+            raise BadOptions(
+                f"{self.name} takes no {names[0]}; let it take one, and raise NotImplementedError "
+                "for those that it lacks"
+            )
+        arguments = self.binding.arguments
+        self.forward = f"mine.{chosen}" + (f"({arguments})(x)" if is_class else f"(x, {arguments})")
+
+    def _takes(self, op: Operator) -> bool:
+        is_alike = FUNCTIONS.get(op.forward) is self.model and "argmax" not in op.inputs
+        return is_alike and ("argmax" not in op.outputs or "return_indices" in self.binding.forms)
+
     def _offers(self) -> str:
-        words = [f"{self.reduction}pool", f"{self.reduction}pool_grad", f"{self.rank}d"]
-        words += ["f32", "f64", "f16", "bf16"]
-        words += [feature for name, feature in FEATURES.items() if name in self.forms]
-        if "return_indices" in self.forms:
-            words.append("maxpool_argmax")
-        if self.reduction == "avg" and "count_include_pad" not in self.forms:
+        forms = self.binding.forms
+        words = [op.name for op in OPERATORS.values() if self._takes(op)]
+        words += ["f32", "f64", "f16", "bf16"] + [f"{self.rank}d"] * (self.rank > 0)
+        words += [feature for name, feature in FEATURES.items() if name in forms]
+        if self.op.name == "conv" and "padding" in forms:
+            words.append("any_padding")
+        if self.op.name == "avgpool" and "count_include_pad" not in forms:
             words.append("count_pad")
-        if self.rank > 1 and self.forms["kernel_size"] != "number":
+        if self.rank != 1 and forms.get(self.model.parameters[0], "number") != "number":
             words.append("rectangular")
         return " ".join(words)
 
     def program(self, call: Call) -> Program:
-        op = call.op
-        if (op.reduction, call.rank) != (self.reduction, self.rank) or "argmax" in op.inputs:
-            raise NotImplementedError(f"{self.name} is not like a {call.rank}-D {op.name}")
-        arguments = arguments_of(call)
-        for name, value in arguments.items():
-            form = self.forms.get(name)
-            if form is None and value != DEFAULTS.get(name, arguments["kernel_size"]):
+        if call.rank != self.rank or not self._takes(call.op):
+            raise NotImplementedError(f"{self.name} is not like a {call.rank}-D {call.op.name}")
+        arguments = self._arguments(call)
+        for name in self.model.parameters:
+            form, value = self.binding.forms.get(name), arguments.get(name)
+            default = self.model.defaults.get(name, arguments.get("kernel_size"))
+            if form is None and name in arguments and value != default:
                 raise NotImplementedError(f"{self.name} takes no {name}")
             if form == "number" and isinstance(value, tuple):
                 raise NotImplementedError(f"{self.name} takes one number for {name}")
-        for name, form in self.forms.items():
-            if form == "tuple" and isinstance(arguments[name], int):
-                arguments[name] = (arguments[name],) * call.rank
-        if self.stride_is_optional and call.window.stride == call.window.kernel:
+            if form == "tuple" and isinstance(value, int):
+                arguments[name] = (value,) * call.rank
+        window = call.window
+        if self.binding.stride_is_optional and self.op.reduction and window.stride == window.kernel:
             arguments["stride"] = None
-        arguments["shape"] = call.shape
-        return Program(self.differentiate(call, self.pool), arguments)
+        return Program(differentiate(call, with_tensors(self.forward, call)), arguments)
+
+    def _arguments(self, call: Call) -> Arguments:
+        """Few convolutions take their padding as a word, so it is a number unless they say so."""
+        if call.op.family == "conv" and not self.binding.takes_padding_words:
+            call = call._replace(window=call.window._replace(padding="explicit"))
+        if call.has_bias and "bias" not in self.binding.forms:
+            raise NotImplementedError(f"{self.name} takes no bias")
+        return self.model.arguments(call)
 
     def execute(self, call: Call, inputs: Mapping[str, Any]) -> Scope:
+        if "value" in inputs and "value" not in self.binding.forms and inputs["value"].item() != 0:
+            raise NotImplementedError(f"{self.name} takes no value")
         try:
             return super().execute(call, inputs)
         except NotImplementedError:
             raise
         except Exception as error:
-            if self._is_out_of_range(call):
+            if self._is_out_of_range(call.forward()):
                 raise NotImplementedError("PyTorch does not take this call either") from error
             if call.op.is_gradient and self._has_no_gradient(call, error):
                 raise NotImplementedError("the result has no gradient") from error
             raise
 
+    def _blank_tensors(self, call: Call) -> dict[str, Any]:
+        blanks = self.blank_inputs(call).items()
+        return {name: self.to_library(x, call).to(self.device) for name, x in blanks}
+
     def _is_out_of_range(self, call: Call) -> bool:
-        pool = f"F.{self.reduction}_pool{self.rank}d(x, {KEYWORDS[self.reduction]})"
-        x = self.to_library(self.zeros(call), call).to(self.device)
+        variables = {**self.scope, **self.model.arguments(call), **self._blank_tensors(call)}
         try:
-            eval(pool.replace("$", ""), {**self.scope, **arguments_of(call), "x": x})
+            eval(expression(call).replace("$", ""), variables)
         except RuntimeError:
             return True
         return False
@@ -116,12 +156,12 @@ class Like(TorchTensors):
         """Whether the function works, but outside autograd: that is no fault."""
         if NO_BACKWARD.search(str(error)):
             return True
-        x = self.to_library(self.zeros(call), call)
-        super().execute(call.forward(), {"x": x})
+        forward = call.forward()
+        tensors = self._blank_tensors(forward)
+        super().execute(forward, tensors)
+        tensors[call.op.variable].requires_grad_()
         try:
-            y = Adapter.execute(self, call.forward(), {"x": x.to(self.device).requires_grad_()})[
-                "y"
-            ]
+            y = Adapter.execute(self, forward, tensors)["y"]
         except Exception:
             return True
         return not y.requires_grad

@@ -1,30 +1,40 @@
-"""The general form: functions named after the operators, which take NumPy arrays and a Window."""
+"""The general form: functions named after the operators, which take NumPy arrays."""
 
+import inspect
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from kerndiff.adapter import Adapter, Array, Program, WrongResult
 from kerndiff.adapters.user import UserCode
-from kerndiff.call import OPERATORS, Call, Window
+from kerndiff.call import OPERATORS, Call, Family, Sizes
 from kerndiff.options import BadOptions
 
-EVERY_FEATURE = "padding any_padding rectangular dilation ceil empty"
+EVERY_FEATURE = "padding any_padding rectangular dilation ceil empty groups bias"
 NAMES = ", ".join(OPERATORS)
+# The parameters that follow the arrays.
+PARAMETERS: dict[Family, tuple[str, ...]] = {
+    "pool": ("window",),
+    "conv": ("window", "groups"),
+    "pad": ("border",),
+    "adaptive": ("sizes",),
+    "depth": ("depth",),
+}
 
 
 class Plain(Adapter):
     def __init__(self, code: UserCode, operator: str) -> None:
         """`operator` says what a chosen function computes, where its name does not."""
         super().__init__("")
-        self.scope.update(mine=code.holder, Window=Window)
-        self.script_import = f"{code.script_import}Window = SimpleNamespace\n"
+        self.scope.update(mine=code.holder)
+        self.script_import = f"{code.script_import}Window = Sizes = Border = SimpleNamespace\n"
         self.name = code.name
         self.version = code.text("VERSION")
         self.profile = code.text("PROFILE")
-        self.functions = _find_functions(code, operator)
         words = code.text("OFFERS").replace(",", " ").split() or EVERY_FEATURE.split()
         named = [word for word in words if word in OPERATORS]
+        self.functions = _find_functions(code, operator, named)
         operators = [name for name in self.functions if name in named] or [*self.functions]
         self.offers = " ".join(operators + [word for word in words if word not in named])
 
@@ -32,9 +42,14 @@ class Plain(Adapter):
         op = call.op
         if op.name not in self.functions:
             raise NotImplementedError(f"{self.name} has no {op.name}")
-        function = f"mine.{self.functions[op.name]}"
-        body = f"{', '.join(op.outputs)} = {function}({', '.join(op.inputs)}, $window)"
-        return Program(body, {"window": call.window})
+        if not (call.is_valid or _can_be_told(call)):
+            raise NotImplementedError("the arguments cannot say what is invalid about this call")
+        given, names = call.inputs, PARAMETERS[op.family]
+        texts = [name if name in given else "None" for name in op.inputs]
+        texts += [f"${name}" for name in names]
+        body = f"{', '.join(op.outputs)} = mine.{self.functions[op.name]}({', '.join(texts)})"
+        sizes = Sizes(*call.window[:2])
+        return Program(body, {n: sizes if n == "sizes" else getattr(call, n) for n in names})
 
     def to_numpy(self, result: Any, call: Call) -> Array:
         if result is None or isinstance(result, tuple):
@@ -42,12 +57,37 @@ class Plain(Adapter):
             raise WrongResult(f"{call.op.name} must return {wanted}, not {type(result).__name__}")
         return np.asarray(result)
 
-    def pooled_shape(self, call: Call) -> tuple[int, ...]:
-        """A gradient is given its pooled side, and works out no size."""
-        return call.pooled_shape if call.op.is_gradient else super().pooled_shape(call)
+    def output_shape(self, call: Call) -> tuple[int, ...]:
+        """A gradient is given dy, and works out no size."""
+        return call.output_shape if call.op.is_gradient else super().output_shape(call)
 
 
-def _find_functions(code: UserCode, operator: str) -> dict[str, str]:
+def _can_be_told(call: Call) -> bool:
+    return call.op.family != "depth" or (call.pools_only_depth and call.depth == call.depth_stride)
+
+
+def _has_usual_parameters(function: Callable[..., Any], name: str) -> bool:
+    op = OPERATORS[name]
+    try:
+        return tuple(inspect.signature(function).parameters) == op.inputs + PARAMETERS[op.family]
+    except (TypeError, ValueError):
+        return False
+
+
+def _operators_in(code: UserCode, offered: list[str]) -> list[str]:
+    """A file may well have a helper called `pad`, or beside pooling one called `conv`. Such a
+    function is an operator only if OFFERS or the names of its parameters say so."""
+    found = {name: function for name in OPERATORS if (function := code.function(name))}
+    pooling = [name for name in found if OPERATORS[name].family == "pool"]
+    certain = pooling or [name for name in found if name != "pad"] or [*found]
+    return [
+        name
+        for name, function in found.items()
+        if name in certain or name in offered or _has_usual_parameters(function, name)
+    ]
+
+
+def _find_functions(code: UserCode, operator: str, offered: list[str]) -> dict[str, str]:
     """The name of the function for each operator that has one."""
     if operator and operator not in OPERATORS:
         raise BadOptions(f"op={operator}: the operators are {NAMES}")
@@ -61,7 +101,7 @@ def _find_functions(code: UserCode, operator: str) -> dict[str, str]:
             f"say what {code.name} computes: `like` names a PyTorch function with its signature, "
             f"such as torch.nn.functional.max_pool2d, and `op` one of {NAMES}"
         )
-    functions = {name: name for name in OPERATORS if code.function(name)}
+    functions = {name: name for name in _operators_in(code, offered)}
     if not functions:
         raise BadOptions(
             f"{code.name} has no function named after an operator ({NAMES}); for one with "

@@ -18,7 +18,9 @@ class Binding(NamedTuple):
     arguments: str
     """The arguments after the input, as a program's text."""
     stride_is_optional: bool
-    """Whether the stride defaults to None, which PyTorch takes for the kernel's size."""
+    """Whether the stride defaults to None, which pooling takes for the kernel's size."""
+    takes_padding_words: bool
+    """Whether the padding's annotation or default admits "same" and "valid"."""
 
 
 def bind(function: Callable[..., Any], label: str, names: Sequence[str]) -> Binding:
@@ -49,13 +51,13 @@ def bind(function: Callable[..., Any], label: str, names: Sequence[str]) -> Bind
             raise BadOptions(f"{label}: PyTorch has no parameter for '{parameter.name}'")
         else:
             all_by_position = False
-    if "kernel_size" not in forms:
-        raise BadOptions(
-            f"{label} takes no kernel_size; let it take one, and raise NotImplementedError for "
-            "those that it lacks"
-        )
     optional = any(p.name == "stride" and p.default is None for p in parameters)
-    return Binding(forms, ", ".join(texts), optional)
+    words = any(
+        p.name == "padding"
+        and (isinstance(p.default, str) or re.search(r"\bstr\b", _annotation(p)))
+        for p in parameters
+    )
+    return Binding(forms, ", ".join(texts), optional, words)
 
 
 def _parameters_after_input(function: Callable[..., Any], label: str) -> list[Parameter]:
@@ -95,9 +97,13 @@ def _meaning(parameter: Parameter, place: int, names: Sequence[str], spelled: se
     return next((name for name in candidates if name not in spelled), "")
 
 
-def _form(parameter: Parameter) -> Form:
+def _annotation(parameter: Parameter) -> str:
     annotation = parameter.annotation
-    text = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
+    return annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
+
+
+def _form(parameter: Parameter) -> Form:
+    text = _annotation(parameter)
     text = re.sub(r"typing\.|collections\.abc\.|\s|\|None|None\|", "", text.replace(" ", ""))
     text = re.sub(r"^Optional\[(.*)\]$", r"\1", text)
     if text == "int":

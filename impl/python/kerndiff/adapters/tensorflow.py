@@ -1,11 +1,15 @@
-"""TensorFlow: the pooling functions of tf.nn, with gradients through a GradientTape."""
+"""TensorFlow: tf.nn and tf.pad, with gradients through a GradientTape.
+
+Of adaptive pooling it has only the global kind, as the reductions that Keras's layers call.
+"""
 
 import re
 import textwrap
+from collections.abc import Callable
 from typing import Any
 
 from kerndiff.adapter import Adapter, Array, Program
-from kerndiff.call import Call, Status
+from kerndiff.call import Axes, Call, Family, Status, operators_of
 from kerndiff.options import Options
 
 PREAMBLE = """\
@@ -31,12 +35,17 @@ NO_KERNEL = re.compile(
     r"Could not find device for node|No registered '\w+' OpKernel|only supports N\w+ on device"
     r"|not in the list of allowed values|not in list of allowed values"
 )
+Arguments = dict[str, Any]
 FORMATS = {"channels_last": "N{}C", "channels_first": "NC{}"}
 
 
 class TensorFlow(Adapter):
     name = "tensorflow"
-    offers = "nchw nhwc exclude_pad padding any_padding rectangular dilation empty"
+    offers = (
+        f"{operators_of('pool', 'conv', 'pad', 'depth')} adaptive_maxpool adaptive_avgpool "
+        "adaptive_avgpool_grad nchw nhwc exclude_pad constant reflect symmetric "
+        "padding any_padding rectangular dilation empty groups bias"
+    )
     channels_last_axes = True
 
     def __init__(self, onednn: bool, xla: bool, batch_index: bool) -> None:
@@ -61,18 +70,18 @@ class TensorFlow(Adapter):
         window, op = call.window, call.op
         if call.layout not in FORMATS or window.ceil_mode or window.count_pad:
             raise NotImplementedError("TensorFlow has no strides, ceil mode or padded divisor")
-        arguments = {
+        arguments: Arguments = {
             "kernel": list(window.kernel),
             "stride": list(window.stride),
             "dilation": list(window.dilation),
-            "padding": _padding(call),
+            "pads": self.pad_pairs(call),
             "batch_index": self.batch_index,
             "format": FORMATS[call.layout].format("DHW"[-call.rank :]),
-            "shape": _in_layout(call, call.shape[0], call.shape[1], window.size),
+            **self.blank_shapes(call),
         }
-        lines = [] if "x" in op.inputs else ["x = tf.zeros($shape, dy.dtype)"]
-        if op.name == "maxpool_grad_argmax":
-            _check_argmax(call)
+        lines = [f"{name} = tf.zeros(${name}_shape, dy.dtype)" for name in call.blanks]
+        forward = FORWARD[op.family](call, arguments)
+        if "argmax" in op.inputs:
             arguments.update(kernel=[1, *window.kernel, 1], stride=[1, *window.stride, 1])
             lines.append(
                 "dx = tf.raw_ops.MaxPoolGradWithArgmax(input=x, grad=dy, argmax=argmax, "
@@ -80,60 +89,123 @@ class TensorFlow(Adapter):
                 "include_batch_in_index=$batch_index)"
             )
         elif op.is_gradient:
-            lines += ["with tf.GradientTape() as tape:", "    tape.watch(x)"]
-            lines += [f"    y = {_pool(call)}", "dx = tape.gradient(y, x, output_gradients=dy)"]
+            gradient = f"tape.gradient(y, {op.variable}, output_gradients=dy)"
+            lines += ["with tf.GradientTape() as tape:", f"    tape.watch({op.variable})"]
+            lines += [f"    y = {forward}", f"{op.outputs[0]} = {gradient}"]
         else:
-            lines.append(f"{', '.join(op.outputs)} = {_pool(call)}")
+            lines.append(f"{', '.join(op.outputs)} = {forward}")
         body = "\n".join(lines)
         if not self.xla:
             return Program(body, arguments)
-        inputs, outputs = ", ".join(op.inputs), ", ".join(op.outputs)
+        inputs, outputs = ", ".join(call.inputs), ", ".join(op.outputs)
         setup = f"@tf.function(jit_compile=True)\ndef pool({inputs}):\n"
         setup += textwrap.indent(f"{body}\nreturn {outputs}", "    ")
         return Program(f"{outputs} = pool({inputs})", arguments, setup)
 
     def judge_error(self, error: BaseException, call: Call) -> Status:
-        if isinstance(error, self.tf.errors.UnimplementedError) or NO_KERNEL.search(str(error)):
+        if NO_KERNEL.search(str(error)):
             return Status.UNSUPPORTED
+        if isinstance(error, self.tf.errors.UnimplementedError):
+            # This is also how it refuses the invalid forms of pooling across channels.
+            is_refusal = call.op.family == "depth" and not call.is_valid
+            return Status.INVALID if is_refusal else Status.UNSUPPORTED
         return super().judge_error(error, call)
 
 
-def _in_layout(call: Call, n: object, c: object, spatial: Any) -> list[object]:
+def _in_layout(call: Call, n: int, c: int, spatial: Axes) -> list[int]:
     return [n, *spatial, c] if call.layout == "channels_last" else [n, c, *spatial]
 
 
-def _padding(call: Call) -> object:
+def _padding(call: Call, arguments: Arguments, takes_pads: bool) -> object:
     window = call.window
     if window.padding == "same_upper":
         return "SAME"
-    takes_pads = call.op.forward == "maxpool" and call.rank < 3 and max(window.dilation) == 1
     if not any(window.pad_before + window.pad_after):
         if window.padding != "explicit" or not takes_pads:
             return "VALID"
     elif not takes_pads:
-        raise NotImplementedError("only a 1-D or 2-D max without indices takes explicit pads")
-    pads = [list(sides) for sides in zip(window.pad_before, window.pad_after, strict=True)]
-    if call.is_valid and any(max(sides) >= k for sides, k in zip(pads, window.kernel, strict=True)):
-        raise NotImplementedError("a pad must be smaller than the kernel")
-    return _in_layout(call, [0, 0], [0, 0], pads)
+        raise NotImplementedError(f"this {call.rank}-D {call.op.forward} takes no explicit pads")
+    return arguments["pads"]
 
 
-def _check_argmax(call: Call) -> None:
-    if call.rank != 2 or call.layout != "channels_last" or set(call.window.dilation) != {1}:
-        raise NotImplementedError("indices are for NHWC without dilation")
+# Each of these gives the expression for the forward pass, and adds the arguments that it needs.
 
 
-def _pool(call: Call) -> str:
+def _pool(call: Call, arguments: Arguments) -> str:
     window, reduction = call.window, call.op.reduction
+    is_dense = set(window.dilation) == {1}
+    takes_pads = call.op.forward == "maxpool" and call.rank < 3 and is_dense
+    arguments["padding"] = _padding(call, arguments, takes_pads)
+    sides = zip(map(max, window.pad_before, window.pad_after), window.kernel, strict=True)
+    if call.is_valid and window.padding != "same_upper" and any(pad > k for pad, k in sides):
+        raise NotImplementedError("a pad must not be greater than the kernel")
     if call.op.forward == "maxpool_argmax":
-        _check_argmax(call)
-        arguments = "x, $kernel, $stride, $padding, include_batch_in_index=$batch_index"
-        return f"tf.nn.max_pool_with_argmax({arguments})"
-    if set(window.dilation) == {1}:
+        if call.rank != 2 or call.layout != "channels_last" or not is_dense:
+            raise NotImplementedError("indices are for NHWC without dilation")
+        rest = "$kernel, $stride, $padding, include_batch_in_index=$batch_index"
+        return f"tf.nn.max_pool_with_argmax(x, {rest})"
+    if is_dense:
         return f"tf.nn.{reduction}_pool{call.rank}d(x, $kernel, $stride, $padding, $format)"
     if max(window.stride) > 1 or window.padding == "same_upper":
         raise NotImplementedError("dilation goes with a stride of 1 and no padding")
     return f"tf.nn.pool(x, $kernel, '{reduction.upper()}', $stride, $padding, $format, $dilation)"
+
+
+def _pool_depth(call: Call, arguments: Arguments) -> str:
+    if call.depth == call.depth_stride == 1 and not call.is_valid:
+        raise NotImplementedError("with a depth of 1 this is ordinary pooling")
+    arguments["kernel"] = _in_layout(call, 1, call.depth, call.window.kernel)
+    arguments["stride"] = _in_layout(call, 1, call.depth_stride, call.window.stride)
+    return f"tf.nn.max_pool{call.rank}d(x, $kernel, $stride, 'VALID', $format)"
+
+
+def _pool_globally(call: Call, arguments: Arguments) -> str:
+    if set(call.window.output_size) != {1}:
+        raise NotImplementedError("of adaptive pooling TensorFlow has only the global kind")
+    if call.op.reduction == "max" and call.op.name != "adaptive_maxpool":
+        raise NotImplementedError("reduce_max has no indices, and splits a gradient between ties")
+    if call.op.reduction == "avg" and "int" in call.dtype:
+        raise NotImplementedError("reduce_mean sums integers in their own type")
+    first = 1 if call.layout == "channels_last" else 2
+    arguments["axes"] = list(range(first, first + call.rank))
+    return f"tf.reduce_{'max' if call.op.reduction == 'max' else 'mean'}(x, $axes, keepdims=True)"
+
+
+def _convolve(call: Call, arguments: Arguments) -> str:
+    window, rank, channels = call.window, call.rank, call.shape[1]
+    if window.kernel != call.weight_shape[2:] or call.groups * call.weight_shape[1] != channels:
+        raise NotImplementedError("the kernel's size and the groups follow from the weights")
+    arguments["padding"] = _padding(call, arguments, takes_pads=rank == 2)
+    arguments["stride"] = _in_layout(call, 1, 1, window.stride)
+    arguments["dilation"] = _in_layout(call, 1, 1, window.dilation)
+    last = call.layout == "channels_last"
+    arguments["order"] = [*range(1, rank + 2), 0] if last else [*range(2, rank + 2), 1, 0]
+    weights = "tf.transpose(w, $order)"
+    y = f"tf.nn.conv{rank}d(x, {weights}, $stride, $padding, $format, $dilation)"
+    is_plain = len(set(window.stride)) == 1 and set(window.dilation) == {1}
+    if rank == 2 and call.groups == channels > 1 and is_plain and call.is_valid:
+        arguments["filters"] = [*window.kernel, channels, call.weight_shape[0] // channels]
+        filters = f"tf.reshape({weights}, $filters)"
+        y = f"tf.nn.depthwise_conv2d(x, {filters}, $stride, $padding, $format)"
+    return f"tf.nn.bias_add({y}, bias, $format)" if call.has_bias else y
+
+
+def _pad(call: Call, arguments: Arguments) -> str:
+    mode = call.border.mode
+    if mode == "constant":
+        return "tf.pad(x, $pads, constant_values=value[0])"
+    if mode not in ("reflect", "symmetric"):
+        raise NotImplementedError(f"TensorFlow has no {mode} padding")
+    return f"tf.pad(x, $pads, '{mode.upper()}')"
+
+
+FORWARD: dict[Family, Callable[[Call, Arguments], str]] = {
+    "pool": _pool,
+    "depth": _pool_depth,
+    "adaptive": _pool_globally,
+    "conv": _convolve,
+    "pad": _pad,
+}
 
 
 def load(options: Options) -> Adapter:

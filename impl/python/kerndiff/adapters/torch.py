@@ -1,7 +1,5 @@
-"""PyTorch: the pooling functions of torch.nn.functional, with gradients through autograd."""
+"""PyTorch: the functions of torch.nn.functional, with gradients through autograd."""
 
-import functools
-import operator
 import os
 import re
 from collections.abc import Mapping
@@ -10,13 +8,15 @@ from typing import Any
 import numpy as np
 
 from kerndiff.adapter import Adapter, Array, BrokenProcess, Program, WrongResult
-from kerndiff.call import Call, Status
+from kerndiff.adapters.functional import FUNCTIONS, differentiate, expression, zeros
+from kerndiff.call import Call, Status, operators_of
 from kerndiff.options import BadOptions, Options, Unavailable
 
 PREAMBLE = """\
 import torch
 import torch.nn.functional as F
 """
+WITHOUT_MKLDNN = "\ntorch.backends.mkldnn.enabled = False\n"
 
 # Gradients of 16-bit types are summed in dx itself.
 PROFILE = (
@@ -25,43 +25,15 @@ PROFILE = (
     "avgpool_grad.accumulate=storage"
 )
 
-# The parameters that follow the input, in their order.
-PARAMETERS = {
-    "max": ("kernel_size", "stride", "padding", "dilation", "ceil_mode", "return_indices"),
-    "avg": ("kernel_size", "stride", "padding", "ceil_mode", "count_include_pad"),
-}
-KEYWORDS = {key: ", ".join(f"{name}=${name}" for name in PARAMETERS[key]) for key in PARAMETERS}
 NO_KERNEL = re.compile(r"not implemented for '\w+'")  # a RuntimeError in older releases
 MKLDNN_TYPES = {"float16": "_is_mkldnn_fp16_supported", "bfloat16": "_is_mkldnn_bf16_supported"}
 QUANTIZED = {"int8": "qint8", "uint8": "quint8"}
-
-
-def arguments_of(call: Call) -> dict[str, Any]:
-    """The call as arguments of PyTorch's function: one number where all axes agree."""
-    _, _, kernel, stride, dilation, pads, pads_after, _, ceil_mode, count_pad = call.window
-    if pads != pads_after:
-        raise NotImplementedError("PyTorch pads both sides alike")
-    if any(pads) and any(map(operator.gt, map(operator.add, pads, pads), kernel)) and call.is_valid:
-        raise NotImplementedError("PyTorch pads by at most half the kernel")
-    arguments = {
-        "kernel_size": _shorten(kernel),
-        "stride": _shorten(stride),
-        "padding": _shorten(pads),
-        "ceil_mode": ceil_mode,
-    }
-    if call.op.reduction == "max":
-        arguments["dilation"] = _shorten(dilation)
-        arguments["return_indices"] = call.op.forward == "maxpool_argmax"
-    elif _shorten(dilation) == 1:
-        arguments["count_include_pad"] = count_pad
-    else:
-        raise NotImplementedError("PyTorch's averages have no dilation")
-    return arguments
-
-
-@functools.lru_cache(4096)
-def _shorten(axes: tuple[int, ...]) -> int | tuple[int, ...]:
-    return axes[0] if axes.count(axes[0]) == len(axes) else axes
+OFFERS = {
+    "dense": f"{operators_of('pool', 'conv', 'pad', 'adaptive')} any_padding groups bias "
+    "constant reflect edge wrap",
+    "mkldnn": "maxpool maxpool_grad avgpool avgpool_grad f32 bf16 f16 nchw 2d 3d",
+    "quantized": "maxpool avgpool adaptive_avgpool i8 u8",
+}
 
 
 class TorchTensors(Adapter):
@@ -69,8 +41,8 @@ class TorchTensors(Adapter):
 
     arrays = "torch"
 
-    def __init__(self, device: str) -> None:
-        super().__init__(PREAMBLE)
+    def __init__(self, device: str, preamble: str = PREAMBLE) -> None:
+        super().__init__(preamble)
         self.torch = self.scope["torch"]
         self.version = f"PyTorch {self.torch.__version__}"
         self.device = device
@@ -102,10 +74,16 @@ class TorchTensors(Adapter):
         if not isinstance(result, self.torch.Tensor):
             raise WrongResult(f"the result is a {type(result).__name__}, not a tensor")
         is_bfloat16 = result.dtype is self.torch.bfloat16
-        array: Array = (result.view(self.torch.int16) if is_bfloat16 else result).numpy(force=True)
+        bits = result.view(self.torch.int16) if is_bfloat16 else result
+        try:
+            array: Array = bits.numpy()
+        except (RuntimeError, TypeError):  # the long way, for a tensor in a graph or on a device
+            array = bits.numpy(force=True)
         return array.view(np.uint16) if is_bfloat16 else array
 
     def execute(self, call: Call, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        if "value" in inputs and float(value := inputs["value"].item()) != value == value:
+            raise NotImplementedError("PyTorch takes the value as a float")
         if self.device == "cpu":
             return Adapter.execute(self, call, inputs)
         on_device = self.to_device(inputs)
@@ -144,22 +122,6 @@ class TorchTensors(Adapter):
             return Status.UNSUPPORTED
         return super().judge_error(error, call)
 
-    def differentiate(self, call: Call, pool: str) -> str:
-        """The program that makes the operator's outputs from `pool`, an expression of x."""
-        if not call.op.is_gradient:
-            return f"{', '.join(call.op.outputs)} = {pool}"
-        lines = f"y = {pool}\ndx, = torch.autograd.grad(y, x, dy)"
-        if "x" in call.op.inputs:
-            return f"x.requires_grad_()\n{lines}"
-        return f"{blank_input(call)}.requires_grad_()\n{lines}"
-
-
-def blank_input(call: Call) -> str:
-    """For gradients that do not depend on x's values, but take their shape and layout from it."""
-    if call.layout == "channels_last":
-        return "x = dy.new_zeros($shape).movedim(1, -1).contiguous().movedim(-1, 1)"
-    return "x = dy.new_zeros($shape)"
-
 
 def _all_cells(tensor: Any) -> Any:
     """The memory that a tensor spans, as a vector."""
@@ -171,45 +133,38 @@ def _all_cells(tensor: Any) -> Any:
 class Torch(TorchTensors):
     name = "torch"
     profile = f"{PROFILE} validates=yes"
-    offers = "padding rectangular dilation ceil empty"
     refusals = (RuntimeError, ValueError)
 
-    def __init__(self, device: str, tensors: str, unbatched: bool) -> None:
-        super().__init__(device)
+    def __init__(self, device: str, tensors: str, unbatched: bool, mkldnn: bool) -> None:
+        super().__init__(device, PREAMBLE if mkldnn else PREAMBLE + WITHOUT_MKLDNN)
         self.tensors = tensors
         self.unbatched = unbatched
-        self._bodies: dict[tuple[str, str, str, int], str] = {}
+        self.offers = f"{OFFERS[tensors]} padding rectangular dilation ceil empty"
+        self._bodies: dict[object, str] = {}
         if tensors == "mkldnn":
             self.profile += " nan=ignore"
-        self.offers += {
-            "dense": "",
-            "mkldnn": " maxpool maxpool_grad avgpool avgpool_grad f32 bf16 f16 nchw 2d 3d",
-            "quantized": " maxpool avgpool i8 u8",
-        }[tensors]
 
     def program(self, call: Call) -> Program:
-        arguments = arguments_of(call)
-        arguments["shape"] = call.shape
-        if self.unbatched and call.shape[0] != 1:
+        arguments = FUNCTIONS[call.op.forward].arguments(call)
+        if self.unbatched and (call.shape[0] != 1 or call.op.family == "pad"):
             raise NotImplementedError("an unbatched input is one image")
         if self.tensors == "mkldnn" and max(call.window.dilation) > 1:
             raise NotImplementedError("mkldnn tensors have no dilation")
-        kind = call.op.name, call.dtype, call.layout, call.rank
+        kind = call[:4], len(call.shape), call.has_bias, call.border.mode
         if kind not in self._bodies:
             self._bodies[kind] = self._body(call)
         return Program(self._bodies[kind], arguments)
 
     def _body(self, call: Call) -> str:
-        reduction = call.op.reduction
-        if call.op.name == "maxpool_grad_argmax":
+        if "argmax" in call.op.inputs:
             return self._scatter(call)
         x, back = self._conversions(call)
         if self.unbatched:
             x, back = f"{x}[0]", f"{back}[None]"
-        pool = f"F.{reduction}_pool{call.rank}d({x}, {KEYWORDS[reduction]})"
+        result = expression(call, x)
         both = self.unbatched and len(call.op.outputs) == 2
-        pool = f"(output{back} for output in {pool})" if both else pool + back
-        return self.differentiate(call, pool)
+        result = f"(output{back} for output in {result})" if both else result + back
+        return differentiate(call, result)
 
     def _conversions(self, call: Call) -> tuple[str, str]:
         """x as the chosen kind of tensor, and the method that makes the result a dense one."""
@@ -219,8 +174,8 @@ class Torch(TorchTensors):
                 raise NotImplementedError(f"mkldnn has no {call.dtype} on this processor")
             return "x.to_mkldnn()", ".to_dense()"
         # PyTorch averages 8-bit integers only as quantized tensors.
-        if self.tensors == "quantized" or (call.op.name == "avgpool" and call.dtype in QUANTIZED):
-            if call.op.name not in ("maxpool", "avgpool") or call.dtype not in QUANTIZED:
+        if self.tensors == "quantized" or (call.op.reduction == "avg" and call.dtype in QUANTIZED):
+            if call.op.outputs != ("y",) or not call.op.reduction or call.dtype not in QUANTIZED:
                 raise NotImplementedError("quantized tensors are pooled forward, in 8 bits")
             kind = QUANTIZED[call.dtype]
             return f"torch.quantize_per_tensor(x.float(), 1.0, 0, torch.{kind})", ".int_repr()"
@@ -229,11 +184,11 @@ class Torch(TorchTensors):
     def _scatter(self, call: Call) -> str:
         if call.rank == 1 or self.tensors != "dense" or self.unbatched:
             raise NotImplementedError("only dense, batched 2-D and 3-D gradients take indices")
-        return (
-            f"{blank_input(call)}\n"
-            f"dx = torch.ops.aten.max_pool{call.rank}d_with_indices_backward("
-            "dy, x, $kernel_size, $stride, $padding, $dilation, $ceil_mode, argmax)"
-        )
+        kernel = f"adaptive_max_pool{call.rank}d_backward(dy, x, argmax)"
+        if call.op.family == "pool":
+            window = "$kernel_size, $stride, $padding, $dilation, $ceil_mode"
+            kernel = f"max_pool{call.rank}d_with_indices_backward(dy, x, {window}, argmax)"
+        return f"x = {zeros(call, 'x')}\ndx = torch.ops.aten.{kernel}"
 
 
 def load(options: Options) -> Adapter:
@@ -242,4 +197,4 @@ def load(options: Options) -> Adapter:
     unbatched = options.flag("unbatched", default=False)
     if unbatched and tensors == "mkldnn":
         raise BadOptions("mkldnn tensors cannot be unbatched")
-    return Torch(device, tensors, unbatched)
+    return Torch(device, tensors, unbatched, options.flag("mkldnn", default=True))
