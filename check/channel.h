@@ -9,7 +9,7 @@
 #include "core/feature.h"
 #include "core/profile.h"
 
-enum { KD_JOURNAL_CALLS = 2048, KD_JOURNAL_BYTES = 1 << 14, KD_CAMPAIGN_BYTES = 1 << 18 };
+enum { KD_JOURNAL_CALLS = 2048, KD_JOURNAL_BYTES = 1 << 14, KD_CAMPAIGN_BYTES = 1 << 23 };
 enum { KD_TEXT_SIZE = 4096, KD_NO_MEMORY_EXIT = 75 };
 
 /* A kd_target's texts. Those that it left NULL are empty. */

@@ -123,6 +123,25 @@ static void compare(kd_report *report, kd_result *first, kd_result *second) {
   }
 }
 
+/* The shapes of --workload, for the caller to free. */
+static bool read_origins(const kd_arguments *arguments, kd_shape **origins, int *count,
+                         kd_error *error) {
+  kd_file workload;
+  if (!kd_read_workload(arguments, &workload, error)) return false;
+  for (const kd_entry *entry = workload.entries; entry && entry < workload.entries + workload.count;
+       entry++)
+    for (int i = 0; i < entry->sequence.count && *count <= KD_MOST_ORIGINS; i++) {
+      *origins = kd_reallocate(*origins, *count + 1, sizeof **origins);
+      (*origins)[(*count)++] = entry->sequence.calls[i].shape;
+    }
+  kd_file_free(&workload);
+  if (arguments->workload && *count == 0)
+    return kd_fail(error, "%s holds no calls", arguments->workload);
+  return *count <= KD_MOST_ORIGINS ||
+         kd_fail(error, "%s: fuzz is limited to a workload of %d calls", arguments->workload,
+                 KD_MOST_ORIGINS);
+}
+
 static int fuzz(const kd_arguments *arguments) {
   uint64_t entropy = (uint64_t)(kd_now() * 1e9) ^ (uint64_t)getpid() << 40;
   kd_fuzz_plan plan = {.seconds = arguments->time >= 0  ? arguments->time
@@ -132,6 +151,13 @@ static int fuzz(const kd_arguments *arguments) {
                        .seed = arguments->seed >= 0 ? (uint64_t)arguments->seed
                                                     : kd_random(&entropy) % 1000000000,
                        .jobs = (int)kd_max(1, arguments->jobs)};
+  kd_shape *origins = NULL;
+  kd_error error;
+  if (!read_origins(arguments, &origins, &plan.origin_count, &error)) {
+    free(origins);
+    return kd_complain(&error);
+  }
+  plan.origins = origins;
   kd_run run;
   if (kd_run_open(&run, arguments, arguments->words.count, true)) {
     kd_report *report = &run.report;
@@ -145,6 +171,7 @@ static int fuzz(const kd_arguments *arguments) {
       for (int earlier = 0; earlier < i; earlier++)
         compare(report, &report->results[earlier], &report->results[i]);
   }
+  free(origins);
   return kd_run_finish(&run);
 }
 
@@ -156,7 +183,7 @@ const kd_cli_command kd_fuzz_command = {
     "file, or one that `kerndiff targets` lists; options may follow a colon. With two or more, it\n"
     "also shows where they differ although each is within its own profile.",
     "fuzz mine.c --time 30",
-    KD_LOADS | KD_JUDGES | KD_REPORTS | KD_STORES | KD_FUZZES,
+    KD_LOADS | KD_JUDGES | KD_REPORTS | KD_STORES | KD_FUZZES | KD_WORKLOADS,
     1,
     INT_MAX,
     fuzz};

@@ -3,6 +3,8 @@
 
 #include <unistd.h>
 
+#include "gen/around.h"
+
 enum {
   MOST_CALLS = 64,
   MOST_UNSENT = 200000, /* in a row, after which there is taken to be nothing left to send */
@@ -23,10 +25,18 @@ static void keep_sent(const kd_recipe *recipe, kd_sequence *sequence) {
   kd_generate_values(sequence->calls, recipe->values);
 }
 
-void kd_cook(const kd_recipe *recipe, kd_sequence *sequence) {
+static void generate(const kd_campaign *from, kd_sequence *sequence) {
+  const kd_recipe *recipe = &from->recipe;
   *sequence = (kd_sequence){0};
-  kd_generate(recipe->bytes, KD_GEN_BYTES, recipe->scope, sequence);
-  keep_sent(recipe, sequence);
+  if (from->origin_count)
+    kd_generate_around(recipe->bytes, &from->origins[recipe->origin], recipe->scope, sequence);
+  else
+    kd_generate(recipe->bytes, KD_GEN_BYTES, recipe->scope, sequence);
+}
+
+void kd_cook(const kd_campaign *from, kd_sequence *sequence) {
+  generate(from, sequence);
+  keep_sent(&from->recipe, sequence);
 }
 
 static void tell_command(kd_message message) {
@@ -86,10 +96,12 @@ static void run_other_values(kd_sequence *sequence, double seconds) {
 /* Returns the work of what it sent. */
 static int64_t send_case(const uint8_t *bytes, kd_scope scope) {
   kd_recipe *recipe = &campaign->recipe;
-  kd_sequence sequence = {0};
+  kd_sequence sequence;
   *recipe = (kd_recipe){.scope = scope};
   memcpy(recipe->bytes, bytes, KD_GEN_BYTES);
-  kd_generate(bytes, KD_GEN_BYTES, scope, &sequence);
+  if (campaign->origin_count)
+    recipe->origin = (int)kd_random_below(&campaign->random, campaign->origin_count);
+  generate(campaign, &sequence);
   /* Nothing at all is a sign that no operator, type, layout and rank are allowed together. */
   if (!sequence.count) campaign->unsent += MOST_UNSENT / 256;
   int64_t work = 0, left = runs_left();

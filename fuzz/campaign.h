@@ -8,11 +8,10 @@
 typedef struct {
   uint8_t bytes[KD_GEN_BYTES];
   kd_scope scope;
+  int origin;        /* which of the campaign's, if it has any */
   uint64_t left_out; /* a bit for each generated call that is not sent */
   uint64_t values;   /* if not 0, only the last call is sent, with values from this seed */
 } kd_recipe;
-
-void kd_cook(const kd_recipe *recipe, kd_sequence *sequence);
 
 typedef struct {
   /* From the command, which changes `known` only while the worker waits or is dead. */
@@ -32,7 +31,13 @@ typedef struct {
   double began, large_began, large_cost;
   int64_t large_cases;
   int64_t too_much_work; /* as in kd_session */
+
+  int origin_count; /* as in kd_fuzz_plan, from the command */
+  kd_shape origins[KD_MOST_ORIGINS];
 } kd_campaign;
+
+/* Makes the campaign's latest sequence again. */
+void kd_cook(const kd_campaign *from, kd_sequence *sequence);
 
 _Static_assert(sizeof(kd_campaign) <= KD_CAMPAIGN_BYTES, "a campaign must fit in its channel");
 

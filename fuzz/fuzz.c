@@ -39,7 +39,7 @@ static void look_into(fuzzer *f, kd_runner *runner, const kd_verdict *verdict) {
   kd_session *session = f->session;
   kd_campaign *campaign = campaign_of(runner);
   kd_sequence sequence;
-  kd_cook(&campaign->recipe, &sequence);
+  kd_cook(campaign, &sequence);
   if (!sequence.count) return;
   const kd_case *call = kd_failing_call(&sequence, verdict);
   const kd_features features = kd_case_features(call);
@@ -110,6 +110,8 @@ static void prepare(const fuzzer *f, int job, const kd_pool *pool) {
   campaign->known = f->session->known;
   campaign->random = kd_random(&seed) + ((uint64_t)job << 48);
   campaign->pool = *pool;
+  campaign->origin_count = f->plan.origin_count;
+  for (int i = 0; i < f->plan.origin_count; i++) campaign->origins[i] = f->plan.origins[i];
   campaign->began = kd_now();
   runner->large_seconds = f->plan.runs ? f->session->runner.large_seconds : LARGE_SECONDS;
   runner->channel->pace = f->session->runner.channel->pace;

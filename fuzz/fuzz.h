@@ -6,7 +6,7 @@
 #include "check/session.h"
 #include "check/worker.h"
 
-enum { KD_MOST_JOBS = 256, KD_POOL_INPUTS = 1024 };
+enum { KD_MOST_JOBS = 256, KD_POOL_INPUTS = 1024, KD_MOST_ORIGINS = 4096 };
 
 /* Inputs that libFuzzer found worth keeping, each in the slot that its hash picks. A slot of zeros
  * is empty. */
@@ -19,6 +19,8 @@ typedef struct {
   int64_t runs;   /* calls to send; 0 for no limit. With a limit, no choice depends on the clock */
   uint64_t seed;
   int jobs;
+  const kd_shape *origins; /* if there are any, every case is near one of them */
+  int origin_count;
   /* Gets the pool as it stands, at least once a minute and at the end. It may be NULL. */
   void (*keep)(const kd_pool *pool, void *context);
   void *context;
