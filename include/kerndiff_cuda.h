@@ -199,13 +199,12 @@ template <class Launch> kd_status start(Launch &launch, const kd_call *call) {
   return status != KD_OK ? status : kd_cuda_status(call, error);
 }
 
-constexpr int tensor_count = 5;
+constexpr int tensor_count = 9;
 inline Mirror (&mirrors())[tensor_count] {
-  static Mirror all[] = {{"x", &kd_call::x, {}},
-                         {"y", &kd_call::y, {}},
-                         {"argmax", &kd_call::argmax, {}},
-                         {"dy", &kd_call::dy, {}},
-                         {"dx", &kd_call::dx, {}}};
+  static Mirror all[] = {
+      {"x", &kd_call::x, {}},       {"y", &kd_call::y, {}},   {"argmax", &kd_call::argmax, {}},
+      {"dy", &kd_call::dy, {}},     {"dx", &kd_call::dx, {}}, {"w", &kd_call::w, {}},
+      {"bias", &kd_call::bias, {}}, {"dw", &kd_call::dw, {}}, {"value", &kd_call::value, {}}};
   return all;
 }
 

@@ -80,6 +80,48 @@ def test_every_tuned_kernel_is_right(replay, nan):
     assert (result.code, result.target["skipped"]) == (0, 0)
 
 
+@emulated
+def test_both_convolution_kernels_are_right_across_tiles(replay):
+    shapes = [
+        "n=2 c=34 m=35 size=7x6 kernel=2x1 stride=1x2 pad=1:0x0:1",
+        "n=3 c=18 m=16 groups=2 size=2x3x4 kernel=2x2x3 dilation=1x2x1 pad=1",
+        "n=2 c=3 m=6 groups=3 size=9 kernel=3 stride=2 pad=2",
+    ]
+    cases = [
+        f"{op} layout={layout} {shape}" + (" bias=random:1" if op == "conv" else "")
+        for op in ("conv", "conv_grad_input", "conv_grad_weight")
+        for layout in ("nchw", "nhwc", "strided")
+        for shape in shapes
+    ]
+    cases += [f"conv dtype={dtype} {shapes[1]}" for dtype in ("f64", "f16", "bf16")]
+    cases.append("conv m=8 size=2 kernel=3 pad=1 x=1,2 w=inf,1*23")  # padding is skipped
+    result = replay("cuda-emu", case="\n".join(cases))
+    assert (result.code, result.target["cases"]) == (0, len(cases)), result.out
+
+
+@emulated
+def test_padding_and_uneven_windows_are_right(replay):
+    cases = [
+        f"{op} layout={layout} {shape} mode={mode}"
+        for op in ("pad", "pad_grad")
+        for mode in ("constant", "reflect", "symmetric", "edge", "wrap")
+        for layout, shape in [
+            ("nchw", "shape=3 pad=8:7"),
+            ("nhwc", "shape=2x3x1x4 pad=1:0x2:1x2:3x0:3"),
+            ("strided", "shape=2x1x2x1x2x1x2x3 pad=1:0x0x0:1x0x0x1x0x2:1"),
+        ]
+    ]
+    maxima = ("maxpool", "maxpool_argmax", "maxpool_grad", "maxpool_grad_argmax")
+    cases += [
+        f"adaptive_{op} n=2 c=3 size=6x7 out={out}"
+        for op in (*maxima, "avgpool", "avgpool_grad")
+        for out in ("1", "3x7", "4x9")
+    ]
+    cases.append("depth_maxpool layout=nhwc n=2 c=6 size=2x3 depth=3")
+    result = replay("cuda-emu", case="\n".join(cases))
+    assert (result.code, result.target["cases"]) == (0, len(cases)), result.out
+
+
 def tensorflow_gradients():
     """Each case with a want.dx, and the mode that gives it. Where every cell is NaN, TensorFlow's
     CPU kernel (nan=leading) agrees with propagation."""
@@ -256,10 +298,11 @@ def test_what_cannot_be_emulated_is_an_error_with_the_cause(replay, tmp_path, so
     assert words in result.err
 
 
-@needs_target("cpu")
-def test_the_gpu_benchmark_times_three_plugins(tmp_path):
-    (tmp_path / "layers.case").write_text("maxpool size=8x8 kernel=2\navgpool size=9 kernel=3")
-    command = [BUILD / "gpu" / "bench", "layers.case", *[BUILD / "targets" / "cpu.so"] * 3]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert len(re.findall(r"\dx +\d+%  (max|avg)pool", done.stdout)) == 2
-    assert "Geometric mean" in done.stdout
+@emulated
+def test_a_kernel_is_timed_beside_a_copy(kerndiff, tmp_path):
+    (tmp_path / "layer.case").write_text("conv c=8 m=8 size=8x8 kernel=3")
+    targets = ["cuda-emu", "cuda-emu:measure=copy"]
+    result = kerndiff("bench", *targets, "--workload", "layer.case", report=True)
+    kernel, copy = (target["timings"][0]["seconds"] for target in result.report["targets"])
+    assert result.code == 0
+    assert kernel > copy > 0

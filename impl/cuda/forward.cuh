@@ -5,8 +5,6 @@
 #include "elements.cuh"
 #include "problem.cuh"
 
-constexpr int BLOCK_THREADS = 256, WARP_THREADS = 32;
-
 /* One window's results, for the channels of one thread. */
 template <Mode mode, class T, int lanes, class Index> struct Window {
   Running<mode, T, Index> lane[lanes];
@@ -64,12 +62,7 @@ __global__ void __launch_bounds__(BLOCK_THREADS, 2)
   work.each([&](const Place<Index> &window) {
     Range<Index> cells[AXES];
 #pragma unroll
-    for (int i = 0; i < AXES; i++) {
-      const Axis<Index> &axis = problem.axis[i];
-      const Range<Index> taps = axis.taps_inside(window.at[i]);
-      const Index start = axis.start(window.at[i]);
-      cells[i] = {start + taps.first * axis.dilation.value, start + taps.end * axis.dilation.value};
-    }
+    for (int i = 0; i < AXES; i++) cells[i] = problem.axis[i].cells_inside(window.at[i]);
     Window<mode, T, lanes, Index> result;
     for (Index d = cells[0].first; d < cells[0].end; d += problem.axis[0].dilation.value)
       for (Index h = cells[1].first; h < cells[1].end; h += problem.axis[1].dilation.value) {
@@ -142,6 +135,22 @@ __global__ void __launch_bounds__(BLOCK_THREADS, 2)
       mine.take(later.value, later.cell, problem.propagate_nan);
     }
     if (item.at[2] == 0) result.write(problem, window);
+  });
+}
+
+/* The max of each `depth` channels: a thread for each. */
+template <class T>
+__global__ void __launch_bounds__(BLOCK_THREADS, 2)
+    pool_channels(const Problem<int64_t> problem, const Work<int64_t> work, const int64_t depth) {
+  work.each([&](const Place<int64_t> &window) {
+    Place<int64_t> first = window;
+    first.c *= depth;
+    const T *channels = problem.cells.template address<T>(first);
+    Window<Mode::max, T, 1, int64_t> result;
+#pragma unroll 1
+    for (int64_t i = 0; i < depth; i++)
+      result.take(problem, load<1>(channels + i * problem.cells.c), i);
+    result.write(problem, window);
   });
 }
 

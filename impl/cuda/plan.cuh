@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "../calls.h"
 #include "elements.cuh"
 #include "kerndiff_cuda.h"
 #include "problem.cuh"
@@ -24,12 +25,6 @@ struct Pass {
   bool channels_last() const { return call->layout == KD_CHANNELS_LAST; }
 };
 
-inline int64_t element_count(const kd_tensor &tensor) {
-  int64_t count = 1;
-  for (int axis = 0; axis < tensor.rank; axis++) count *= tensor.size[axis];
-  return count;
-}
-
 /* Whether the tuned kernels may take the call: dense, and with room in 32 bits for every offset,
  * padded coordinate and divisor, and for an item's number plus one whole grid. */
 inline bool fits_tuned_kernels(const kd_call *call, const kd_tensor &cells,
@@ -44,8 +39,8 @@ inline bool fits_tuned_kernels(const kd_call *call, const kd_tensor &cells,
         std::max({cells.size[2 + i], window.stride[i], window.pad_before[i], window.pad_after[i]});
     if (span > max_extent || longest > max_extent) return false;
   }
-  return call->layout != KD_STRIDED && taps <= max_extent &&
-         std::max(element_count(cells), element_count(pooled)) <= max_elements;
+  return call->layout != KD_STRIDED && !impl_is_adaptive(call->op) && taps <= max_extent &&
+         std::max(impl_elements(&cells), impl_elements(&pooled)) <= max_elements;
 }
 
 inline bool can_use_vectors(const Pass &pass, int lanes) {
@@ -72,7 +67,8 @@ template <class Index> Problem<Index> make_problem(const Pass &pass) {
                           Index(given < 0 ? 0 : window.pad_before[given]),
                           Index(given < 0 ? 0 : window.pad_after[given]),
                           Divisor<Index>(given < 0 ? 1 : window.stride[given]),
-                          Divisor<Index>(given < 0 ? 1 : window.dilation[given])};
+                          Divisor<Index>(given < 0 ? 1 : window.dilation[given]),
+                          impl_is_adaptive(pass.call->op)};
   }
   problem.cells = make_tensor<Index>(pass, *pass.cells);
   problem.pooled = make_tensor<Index>(pass, *pass.pooled);
@@ -86,7 +82,7 @@ template <class Index> Problem<Index> make_problem(const Pass &pass) {
 /* Items for every batch, every `lanes` channels, and d x h x w places. None of them may be 0. */
 template <class Index>
 Work<Index> make_work(const Pass &pass, int lanes, int64_t d, int64_t h, int64_t w) {
-  const int64_t groups = pass.cells->size[1] / lanes;
+  const int64_t groups = pass.pooled->size[1] / lanes;
   return {Index(pass.cells->size[0] * groups * d * h * w),
           lanes,
           pass.channels_last(),

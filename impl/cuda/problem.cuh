@@ -2,9 +2,7 @@
 #ifndef IMPL_CUDA_PROBLEM_CUH
 #define IMPL_CUDA_PROBLEM_CUH
 
-#include <cuda_runtime.h>
-#include <stdint.h>
-
+#include "grid.cuh"
 #include "kerndiff.h"
 
 constexpr int AXES = KD_MAX_SPATIAL;
@@ -36,6 +34,15 @@ template <class Index> struct Range { Index first, end; };
 template <class Index> struct Axis {
   Index size, windows, kernel, before, after;
   Divisor<Index> stride, dilation;
+  bool adaptive; /* windows follow from `size` and `windows` alone, and dilation is 1 */
+
+  /* The 32-bit kernels get no such windows, and carry no code for them. */
+  __device__ bool is_adaptive() const { return sizeof(Index) > 4 && adaptive; }
+
+  /* The part of `to` that overlaps one of `from` equal parts of the same length. */
+  __device__ static Range<Index> overlap(Index part, Index from, Index to) {
+    return {part * to / from, ((part + 1) * to + from - 1) / from};
+  }
 
   __device__ Index start(Index window) const { return window * stride.value - before; }
 
@@ -45,18 +52,23 @@ template <class Index> struct Axis {
     return distance <= 0 ? 0 : min(kernel, dilation.into(distance - 1) + 1);
   }
 
-  __device__ Range<Index> taps_inside(Index window) const {
-    return {taps_before(window, 0), taps_before(window, size)};
+  /* A window's cells are every `dilation`th of these. */
+  __device__ Range<Index> cells_inside(Index window) const {
+    if (is_adaptive()) return overlap(window, windows, size);
+    return {start(window) + taps_before(window, 0) * dilation.value,
+            start(window) + taps_before(window, size) * dilation.value};
   }
 
   /* This axis's factor in an average's divisor. */
   __device__ Index taps_counted(Index window, bool count_pad) const {
+    if (is_adaptive()) return cells_inside(window).end - cells_inside(window).first;
     if (count_pad) return taps_before(window, size + after);
     return taps_before(window, size) - taps_before(window, 0);
   }
 
   /* The windows whose span covers a cell. With dilation, only some of them have a tap on it. */
   __device__ Range<Index> windows_over(Index cell) const {
+    if (is_adaptive()) return overlap(cell, size, windows);
     const Index place = cell + before, span = (kernel - 1) * dilation.value + 1;
     return {place < span ? 0 : stride.into(place - span) + 1, min(windows, stride.into(place) + 1)};
   }
@@ -95,12 +107,8 @@ template <class Index> struct Work {
     return place;
   }
 
-  /* Calls visit for each of this thread's items, however small the grid is. */
   template <class Visit> __device__ void each(Visit visit) const {
-    const Index step = Index(gridDim.x) * Index(blockDim.x);
-    for (Index item = Index(blockIdx.x) * Index(blockDim.x) + Index(threadIdx.x); item < count;
-         item += step)
-      visit(locate(item));
+    each_item(count, [&](Index item) { visit(locate(item)); });
   }
 
 private:

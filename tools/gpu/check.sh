@@ -6,7 +6,7 @@ set -u
 build=$1
 out=$build/gpu-check
 kerndiff=$build/kerndiff
-workload=corpus/cases/networks.case
+workloads="corpus/cases/networks.case tools/gpu/layers.case"
 summary=
 result=0
 
@@ -38,8 +38,10 @@ mkdir -p "$out"
 
 check cuda
 check cuda:nan=ignore
-step 40 "conform cuda on the layers" "$kerndiff" conform cuda --workload "$workload" \
-  --divide-channels 4 --corpus "$out/corpus"
+for workload in $workloads; do
+  step 40 "conform cuda on $workload" "$kerndiff" conform cuda --workload "$workload" \
+    --divide-channels 4 --corpus "$out/corpus"
+done
 
 # What the emulator is tested against must hold on a device.
 echo "maxpool size=1 kernel=1" >"$out/one.case"
@@ -56,10 +58,12 @@ else
 fi
 
 if [ -e "$build/targets/cudnn.so" ]; then
-  step 40 "benchmark" "$build/gpu/bench" "$workload" "$build/targets/cuda.so" \
-    "$build/targets/cudnn.so" "$build/gpu/copy.so"
   tolerated=1 # a fault of cuDNN's is a result, not a failure of this check
   check cudnn
+  for workload in $workloads; do
+    step 60 "bench on $workload" "$kerndiff" bench cuda cudnn cuda:measure=copy --workload "$workload" \
+      --corpus "$out/corpus" --json "$out/bench-$(basename "$workload" .case).json"
+  done
 else
   summary="${summary}cudnn and the benchmark: NOT RUN, as cuDNN 9 was not found
 "
