@@ -15,7 +15,8 @@ else
 LEFT_OUT += 'cudnn: no nvcc, or no cuDNN 9 (install it, or set CUDNN_PREFIX)'
 endif
 
-$(BUILD)/targets/cudnn.so: impl/adapters/cudnn/target.cu $(wildcard impl/*.h include/*.h)
+$(BUILD)/targets/cudnn.so: impl/adapters/cudnn/target.cu \
+		$(wildcard impl/adapters/cudnn/*.cuh impl/*.h include/*.h)
 	@mkdir -p $(@D)
 	$(NVCC) $(NVCC_FLAGS) $(CUDNN_INCLUDE) -shared $< \
 	  $(foreach dir,$(CUDNN_FOLDERS),-L$(dir) -Xlinker -rpath=$(dir)) -lcudnn -o $@
