@@ -1,7 +1,9 @@
 """The oneDNN and XNNPACK targets, and the programs that `minimize --emit c` writes for them."""
 
+import subprocess
+
 import pytest
-from conftest import needs_target, run_emitted_c
+from conftest import BUILD, needs_target, run_emitted_c
 
 LOST_GRADIENT = "maxpool_grad size=2 kernel=2 stride=2 pad=1 x=-inf,-inf dy=1,1"
 DILATED_READ = "maxpool layout=nhwc size=1x1 kernel=2 stride=2 dilation=2 pad=2 x=1"
@@ -9,7 +11,29 @@ LIBRARIES = {"onednn": ["-ldnnl"], "xnnpack": ["-lXNNPACK", "-lpthreadpool"]}
 # Every attribute differs from the others, so that any two swapped give a wrong answer.
 SHAPE = "n=2 c=3 size=7x9 kernel=2x3 stride=1x2 pad=1:0x2:1"
 # With every convention given there is no probing, which takes long where threads must share a core.
-SETTLED = "last_window=drop index=window_column nan=any nan_index=any ties=any round=even"
+SETTLED = (
+    "last_window=drop index=window_column nan=any nan_index=any ties=any round=even conv_pad=any"
+)
+CONV = "n=2 c=6 m=4 groups=2 size=7x10 kernel=2x3 stride=3x2 dilation=1x2 pad=1:0x2:1"
+# These are also written as programs.
+EMITTED = {
+    "onednn": [
+        f"conv layout=nchw {CONV} bias=random:1",
+        f"conv_grad_input layout=nhwc {CONV}",
+        f"conv_grad_weight layout=strided {CONV}",
+        "adaptive_maxpool_grad n=2 c=3 size=4x9 out=2x3",
+        f"avgpool {SHAPE}",
+    ],
+    "xnnpack": [
+        f"conv layout=nhwc {CONV} bias=random:1",
+        f"conv_grad_input layout=nhwc {CONV}",
+        "conv layout=nchw c=2 m=2 groups=2 size=3x4 kernel=3 pad=1",
+        "pad layout=nhwc dtype=f16 shape=1x2x3 pad=0:1x2:0x1:3 value=7",
+        "adaptive_avgpool layout=nhwc dtype=i8 n=2 c=3 size=3x5 out=1",
+        "adaptive_avgpool layout=nchw n=2 c=3 size=2x3x5 out=1",
+        "maxpool layout=nhwc dtype=u8 n=2 c=3 size=7x9 kernel=2x3 stride=2 pad=same",
+    ],
+}
 ORDINARY = {
     "onednn": [
         f"{op} layout={layout} {SHAPE} {more}"
@@ -44,19 +68,42 @@ def cases_of(finding):
 
 
 @pytest.mark.parametrize(
-    "target", targets("onednn", "onednn:forward=training,threads=2", "xnnpack", "xnnpack:threads=2")
+    "target",
+    targets(
+        "onednn",
+        "onednn:forward=training,threads=2,formats=any",
+        "onednn:formats=given",
+        "xnnpack",
+        "xnnpack:threads=2",
+    ),
 )
 def test_ordinary_calls_are_translated_and_pass(kerndiff, tmp_path, target):
-    cases = ORDINARY[target.split(":")[0]]
+    name = target.split(":")[0]
+    cases = ORDINARY[name] + EMITTED[name]
     (tmp_path / "plain.case").write_text("\n".join(cases))
     result = kerndiff("replay", target, "plain.case", "--profile", SETTLED, report=True)
     assert (result.code, result.findings) == (0, []), result.out
     assert (result.target["cases"], result.target["skipped"]) == (len(cases), 0)
 
 
+@pytest.mark.parametrize("target", targets("onednn", "xnnpack"))
+def test_emitted_programs_make_the_same_calls(kerndiff, tmp_path, target):
+    path = tmp_path / "one.case"
+    path.write_text(EMITTED[target][0])
+    version = kerndiff("replay", target, path, "--profile", SETTLED, report=True).target["version"]
+    for case in EMITTED[target]:
+        path.write_text(case)
+        command = [BUILD / "tests" / "emit_call", target, "", version or "", path]
+        program = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+        done = run_emitted_c(tmp_path, program, *LIBRARIES[target])
+        assert (done.returncode, "expected" in done.stdout) == (0, True), done.stdout + program
+
+
 @needs_target("onednn")
 def test_fuzzing_finds_onednns_lost_gradient(kerndiff):
-    result = kerndiff("fuzz", "onednn", "--runs", 4000, "--seed", 1, report=True)
+    result = kerndiff(
+        "fuzz", "onednn", "--ops", "maxpool_grad", "--runs", 1000, "--seed", 1, report=True
+    )
     gradients = [f for f in result.findings if (f["op"], f["kind"]) == ("maxpool_grad", "gradient")]
     assert result.code == 1
     assert any("-inf" in case for finding in gradients for case in cases_of(finding)), result.out
@@ -64,7 +111,9 @@ def test_fuzzing_finds_onednns_lost_gradient(kerndiff):
 
 @needs_target("xnnpack")
 def test_fuzzing_finds_xnnpacks_read_under_dilation(kerndiff):
-    result = kerndiff("fuzz", "xnnpack", "--runs", 6000, "--seed", 1, report=True)
+    result = kerndiff(
+        "fuzz", "xnnpack", "--ops", "maxpool", "--runs", 3000, "--seed", 1, report=True
+    )
     reads = [finding for finding in result.findings if finding["kind"] == "out-of-bounds"]
     assert any("dilation" in case for finding in reads for case in cases_of(finding)), result.out
 

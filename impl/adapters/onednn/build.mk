@@ -10,8 +10,8 @@ $(if $(wildcard $(DNNL_PREFIX)/include/oneapi/dnnl/dnnl.h),,\
   $(error DNNL_PREFIX=$(DNNL_PREFIX) has no include/oneapi/dnnl/dnnl.h))
 endif
 TARGETS += $(BUILD)/targets/onednn.so
-TIDY += impl/adapters/onednn/target.c
-TIDY_FLAGS_impl/adapters/onednn/target.c := $(DNNL_INCLUDE)
+TIDY += $(wildcard impl/adapters/onednn/*.c)
+$(foreach source,$(wildcard impl/adapters/onednn/*.c),$(eval TIDY_FLAGS_$(source) := $(DNNL_INCLUDE)))
 else
 LEFT_OUT += 'onednn: no oneDNN headers (install libdnnl-dev, or set DNNL_PREFIX)'
 endif

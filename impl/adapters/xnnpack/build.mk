@@ -6,13 +6,14 @@ XNNPACK_API := $(shell $(CC) -include xnnpack.h -E -x c /dev/null 2>/dev/null | 
 
 ifeq ($(XNNPACK_API),xnn_setup_max_pooling2d_nhwc_f16)
 TARGETS += $(BUILD)/targets/xnnpack.so
-TIDY += impl/adapters/xnnpack/target.c
+TIDY += $(wildcard impl/adapters/xnnpack/*.c)
 else ifeq ($(XNNPACK_API),)
 LEFT_OUT += 'xnnpack: no xnnpack.h of 2022 (install libxnnpack-dev and libpthreadpool-dev)'
 else
 LEFT_OUT += 'xnnpack: the installed XNNPACK has the operator interface of 2023 or later'
 endif
 
-$(BUILD)/targets/xnnpack.so: impl/adapters/xnnpack/target.c $(wildcard impl/*.h) include/kerndiff.h
+$(BUILD)/targets/xnnpack.so: $(wildcard impl/adapters/xnnpack/*.[ch] impl/*.h) include/kerndiff.h
 	@mkdir -p $(@D)
-	$(CC) -std=c11 $(PLUGIN_FLAGS) $(CFLAGS) -shared $< $(LDFLAGS) -lXNNPACK -lpthreadpool -o $@
+	$(CC) -std=c11 $(PLUGIN_FLAGS) $(CFLAGS) -shared $(filter %.c,$^) \
+	  $(LDFLAGS) -lXNNPACK -lpthreadpool -o $@
