@@ -8,7 +8,7 @@ FRAMEWORK_PLUGINS := $(FRAMEWORKS:%=$(BUILD)/targets/%.so)
 
 TARGETS += $(BUILD)/targets/python.so $(FRAMEWORK_PLUGINS) $(BRIDGE_PACKAGE)
 TIDY += $(BRIDGE_SOURCES)
-MYPY += impl/python/kerndiff tools/libraries.py $(wildcard examples/pool_*.py)
+MYPY += impl/python/kerndiff tools/libraries.py $(filter-out examples/test_%,$(wildcard examples/*.py))
 
 $(BUILD)/targets/python.so: $(BRIDGE_SOURCES) $(wildcard impl/python/*.h) include/kerndiff.h
 	@mkdir -p $(@D)

@@ -10,7 +10,6 @@ import faulthandler
 import gc
 import importlib
 import os
-import re
 import selectors
 import signal
 import socket
@@ -50,10 +49,7 @@ def serve_worker(load: Load, link: Link) -> None:
     else:
         from kerndiff.session import Session  # needs NumPy, which `load` has found by now
 
-        # The checker does not know these words yet.
-        unknown = r"\b(conv\w*|adaptive\w+|depth\w+|pad(_grad)?|groups|bias)\b"
-        offers = re.sub(unknown + r"|constant|reflect|symmetric|edge|wrap", "", adapter.offers)
-        link.describe(Description(adapter.name, adapter.version, adapter.profile, offers))
+        link.describe(Description(adapter.name, adapter.version, adapter.profile, adapter.offers))
         with contextlib.suppress(BrokenPipeError):
             Session(adapter, link).serve()
 

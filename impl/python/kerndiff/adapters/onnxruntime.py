@@ -7,6 +7,7 @@ kernels are chosen only then.
 """
 
 import math
+import re
 from itertools import starmap
 
 import numpy as np
@@ -52,6 +53,7 @@ TYPES = {
     "int32": "INT32",
     "int64": "INT64",
 }
+NOT_OFFERED = re.compile("NOT_IMPLEMENTED|Dilation not supported for AutoPadType")
 OPSETS = [str(opset) for opset in range(7, 23)]
 
 # The first opset in which each node has these. Pad takes its pads as an input from opset 11.
@@ -139,7 +141,7 @@ class OnnxRuntime(Adapter):
         return constants
 
     def judge_error(self, error: BaseException, call: Call) -> Status:
-        if "NOT_IMPLEMENTED" in str(error):
+        if NOT_OFFERED.search(str(error)):
             return Status.UNSUPPORTED
         return super().judge_error(error, call)
 

@@ -30,10 +30,11 @@ KERNEL_RULES = (
     "maxpool_grad.3d.ties=all"
 )
 
-# How TensorFlow says that this device has no kernel for a type or a layout.
+# How TensorFlow says that this device has no kernel for a type, a layout, a dilation or groups.
 NO_KERNEL = re.compile(
     r"Could not find device for node|No registered '\w+' OpKernel|only supports N\w+ on device"
     r"|not in the list of allowed values|not in list of allowed values"
+    r"|CPU implementation\w* (of \w+ currently only|do not yet) support|not supported on CPU"
 )
 Arguments = dict[str, Any]
 FORMATS = {"channels_last": "N{}C", "channels_first": "NC{}"}
@@ -152,6 +153,8 @@ def _pool(call: Call, arguments: Arguments) -> str:
 
 
 def _pool_depth(call: Call, arguments: Arguments) -> str:
+    if call.layout != "channels_last" or call.rank == 3:
+        raise NotImplementedError("pooling across channels is for NWC and NHWC")
     if call.depth == call.depth_stride == 1 and not call.is_valid:
         raise NotImplementedError("with a depth of 1 this is ordinary pooling")
     arguments["kernel"] = _in_layout(call, 1, call.depth, call.window.kernel)
@@ -175,6 +178,8 @@ def _convolve(call: Call, arguments: Arguments) -> str:
     window, rank, channels = call.window, call.rank, call.shape[1]
     if window.kernel != call.weight_shape[2:] or call.groups * call.weight_shape[1] != channels:
         raise NotImplementedError("the kernel's size and the groups follow from the weights")
+    if rank == 3 and call.groups != 1:
+        raise NotImplementedError("conv3d has no groups")
     arguments["padding"] = _padding(call, arguments, takes_pads=rank == 2)
     arguments["stride"] = _in_layout(call, 1, 1, window.stride)
     arguments["dilation"] = _in_layout(call, 1, 1, window.dilation)

@@ -18,11 +18,14 @@ import torch.nn.functional as F
 """
 WITHOUT_MKLDNN = "\ntorch.backends.mkldnn.enabled = False\n"
 
-# Gradients of 16-bit types are summed in dx itself.
+# These sum 16-bit types in the output itself.
+NARROW_SUMS = (
+    "maxpool_grad maxpool_grad_argmax avgpool_grad conv_grad_input pad_grad adaptive_maxpool_grad "
+    "adaptive_maxpool_grad_argmax adaptive_avgpool_grad adaptive_avgpool.3d"
+)
 PROFILE = (
-    "nan=propagate nan_index=last ties=first index=plane last_window=drop "
-    "maxpool_grad.accumulate=storage maxpool_grad_argmax.accumulate=storage "
-    "avgpool_grad.accumulate=storage"
+    "nan=propagate nan_index=last ties=first index=plane last_window=drop conv_pad=any "
+    + " ".join(f"{calls}.accumulate=storage" for calls in NARROW_SUMS.split())
 )
 
 NO_KERNEL = re.compile(r"not implemented for '\w+'")  # a RuntimeError in older releases
