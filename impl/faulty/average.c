@@ -8,8 +8,7 @@ static kd_dtype arithmetic_type(const pool_job *job) {
   return job->dtype == KD_F64 || job->style.sums_in_double ? KD_F64 : KD_F32;
 }
 
-/* `real` as the accumulator holds it. */
-static double held(const pool_job *job, double real) {
+double held(const pool_job *job, double real) {
   kd_dtype type = job->style.sums_in_storage ? job->dtype : arithmetic_type(job);
   if (job->defect == SUMS_IN_TYPE) type = (kd_dtype)job->amount;
   real = round_to(type, real);
@@ -21,6 +20,8 @@ static double axis_divisor(const pool_job *job, const pool_window *window, int a
   if (job->defect == DIVISOR_COUNTS_PAD) count_pad = true;
   if (job->defect == DIVISOR_EXCLUDES_PAD) count_pad = false;
   if (job->defect == DIVISOR_FORGETS_DEPTH && a == DEPTH) return 1;
+  if (job->defect == DIVISOR_IS_RATIO) return (double)job->axis[a].size / job->axis[a].windows;
+  if (job->axis[a].divisions > 0) return (double)window->reach[a].count;
   if (job->defect == DIVISOR_IS_KERNEL || (count_pad && job->style.divides_by_kernel))
     return (double)job->axis[a].kernel;
   return (double)(count_pad ? window->reach[a].padded : window->reach[a].count);

@@ -7,7 +7,7 @@ FAULTY_SOURCES := $(wildcard impl/faulty/*.c)
 TARGETS += $(BUILD)/targets/faulty.so
 TIDY += $(FAULTY_SOURCES)
 
-$(BUILD)/targets/faulty.so: $(FAULTY_SOURCES) $(wildcard impl/faulty/*.h) impl/faulty/faults.def \
+$(BUILD)/targets/faulty.so: $(FAULTY_SOURCES) $(wildcard impl/faulty/*.h impl/faulty/*.def) \
 		include/kerndiff.h
 	@mkdir -p $(@D)
-	$(FAULTY_CC) -std=c11 -O2 -g -flto $(PLUGIN_FLAGS) -shared $(FAULTY_SOURCES) -o $@ -lm
+	$(FAULTY_CC) -std=c11 -O2 -g -flto=auto $(PLUGIN_FLAGS) -shared $(FAULTY_SOURCES) -o $@ -lm

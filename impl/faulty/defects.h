@@ -43,6 +43,12 @@ typedef enum {
   INDEX_FORGETS_DEPTH,
   INDEX_FORGETS_DILATION,
   INDEX_COUNTS_PADDING,
+  START_ROUNDS_UP, /* this one and the next five are of adaptive windows */
+  BOUNDS_IN_FLOAT,
+  BOUNDS_BY_FLOAT_RATIO,
+  BOUNDS_WRAP,
+  WINDOWS_ALL_ALIKE,
+  LENGTH_CAPPED_AT_RATIO,
 
   /* maximum.c */
   MAX_STARTS_AT, /* `amount` */
@@ -63,11 +69,14 @@ typedef enum {
   NAN_GETS_NO_GRADIENT,
   GRADIENT_BY_MASK, /* losers get 0 * dy */
   ARGMAX_UNWRITTEN,
+  DEPTH_INTERLEAVED,
+  DEPTH_STRIDE_IS_ONE,
 
   /* average.c */
   DIVISOR_COUNTS_PAD,
   DIVISOR_EXCLUDES_PAD,
   DIVISOR_IS_KERNEL,
+  DIVISOR_IS_RATIO,
   DIVISOR_FORGETS_DEPTH,
   DIVISOR_WRAPS,
   DIVISOR_CAPPED,
@@ -86,6 +95,66 @@ typedef enum {
   GRADIENT_SKIPS_BELOW, /* a magnitude of `amount` */
   GRADIENT_SKIPS_NEGATIVE,
 
+  /* products.c */
+  MULTIPLIES_IN_TF32,
+  PRODUCTS_IN_TYPE,
+  ZERO_FACTORS_SKIPPED,
+  TERMS_CAPPED,
+  TERM_BLOCKS_OVERWRITE,   /* only the last block of `amount` terms counts */
+  TERM_BLOCKS_PASS_OUTPUT, /* the sum is stored and loaded again after each such block */
+  BIAS_FOR_EACH_BLOCK,
+  BIAS_AFTER_ROUNDING,
+
+  /* conv.c. A reduction runs over c forward, over m for dx, and over n for dw. */
+  GROUPS_SHARE_INPUT,
+  GROUPS_SHARE_WEIGHTS,
+  GROUPS_SHARE_BIAS,
+  GROUP_BY_REMAINDER,
+  GROUP_OFFSET_IN_FILTERS,
+  BIAS_DROPPED,
+  BIAS_BROADCAST, /* over each `amount` filters */
+  BIAS_ASSUMED_DENSE,
+  BIAS_IN_TYPE,
+  KERNEL_FLIPPED,
+  KERNEL_TRANSPOSED,
+  LAST_TAP_DROPPED,
+  REDUCTION_TAIL_DROPPED, /* what whole vectors of `amount` leave over */
+  REDUCTION_LAST_DROPPED,
+  REDUCTION_KEEPS_LAST,
+  REDUCTION_MASKS_NEIGHBOUR, /* adds 0 * the channel after the group's */
+  PADDING_MULTIPLIED,
+  PADDING_IS_EDGE,
+  PADDING_IS_NEXT_ROW,
+  PADDING_IS_STALE,
+  OUTPUT_SCALED, /* by `amount`, and added to the result */
+  WEIGHTS_KEPT_BY_SHAPE,
+  WEIGHTS_KEPT_BY_ADDRESS,
+  USES_WINOGRAD,
+
+  /* winograd.c */
+  PARTIAL_TILES_UNWRITTEN,
+  TRANSFORM_IN_TYPE,
+
+  /* pad.c */
+  MODE_BECOMES, /* `amount` */
+  FOLDS_ONCE,   /* and takes the edge from there on */
+  REMAINDER_LOSES_SIGN,
+  PERIOD_OF_ZERO_DIVIDES,
+  BORDERS_REVERSED,      /* the last axis gets the first one's */
+  OUTER_BORDERS_IGNORED, /* but for the last `amount` axes */
+  BORDER_WRAPS,
+  INNER_AXIS_MIRRORED, /* along with the outer one that it was merged into */
+  VALUE_IS_ZERO,
+  VALUE_IN_TYPE,
+  VALUE_SET_BY_BYTES,
+  VALUE_BLENDED, /* x + 0 * value */
+  STALE_MODE,
+  STALE_VALUE,
+  STALE_BORDER,
+
+  /* fast_path.c */
+  FAST_PATH_OFFSET_WRAPS,
+
   /* kernel.c */
   WINDOW_SKIPPED,
   DX_NOT_CLEARED,
@@ -99,12 +168,14 @@ typedef enum {
   SAME_FORGETS_STRIDE,
   PAD_SIDES_SWAPPED,
   PAD_AFTER_IS_BEFORE,
-  ATTRIBUTE_FROM_HEIGHT, /* `amount` is a pool_attribute, here and in the next five */
+  ATTRIBUTE_FROM_HEIGHT, /* `amount` is a pool_attribute, here and in the next six */
   DEPTH_ATTRIBUTE_FROM_HEIGHT,
+  ATTRIBUTE_IGNORED,
   ATTRIBUTE_IN_8_BITS,
   ATTRIBUTE_IN_16_BITS,
   LAST_PLAN_KEY_LACKS,
   PLAN_CACHE_KEY_LACKS,
+  STRIDE_AND_DILATION_SWAPPED,
   DILATION_IGNORED,
   DEPTH_DILATION_IGNORED,
   TREATED_AS_GLOBAL,
@@ -117,6 +188,7 @@ typedef enum {
   ARGMAX_HAS_STRIDES_OF_Y,
   DX_HAS_STRIDES_OF_X,
   ZERO_STRIDE_IS_ONE,
+  WEIGHT_AXES_SWAPPED,
   WRITES_PAST_END,
   WRITES_BEFORE_START,
   CLEARS_GAPS,
@@ -130,11 +202,11 @@ typedef enum {
   FAILS,
   REJECTS,
 
-  /* target.c */
-  ACCEPTS_INVALID, /* the pool_attribute `amount` */
+  /* job.c */
+  ACCEPTS_INVALID, /* the pool_attribute `amount`, here and in the next two */
+  ZERO_DIVIDES,
   CHECKS_ONLY_FOR_ZERO,
   CHECKS_ONLY_INNER_AXES,
-  ZERO_STRIDE_DIVIDES,
 } pool_defect;
 
 typedef enum {
@@ -144,13 +216,19 @@ typedef enum {
   PAD_BEFORE,
   PAD_AFTER,
   SIZE,
+  DIVISIONS,
   COUNT_PAD, /* this one and the rest belong to no axis */
   LAYOUT,
   DTYPE,
   BATCHES,
   CHANNELS,
+  FILTERS,
+  GROUPS,
+  HAS_BIAS,
+  DEPTH_WINDOW,
+  DEPTH_STRIDE,
 } pool_attribute;
 
-typedef enum { X, Y, ARGMAX, DY, DX } pool_operand;
+typedef enum { X, Y, ARGMAX, DY, DX, WEIGHTS, BIAS, DW, VALUE, OPERANDS } pool_operand;
 
 #endif

@@ -51,6 +51,13 @@ typedef union {
   uint32_t bits;
 } float_bits;
 
+/* Tensor cores drop 13 bits, and the conversion before them rounds halves away from zero. */
+double round_to_tf32(double real, bool truncates) {
+  if (isnan(real)) return real;
+  uint32_t bits = (float_bits){(float)real}.bits + (truncates ? 0 : 0x1000);
+  return (float_bits){.bits = bits & ~UINT32_C(0x1fff)}.real;
+}
+
 static double from_f16(uint16_t bits) {
   int exponent = bits >> 10 & 31, fraction = bits & 1023;
   double magnitude = exponent == 0    ? fraction * 0x1p-24
@@ -97,10 +104,15 @@ static void write_element(kd_dtype dtype, void *at, pool_value value) {
   }
 }
 
-static char *address(const pool_job *job, const pool_view *view, const int64_t at[AXES]) {
-  int64_t offset = job->n * view->batch_stride + job->c * view->channel_stride;
+int64_t offset_in(const pool_job *job, const pool_view *view, int64_t n, int64_t c,
+                  const int64_t at[AXES]) {
+  int64_t offset = n * view->batch_stride + c * view->channel_stride;
   if (job->defect == PLANE_OFFSET_WRAPS) offset = wrap(offset, job->amount);
   for (int a = 0; a < AXES; a++) offset += at[a] * view->stride[a];
+  return offset;
+}
+
+static char *address(const pool_job *job, const pool_view *view, int64_t offset) {
   if (job->defect == OFFSET_WRAPS) offset = wrap(offset, job->amount);
   if (job->defect == OFFSET_IN_FLOAT) offset = (int64_t)(float)offset;
   offset *= element_size(view->dtype);
@@ -118,8 +130,8 @@ static bool has_quiet_bit(kd_dtype dtype, const char *at) {
   return bits >> (formats[dtype].fraction_bits - 1) & 1;
 }
 
-pool_value load(const pool_job *job, const pool_view *view, const int64_t at[AXES]) {
-  const char *source = address(job, view, at);
+pool_value load_at(const pool_job *job, const pool_view *view, int64_t offset) {
+  const char *source = address(job, view, offset);
   pool_value value = read_element(view->dtype, source);
   if (view == &job->argmax) return value;
   if (flushes(job) || job->defect == READS_SUBNORMAL_AS_ZERO)
@@ -133,7 +145,7 @@ pool_value load(const pool_job *job, const pool_view *view, const int64_t at[AXE
   return value;
 }
 
-void store(const pool_job *job, const pool_view *view, const int64_t at[AXES], pool_value value) {
+void store_at(const pool_job *job, const pool_view *view, int64_t offset, pool_value value) {
   kd_dtype dtype = view->dtype;
   if (!is_integer(dtype)) {
     if (flushes(job)) value.real = flush_subnormal(dtype, round_to(dtype, value.real));
@@ -142,5 +154,13 @@ void store(const pool_job *job, const pool_view *view, const int64_t at[AXES], p
       value.real = copysign(lowest_finite(dtype), value.real);
     if (job->defect == STORE_LOSES_NAN && isnan(value.real)) value.real = INFINITY;
   }
-  write_element(dtype, address(job, view, at), value);
+  write_element(dtype, address(job, view, offset), value);
+}
+
+pool_value load(const pool_job *job, const pool_view *view, const int64_t at[AXES]) {
+  return load_at(job, view, offset_in(job, view, job->n, job->c, at));
+}
+
+void store(const pool_job *job, const pool_view *view, const int64_t at[AXES], pool_value value) {
+  store_at(job, view, offset_in(job, view, job->n, job->c, at), value);
 }

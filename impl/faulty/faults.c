@@ -25,11 +25,26 @@
 #define STEP(length) (H.stride == (length) && W.stride == (length))
 #define PAD(cells) (H.before == (cells) && W.before == (cells))
 #define WINDOWS (D.windows * H.windows * W.windows)
+#define THREAD ((job->n * C + job->c) * WINDOWS + job->at[HEIGHT] * W.windows + job->at[WIDTH])
 #define LAST_COLUMN (job->at[WIDTH] == W.windows - 1)
 /* Channels in whole vectors, and those that are left over after at least one. */
 #define VECTOR(lanes) (job->c < C - C % (lanes))
 #define TAIL(lanes) (C > (lanes) && !VECTOR(lanes))
 #define WIDTH_TAIL(lanes) (W.windows > (lanes) && job->at[WIDTH] >= W.windows - W.windows % (lanes))
+#define M (job->filters)
+#define GROUP_C (C / job->groups)
+#define GROUP_M (M / job->groups)
+#define DEPTHWISE (job->groups == C && C > 1)
+#define FILTER_TAIL(lanes) (M > (lanes) && job->c >= M - M % (lanes))
+#define DIVIDES (D.size % D.windows == 0 && H.size % H.windows == 0 && W.size % W.windows == 0)
+#define MODE(name) (job->call->border.mode == KD_##name)
+/* Padding: the innermost axis of x, its borders, and the place along it. */
+#define LAST (job->rank - 1)
+#define ROW (job->call->x.rank ? job->call->x.size[LAST] : job->call->dx.size[LAST])
+#define BEFORE(axis) (job->call->border.before[axis])
+#define AFTER(axis) (job->call->border.after[axis])
+#define PADS(axis) (BEFORE(axis) + AFTER(axis) > 0)
+#define COLUMN (job->place[LAST])
 #define ONE_CALL_IN(calls) is_unlucky(job, calls)
 
 /* Stands for a lost race: the clock decides, once for each call. */
@@ -47,26 +62,27 @@ static bool is_unlucky(const pool_job *job, uint64_t calls) {
 
 #define FAULT(name, kind, defect, amount, condition)                                               \
   static bool name(const pool_job *job) { return condition; }
-#define FAMILY(name)
+#define GROUP(family, name)
 #include "faults.def"
 #undef FAULT
-#undef FAMILY
+#undef GROUP
 
-/* A row with no name starts a family. */
+/* A row with no name starts a group. */
 static const pool_fault rows[] = {
-#define FAULT(name, kind, defect, amount, condition) {#name, NULL, kind, defect, amount, name},
-#define FAMILY(name) {.family = (name)},
+#define FAULT(name, kind, defect, amount, condition) {#name, NULL, 0, kind, defect, amount, name},
+#define GROUP(operators, name) {.group = (name), .family = (operators)},
 #include "faults.def"
 };
 
 bool find_fault(size_t index, pool_fault *fault) {
-  const char *family = NULL;
+  const pool_fault *heading = rows;
   for (size_t i = 0; i < sizeof rows / sizeof *rows; i++) {
     if (!rows[i].name) {
-      family = rows[i].family;
+      heading = &rows[i];
     } else if (index-- == 0) {
       *fault = rows[i];
-      fault->family = family;
+      fault->group = heading->group;
+      fault->family = heading->family;
       return true;
     }
   }

@@ -6,12 +6,20 @@
 #include "faulty.h"
 
 static void (*const operators[])(const pool_job *, const pool_window *) = {
-    [KD_MAXPOOL] = max_forward,       [KD_MAXPOOL_ARGMAX] = max_forward,
-    [KD_MAXPOOL_GRAD] = max_backward, [KD_MAXPOOL_GRAD_ARGMAX] = max_backward_by_index,
-    [KD_AVGPOOL] = average_forward,   [KD_AVGPOOL_GRAD] = average_backward,
+    [KD_MAXPOOL] = max_forward,
+    [KD_MAXPOOL_ARGMAX] = max_forward,
+    [KD_MAXPOOL_GRAD] = max_backward,
+    [KD_MAXPOOL_GRAD_ARGMAX] = max_backward_by_index,
+    [KD_AVGPOOL] = average_forward,
+    [KD_AVGPOOL_GRAD] = average_backward,
+    [KD_DEPTH_MAXPOOL] = max_across_channels,
 };
 
 static kd_status run_plane(pool_job *job, const pool_fault *fault) {
+  if (family_of(job->op) == CONVOLUTION) {
+    (job->y.data ? convolve : job->dx.data ? convolve_backward : correlate)(job, fault);
+    return KD_OK;
+  }
   const pool_axis *axis = job->axis;
   int64_t *at = job->at;
   bool backwards = job->style.order == BACKWARDS;
@@ -45,14 +53,20 @@ static void write_gradient(const pool_job *job) {
 }
 
 kd_status run_kernel(pool_job *job, const pool_fault *fault) {
-  if (job->batches == 0 || job->channels == 0) return KD_OK;
+  /* The planes are those of the output. */
+  const int64_t batches = job->dw.data ? job->filters : job->batches;
+  const int64_t channels = job->dw.data         ? job->channels / job->groups
+                           : job->op == KD_CONV ? job->filters
+                                                : job->channels;
+  if (batches == 0 || channels == 0) return KD_OK;
+  if (job->w.data) pack_weights(job);
   if (job->dx.data) {
     job->gradient = calloc(plane_size(job), sizeof *job->gradient);
     if (!job->gradient) return KD_UNSUPPORTED;
   }
   kd_status status = KD_OK;
-  for (job->n = 0; job->n < job->batches && status == KD_OK; job->n++)
-    for (job->c = 0; job->c < job->channels && status == KD_OK; job->c++) {
+  for (job->n = 0; job->n < batches && status == KD_OK; job->n++)
+    for (job->c = 0; job->c < channels && status == KD_OK; job->c++) {
       status = run_plane(job, fault);
       if (job->gradient) write_gradient(job);
     }

@@ -1,4 +1,4 @@
-/* Max pooling and its two gradients, for one window. */
+/* Max pooling, its two gradients and the max across channels, for one window. */
 #include <math.h>
 
 #include "faulty.h"
@@ -121,6 +121,22 @@ void max_forward(const pool_job *job, const pool_window *window) {
   if (job->op != KD_MAXPOOL_ARGMAX) return;
   if (job->defect == ARGMAX_UNWRITTEN && best.value.real == -INFINITY) return;
   store(job, &job->argmax, job->at, (pool_value){.whole = index_of(job, window, &best)});
+}
+
+/* Pools the channels at one cell as if they were a row. */
+void max_across_channels(const pool_job *job, const pool_window *window) {
+  const int64_t bytes = element_size(job->dtype), step = job->x.channel_stride;
+  const bool interleaved = job->defect == DEPTH_INTERLEAVED;
+  const int64_t first =
+      job->c * (interleaved || job->defect == DEPTH_STRIDE_IS_ONE ? 1 : job->depth);
+  pool_job row = *job;
+  row.x = (pool_view){
+      job->x.data + offset_in(job, &job->x, job->n, first, cell_by_rows(window, 0).at) * bytes,
+      job->dtype, .stride[WIDTH] = interleaved ? step * job->channels : step};
+  row.axis[WIDTH] = (pool_axis){job->depth, job->depth, 1, 1, .windows = 1};
+  row.at[WIDTH] = 0;
+  const pool_window channels = locate_window(&row);
+  store(job, &job->y, job->at, find_winner(&row, &channels).value);
 }
 
 void max_backward(const pool_job *job, const pool_window *window) {

@@ -12,11 +12,17 @@ typedef enum { NAN_INDEX_FIRST, NAN_INDEX_LAST, NAN_INDEX_ANY } nan_index_rule;
 typedef enum { TIES_FIRST, TIES_LAST, TIES_FIRST_COLUMN, TIES_ALL, TIES_ANY } tie_rule;
 typedef enum { IN_PLANE, IN_NCHW, IN_HWC, IN_NHWC, IN_WINDOW, IN_WINDOW_COLUMN } index_rule;
 typedef enum { ROUND_EVEN, ROUND_AWAY, ROUND_UP, ROUND_TRUNC } round_rule;
+typedef enum { PAD_SKIP, PAD_MULTIPLY, PAD_ANY } conv_pad_rule;
 
 /* Freedoms that need no declaring. */
 typedef enum { BY_ROWS, BACKWARDS, BY_COLUMNS, PAIRWISE, FOUR_LANES, SEPARABLE } sum_order;
 typedef enum { DIVIDE, RECIPROCAL, DIVIDE_EACH, RECIPROCAL_EACH, FUSED } sum_scaling;
 typedef enum { EMPTY_IS_INF, EMPTY_IS_LOWEST, EMPTY_UNSUPPORTED, EMPTY_INVALID } empty_rule;
+
+/* dx is scattered from columns, gathered, or gathered from dy with zeros between its cells. */
+typedef enum { COL2IM, GATHERED, TRANSPOSED } conv_gradient;
+
+typedef enum { FULL_PRECISION, TF32_ROUNDED, TF32_TRUNCATED } multiply_rule;
 
 /* FLUSH_ARITHMETIC spares f16, whose subnormals are normal in the f32 that it is computed in. */
 typedef enum { FLUSH_NOTHING, FLUSH_ARITHMETIC, FLUSH_EVERY_TYPE } flush_rule;
@@ -29,18 +35,23 @@ typedef struct {
   tie_rule ties;
   index_rule index;
   round_rule round;
+  conv_pad_rule conv_pad;
   bool keeps_last_window;
   bool has_exceptions; /* follows STYLE_EXCEPTIONS */
 
   sum_order order;
   sum_scaling scaling;
   empty_rule empty;
+  conv_gradient gradient;
   bool sums_in_double;
+  bool adds_bias_last;
   bool starts_at_minus_inf; /* so that a window of ignored NaNs gives -inf */
   bool hides_output_size;
 
   bool clamps_minus_inf, drops_nan_gradient, divides_by_kernel, sums_in_storage;
   flush_rule flush;
+  multiply_rule multiply;
+  bool uses_winograd;
   int overread, align;
 } pool_style;
 

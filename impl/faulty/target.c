@@ -1,6 +1,7 @@
-/* The plugin: its options, its argument checks, and the catalogue that scripts read.
+/* The plugin: its options, what it offers, and the catalogue that scripts read.
  *
- *   fault=NAME        plant one fault of faults.def
+ *   fault=NAME        plant one fault of faults.def, and offer only its family of operators
+ *   family=NAME       offer only pooling, conv, pad, adaptive or depth (default: all)
  *   style=NAME        be one of the correct kernels of styles.c (default: plain)
  *   probed            declare only what probing cannot find
  *   narrow            take only f32, 2-D, channels-last, square windows; say so by KD_UNSUPPORTED
@@ -11,83 +12,37 @@
 
 #include "faulty.h"
 
-/* Writing more of dx than this would commit the memory of a huge case. */
-static const int64_t largest_gradient = INT64_C(1) << 28;
+/* Longer outputs take the plain kernels too long, and a gradient's scratch too much memory. */
+enum { LARGEST_OUTPUT = 1 << 27 };
+
+static const struct {
+  const char *name, *operators;
+} families[FAMILIES] = {
+    [POOLING] = {"pooling",
+                 "maxpool maxpool_argmax maxpool_grad maxpool_grad_argmax avgpool avgpool_grad"},
+    [CONVOLUTION] = {"conv", "conv conv_grad_input conv_grad_weight"},
+    [PADDING] = {"pad", "pad pad_grad"},
+    [ADAPTIVE] = {"adaptive",
+                  "adaptive_maxpool adaptive_maxpool_argmax adaptive_maxpool_grad "
+                  "adaptive_maxpool_grad_argmax adaptive_avgpool adaptive_avgpool_grad"},
+    [DEPTH_POOLING] = {"depth", "depth_maxpool"},
+};
 
 static struct {
   pool_fault fault;
   const pool_style *style;
+  pool_family family; /* FAMILIES for all of them */
   bool probed, narrow, forgets_dilation;
 } chosen;
 
-static pool_view make_view(const kd_tensor *tensor) {
-  if (tensor->rank == 0) return (pool_view){0};
-  pool_view view = {tensor->data, tensor->dtype, tensor->stride[0], tensor->stride[1], {0}};
-  for (int a = 2; a < tensor->rank; a++) view.stride[AXES - tensor->rank + a] = tensor->stride[a];
-  return view;
-}
-
-static pool_job make_job(const kd_call *call) {
-  const kd_window *w = &call->window;
-  const kd_tensor *full = call->x.rank > 0 ? &call->x : &call->dx;
-  const kd_tensor *pooled = call->y.rank > 0 ? &call->y : &call->dy;
-  pool_job job = {call->op,
-                  call->dtype,
-                  call->layout,
-                  w->padding,
-                  w->rank,
-                  w->ceil_mode,
-                  w->count_pad,
-                  .batches = full->size[0],
-                  .channels = full->size[1],
-                  .x = make_view(&call->x),
-                  .y = make_view(&call->y),
-                  .argmax = make_view(&call->argmax),
-                  .dy = make_view(&call->dy),
-                  .dx = make_view(&call->dx),
-                  .style = *chosen.style};
-  for (int a = 0; a < AXES; a++) {
-    int i = a - (AXES - w->rank);
-    job.axis[a] =
-        i < 0 ? (pool_axis){1, 1, 1, 1, 0, 0, 1}
-              : (pool_axis){full->size[2 + i], w->kernel[i],    w->stride[i],       w->dilation[i],
-                            w->pad_before[i],  w->pad_after[i], pooled->size[2 + i]};
-  }
-  if (job.style.has_exceptions) {
-    if (job.op == KD_MAXPOOL_GRAD && job.rank == 3) job.style.ties = TIES_ALL;
-    if (job.dtype == KD_U8) job.style.round = ROUND_UP;
-  }
-  return job;
-}
-
-static bool overlooks(const pool_job *job, int a, pool_attribute attribute, int64_t value) {
-  if (job->defect == ZERO_STRIDE_DIVIDES && attribute == STRIDE && value == 0) raise(SIGFPE);
-  return (job->defect == ACCEPTS_INVALID && attribute == (pool_attribute)job->amount) ||
-         (job->defect == CHECKS_ONLY_FOR_ZERO && attribute == STRIDE && value < 0) ||
-         (job->defect == CHECKS_ONLY_INNER_AXES && a == DEPTH);
-}
-
-typedef enum { VALID, INVALID, INVALID_UNNOTICED } validity;
-
-static validity validate(const pool_job *job) {
-  validity result = VALID;
-  for (int a = 0; a < AXES; a++) {
-    const pool_axis *axis = &job->axis[a];
-    const int64_t values[] = {axis->kernel, axis->stride, axis->dilation, axis->before,
-                              axis->after};
-    for (pool_attribute attribute = KERNEL; attribute <= PAD_AFTER; attribute++) {
-      if (values[attribute] >= (attribute < PAD_BEFORE ? 1 : 0)) continue;
-      if (!overlooks(job, a, attribute, values[attribute])) return INVALID;
-      result = INVALID_UNNOTICED;
-    }
-  }
-  return result;
+static bool is_too_long(const kd_call *call) {
+  const kd_tensor *output = call->dx.rank > 0 ? &call->dx : &call->y;
+  int64_t elements = 1;
+  for (int a = 0; a < output->rank; a++) elements *= output->size[a];
+  return elements > LARGEST_OUTPUT;
 }
 
 static bool is_taken(const pool_job *job) {
-  bool backward =
-      job->op == KD_MAXPOOL_GRAD || job->op == KD_MAXPOOL_GRAD_ARGMAX || job->op == KD_AVGPOOL_GRAD;
-  if (backward && job->batches * job->channels * plane_size(job) > largest_gradient) return false;
   if (!chosen.narrow) return true;
   const pool_axis *h = &job->axis[HEIGHT], *w = &job->axis[WIDTH];
   return job->dtype == KD_F32 && job->rank == 2 && job->layout == KD_CHANNELS_LAST &&
@@ -97,9 +52,15 @@ static bool is_taken(const pool_job *job) {
 }
 
 static kd_status output_size(const kd_call *call, int64_t size[KD_MAX_SPATIAL]) {
-  pool_job job = make_job(call);
+  pool_job job = make_job(call, chosen.style);
   arm(&job, &chosen.fault);
-  validity arguments = validate(&job);
+  if (family_of(job.op) == PADDING) {
+    const kd_tensor *inner = call->x.rank > 0 ? &call->x : &call->dx;
+    for (int a = 0; a < job.rank; a++)
+      size[a] = call->border.before[a] + inner->size[a] + call->border.after[a];
+    return KD_OK;
+  }
+  pool_validity arguments = validate(&job);
   if (arguments == INVALID) return KD_INVALID;
   for (int i = 0; i < job.rank; i++) {
     const pool_axis *axis = &job.axis[AXES - job.rank + i];
@@ -110,16 +71,22 @@ static kd_status output_size(const kd_call *call, int64_t size[KD_MAX_SPATIAL]) 
 
 static kd_status run(const kd_call *call) {
   static int64_t calls;
-  pool_job job = make_job(call);
+  pool_job job = make_job(call, chosen.style);
   job.serial = calls++;
   arm(&job, &chosen.fault);
-  validity arguments = validate(&job);
+  pool_validity arguments = validate(&job);
   if (arguments != VALID) return arguments == INVALID ? KD_INVALID : KD_OK;
   if (!is_taken(&job)) return KD_UNSUPPORTED;
+  if (is_too_long(call)) {
+    if (!suits_fast_path(&job)) return KD_UNSUPPORTED;
+    run_fast_path(&job);
+    return KD_OK;
+  }
   if (chosen.forgets_dilation) job.defect = DILATION_IGNORED;
   misplan(&job);
   kd_status status = misbehave(&job);
-  if (status == KD_OK) status = run_kernel(&job, &chosen.fault);
+  if (status == KD_OK)
+    status = (family_of(job.op) == PADDING ? run_padding : run_kernel)(&job, &chosen.fault);
   if (status != KD_OK) return status;
   arm(&job, &chosen.fault);
   touch_stray_memory(&job);
@@ -138,10 +105,31 @@ static bool choose_style(const char *name) {
   return false;
 }
 
+static bool choose_family(const char *name) {
+  for (chosen.family = 0; chosen.family < FAMILIES; chosen.family++)
+    if (strcmp(families[chosen.family].name, name) == 0) return true;
+  return false;
+}
+
+static const char *write_offers(void) {
+  static char offers[KD_MESSAGE_SIZE];
+  pool_family only = chosen.fault.name ? chosen.fault.family
+                     : chosen.narrow   ? POOLING
+                                       : chosen.family;
+  int used = snprintf(offers, sizeof offers,
+                      "any_padding rectangular dilation ceil empty huge groups bias");
+  for (pool_family family = 0; family < FAMILIES; family++)
+    if (only == FAMILIES || only == family)
+      used += snprintf(offers + used, sizeof offers - used, " %s", families[family].operators);
+  return offers;
+}
+
 /* Returns what is wrong with the option, or NULL. */
 static const char *choose(const char *option) {
   if (strncmp(option, "fault=", 6) == 0) return choose_fault(option + 6) ? NULL : "no such fault";
   if (strncmp(option, "style=", 6) == 0) return choose_style(option + 6) ? NULL : "no such style";
+  if (strncmp(option, "family=", 7) == 0)
+    return choose_family(option + 7) ? NULL : "no such family";
   if (strcmp(option, "probed") == 0)
     chosen.probed = true;
   else if (strcmp(option, "narrow") == 0)
@@ -149,7 +137,8 @@ static const char *choose(const char *option) {
   else if (strcmp(option, "forgets_dilation") == 0)
     chosen.narrow = chosen.forgets_dilation = true;
   else
-    return "the options are fault=NAME, style=NAME, probed, narrow and forgets_dilation";
+    return "the options are fault=NAME, style=NAME, family=NAME, probed, narrow and "
+           "forgets_dilation";
   return NULL;
 }
 
@@ -158,6 +147,7 @@ KD_TARGET(target, options) {
   target->name = "faulty";
   target->run = run;
   chosen.style = style_at(0);
+  chosen.family = FAMILIES;
   while (*options) {
     char option[128];
     int length = (int)strcspn(options, ",");
@@ -171,16 +161,19 @@ KD_TARGET(target, options) {
   }
   write_profile(chosen.style, chosen.probed, profile, sizeof profile);
   target->profile = profile;
+  target->offers = write_offers();
   if (!chosen.style->hides_output_size && !chosen.narrow) target->output_size = output_size;
 }
 
-/* For scripts: "NAME FAMILY KIND" of each fault, and NULL past the last. Valid until the next call.
+/* For scripts: "NAME FAMILY GROUP KIND" of each fault, and NULL past the last. Valid until the next
+ * call.
  */
 __attribute__((visibility("default"))) const char *faulty_fault(size_t index) {
   static char line[128];
   pool_fault fault;
   if (!find_fault(index, &fault)) return NULL;
-  snprintf(line, sizeof line, "%s %s %s", fault.name, fault.family, fault.kind);
+  snprintf(line, sizeof line, "%s %s %s %s", fault.name, families[fault.family].name, fault.group,
+           fault.kind);
   return line;
 }
 

@@ -22,6 +22,7 @@ static bool drops_last_window(const pool_job *job, const pool_axis *axis, int64_
 }
 
 int64_t count_windows(const pool_job *job, const pool_axis *axis) {
+  if (axis->divisions > 0) return axis->divisions;
   int64_t span = (axis->kernel - 1) * axis->dilation + 1;
   if (job->defect == SIZE_SPAN_TOO_LONG) span = axis->kernel * axis->dilation;
   int64_t after = job->defect == SIZE_DOUBLES_PAD ? axis->before : axis->after;
@@ -41,7 +42,36 @@ static int64_t taps_before(const pool_axis *axis, int64_t origin, int64_t end) {
   return larger(0, smaller(axis->kernel, count));
 }
 
+/* Where the `at`th of an adaptive axis's divisions falls, rounded down or up to a cell. */
+static int64_t boundary(const pool_job *job, const pool_axis *axis, int64_t at, bool round_up) {
+  float (*to_whole)(float) = round_up ? ceilf : floorf;
+  int64_t product = at * axis->size;
+  switch (job->defect) {
+  case BOUNDS_IN_FLOAT: return (int64_t)to_whole((float)product / (float)axis->divisions);
+  case BOUNDS_BY_FLOAT_RATIO:
+    return (int64_t)to_whole((float)at * ((float)axis->size / (float)axis->divisions));
+  case BOUNDS_WRAP: product = wrap(product, job->amount); break;
+  default: break;
+  }
+  return (round_up ? divide_up : divide_down)(product, axis->divisions);
+}
+
+static pool_reach locate_division(const pool_job *job, const pool_axis *axis, int64_t at) {
+  int64_t first = boundary(job, axis, at, job->defect == START_ROUNDS_UP);
+  int64_t end = smaller(boundary(job, axis, at + 1, job->defect != END_ROUNDS_DOWN), axis->size);
+  if (job->defect == WINDOWS_ALL_ALIKE) {
+    int64_t stride = axis->size / axis->divisions;
+    first = at * stride;
+    end = first + axis->size - (axis->divisions - 1) * stride;
+  }
+  if (job->defect == LENGTH_CAPPED_AT_RATIO)
+    end = smaller(end, first + divide_up(axis->size, axis->divisions));
+  int64_t count = larger(end - first, 0);
+  return (pool_reach){first, first, count, 1, count, count};
+}
+
 static pool_reach locate_reach(const pool_job *job, const pool_axis *axis, int64_t at) {
+  if (axis->divisions > 0) return locate_division(job, axis, at);
   int64_t origin = at * axis->stride - axis->before;
   if (job->defect == ORIGIN_WRAPS) origin = wrap(origin, job->amount);
   if (job->defect == ORIGIN_IN_FLOAT) origin = (int64_t)(float)origin;
@@ -55,6 +85,7 @@ static pool_reach locate_reach(const pool_job *job, const pool_axis *axis, int64
       .first = job->defect == START_CLAMPED ? larger(origin, 0) : origin + skipped * axis->dilation,
       .count = end - skipped,
       .step = axis->dilation,
+      .taps = axis->kernel,
       .padded = taps_before(axis, origin, axis->size + axis->after),
   };
 }
@@ -111,24 +142,22 @@ pool_cell cell_of(const pool_job *job, int64_t place) {
   return cell;
 }
 
-static int64_t tap_of(const pool_job *job, const pool_window *window, pool_cell cell,
-                      bool by_columns) {
+static int64_t tap_of(const pool_window *window, pool_cell cell, bool by_columns) {
   int64_t tap = 0;
   for (int i = 0; i < AXES; i++) {
     int a = by_columns ? WIDTH - i : i;
     const pool_reach *reach = &window->reach[a];
-    tap = tap * job->axis[a].kernel + (cell.at[a] - reach->origin) / reach->step;
+    tap = tap * reach->taps + (cell.at[a] - reach->origin) / reach->step;
   }
   return tap;
 }
 
-static pool_cell cell_of_tap(const pool_job *job, const pool_window *window, int64_t tap,
-                             bool by_columns) {
+static pool_cell cell_of_tap(const pool_window *window, int64_t tap, bool by_columns) {
   pool_cell cell;
   for (int i = 0; i < AXES; i++) {
     int a = by_columns ? i : WIDTH - i;
     const pool_reach *reach = &window->reach[a];
-    cell.at[a] = reach->origin + take_digit(&tap, job->axis[a].kernel) * reach->step;
+    cell.at[a] = reach->origin + take_digit(&tap, reach->taps) * reach->step;
   }
   return cell;
 }
@@ -142,7 +171,7 @@ static int64_t reported_place(const pool_job *job, const pool_window *window, po
     return value_of(KD_I64, round_to((kd_dtype)job->amount, (double)place_of(job, cell))).whole;
   case INDEX_USES_HEIGHT: return cell.at[HEIGHT] * job->axis[HEIGHT].size + cell.at[WIDTH];
   case TAP_NUMBER_WRAPS:
-    cell = cell_of_tap(job, window, wrap(tap_of(job, window, cell, false), job->amount), false);
+    cell = cell_of_tap(window, wrap(tap_of(window, cell, false), job->amount), false);
     break;
   case INDEX_FORGETS_DEPTH: cell.at[DEPTH] = 0; break;
   case INDEX_FORGETS_DILATION:
@@ -161,14 +190,14 @@ int64_t encode_index(const pool_job *job, const pool_window *window, pool_cell c
   case IN_NCHW: return (job->n * job->channels + job->c) * plane_size(job) + place;
   case IN_HWC: return place * job->channels + job->c;
   case IN_NHWC: return (job->n * plane_size(job) + place) * job->channels + job->c;
-  default: return tap_of(job, window, cell, job->style.index == IN_WINDOW_COLUMN);
+  default: return tap_of(window, cell, job->style.index == IN_WINDOW_COLUMN);
   }
 }
 
 pool_cell decode_index(const pool_job *job, const pool_window *window, int64_t index) {
   index_rule rule = job->style.index;
   if (rule == IN_WINDOW || rule == IN_WINDOW_COLUMN)
-    return cell_of_tap(job, window, index, rule == IN_WINDOW_COLUMN);
+    return cell_of_tap(window, index, rule == IN_WINDOW_COLUMN);
   if (rule == IN_HWC || rule == IN_NHWC) index /= job->channels;
   pool_cell cell = cell_of(job, index % plane_size(job));
   return cell_of(job, reported_place(job, window, cell));

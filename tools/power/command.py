@@ -17,6 +17,7 @@ CLEAN, FINDINGS = 0, 1
 class Fault:
     name: str
     family: str
+    group: str
     kind: str
 
     @property
@@ -25,7 +26,7 @@ class Fault:
 
     @property
     def is_huge(self) -> bool:
-        return self.family == "huge"
+        return self.group == "huge"
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ HUGE_RESIDENT_MIB = 4096
 
 def chosen(options: Namespace, huge: bool) -> list[Fault]:
     def is_wanted(fault: Fault) -> bool:
-        return not options.only or fault.name in options.only or fault.family in options.only
+        return not options.only or bool({fault.name, fault.family, fault.group} & {*options.only})
 
     wanted = [f for f in faults(options.build) if f.is_huge == huge and is_wanted(f)]
     sample = random.Random(options.seed).sample(wanted, min(options.sample, len(wanted)))

@@ -85,7 +85,7 @@ LADDER = [
     Rung(WIDEST, "f32"),
     Rung(WIDEST, "f32", ",cache=bypass,threads=2"),
     Rung("portable", "f16"),
-    Rung(WIDEST, "i8"),
+    Rung(WIDEST, "i8", ",cache=bypass"),
     Rung(AVX2, "f64", ",cache=bypass"),
     Rung("portable", "bf16"),
     Rung(AVX2, "i32"),
