@@ -60,12 +60,10 @@ INLINE void end_streaming(void) {
  * Spare lanes are read as zero. */
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types.
 #define DEFINE_ACCESS(name, scalar)                                                                \
-  static __attribute__((noinline, unused)) void gather_##name(name *into, const scalar *from,      \
-                                                              int64_t step, int64_t count) {       \
+  SHARED void gather_##name(name *into, const scalar *from, int64_t step, int64_t count) {         \
     for (int i = 0; i < LANES; i++) (*into)[i] = i < count ? from[i * step] : 0;                   \
   }                                                                                                \
-  static __attribute__((noinline, unused)) void scatter_##name(scalar *to, int64_t step,           \
-                                                               int64_t count, name values) {       \
+  SHARED void scatter_##name(scalar *to, int64_t step, int64_t count, name values) {               \
     for (int i = 0; i < count; i++) to[i * step] = values[i];                                      \
   }                                                                                                \
   INLINE name read_##name(const scalar *from, int64_t step, int64_t count) {                       \
@@ -102,15 +100,5 @@ INLINE vector load_some(const element *from, int64_t step, int64_t count) {
 }
 
 INLINE vector load(const element *from) { return load_some(from, 1, LANES); }
-
-/* Moves a sweep on by `count` windows or cells, with a fixed number of prefetches and so no loop
- * to mispredict. Where those are too few, the processor's own prefetcher fills the gaps. */
-INLINE void sweep(cpu_sweep *ahead, int64_t count, int prefetches) {
-  if (!ahead->pace) return;
-  const uint64_t bytes = (uint64_t)(count * ahead->pace) / PACE_UNIT, step = bytes / prefetches;
-  const char *line = (const char *)ahead->at; // NOLINT(performance-no-int-to-ptr): never read
-  UNROLLED for (int i = 0; i < prefetches; i++, line += step) __builtin_prefetch(line, 0, 2);
-  ahead->at += bytes;
-}
 
 #endif

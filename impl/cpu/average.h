@@ -14,7 +14,7 @@ INLINE vector reciprocals_of(const batch *windows) {
 
 INLINE vector divide(vector sum, const batch *windows) { return sum * reciprocals_of(windows); }
 #else
-INLINE vector divide(vector sum, const batch *windows) {
+SHARED vector divide(vector sum, const batch *windows) {
   typedef VECTOR_OF(double) doubles;
   const doubles divisor =
       __builtin_convertvector(windows->lane_divisor, doubles) * windows->divisor;
@@ -28,7 +28,7 @@ INLINE void average_of_group(cpu_slab *slab, const batch *windows, group part) {
   vector sum[GROUP_VECTORS];
   FOR_EACH_VECTOR(part, v) sum[v] = splat(0);
   FOR_EACH_ROW(windows, d, h)
-  for (int64_t w = 0; w < part.width_taps; w++) {
+  for (int64_t w = 0; w < windows->taps[WIDTH]; w++) {
     const int64_t offset = offset_of(windows->x_step, d, h, w);
     const mask inside = lanes_on_input(windows, part, w);
     FOR_EACH_VECTOR(part, v) {
@@ -37,13 +37,6 @@ INLINE void average_of_group(cpu_slab *slab, const batch *windows, group part) {
   }
   FOR_EACH_VECTOR(part, v) sum[v] = divide(sum[v], windows);
   store_pooled(slab->plan, windows, part, sum);
-}
-
-INLINE lane sum_of_lanes(vector values) {
-  UNROLLED for (int distance = LANES / 2; distance > 0; distance /= 2) {
-    values += exchange(values, distance);
-  }
-  return values[0];
 }
 
 INLINE void average_of_window(const cpu_slab *slab, const batch *windows, const cpu_place *at) {
@@ -68,7 +61,7 @@ static void average_one_by_one(cpu_slab *slab, const batch *windows) {
 }
 
 static void average_of_batch(cpu_slab *slab, const batch *restrict windows) {
-  for_each_group(slab, windows, average_of_group);
+  for_each_group(slab, windows, true, average_of_group);
 }
 
 #endif

@@ -8,6 +8,11 @@
 #define CPU_BATCH_H
 
 #include "access.h"
+#include "pool.h"
+
+INLINE void sweep_windows(cpu_slab *slab, int64_t count) {
+  if (slab->plan->prefetch) cpu_sweep_on(&slab->by_windows, count);
+}
 
 typedef struct batch {
   cpu_place at; /* the first tap of the first lane, and its outputs */
@@ -45,7 +50,7 @@ INLINE void set_taps(batch *windows, const cpu_plan *plan, int a, int64_t window
   windows->at.note += window * step->note;
 }
 
-INLINE void set_window(batch *windows, const cpu_plan *plan, int a, int64_t window) {
+SHARED void set_window(batch *windows, const cpu_plan *plan, int a, int64_t window) {
   const cpu_axis *axis = &plan->axis[a];
   set_taps(windows, plan, a, window, cpu_taps_before(axis, window, 0),
            cpu_taps_before(axis, window, axis->size));

@@ -2,36 +2,46 @@
 # instruction set is a word in CPU_ISAS, its flags here, and a row in target.c.
 
 CPU_TYPES := F32 F64 F16 BF16 I8 U8 I32 I64
-CPU_ISAS := portable $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),avx2 avx512)
+CPU_TUNED_ISAS := $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),avx512 avx2)
+CPU_ISAS := $(CPU_TUNED_ISAS) portable
 CPU_FLAGS_portable := -DVECTOR_BYTES=16
-CPU_FLAGS_avx2 := -DVECTOR_BYTES=32 -mavx2 -mf16c
+CPU_FLAGS_avx2 := -DVECTOR_BYTES=32 -mavx2 -mf16c -mfma
 CPU_FLAGS_avx512 := -DVECTOR_BYTES=64 -mavx512bw -mavx512dq -mavx512vl
 CPU_OPENMP := $(if $(call has_header,omp.h,-fopenmp),-fopenmp)
 
-CPU_SOURCES := $(addprefix impl/cpu/,axis.c plan.c pool.c target.c)
+CPU_SOURCES := $(addprefix impl/cpu/,axis.c conv.c depth.c pad.c plan.c pool.c product.c target.c)
 CPU_COMMON := $(CPU_SOURCES:%.c=$(BUILD)/%.o)
 CPU_KERNELS := $(foreach isa,$(CPU_ISAS),$(CPU_TYPES:%=$(BUILD)/impl/cpu/$(isa)_%.o))
+CPU_TUNED := $(CPU_TUNED_ISAS:%=$(BUILD)/impl/cpu/tuned_%.o)
 
 # $(call cpu_variant,ISA TYPE) gives the flags of one compilation.
 cpu_variant = $(CPU_FLAGS_$(word 1,$(1))) -DTYPE_$(word 2,$(1)) \
-  -DKERNELS=cpu_$(word 1,$(1))_$(word 2,$(1))
+  -DKERNELS=cpu_$(word 1,$(1))_$(word 2,$(1)) -DTUNED=cpu_$(word 1,$(1))_tuned
+
+# The loops are unrolled by hand. -Wno-psabi: vectors wider than a register pass only between
+# functions that are inlined.
+CPU_COMPILE = $(CC) -std=c11 $(PLUGIN_FLAGS) $(CFLAGS) -fno-unroll-loops -MMD -MP
+CPU_VECTOR_FLAGS := -g0 -ffp-contract=fast -Wno-psabi
 
 $(CPU_COMMON): $(BUILD)/%.o: %.c $(BUILD)/settings/CPU_OPENMP
 	@mkdir -p $(@D)
-	$(CC) -std=c11 $(PLUGIN_FLAGS) $(CFLAGS) $(CPU_OPENMP) -MMD -MP -c $< -o $@
+	$(CPU_COMPILE) $(CPU_OPENMP) -c $< -o $@
 
-# -Wno-psabi: vectors wider than a register pass only between functions that are inlined.
 $(CPU_KERNELS): $(BUILD)/impl/cpu/%.o: impl/cpu/kernels.c
 	@mkdir -p $(@D)
-	$(CC) -std=c11 $(PLUGIN_FLAGS) $(CFLAGS) -g1 -Wno-psabi $(call cpu_variant,$(subst _, ,$*)) \
-	  -MMD -MP -c $< -o $@
+	$(CPU_COMPILE) $(CPU_VECTOR_FLAGS) $(call cpu_variant,$(subst _, ,$*)) -c $< -o $@
 
-$(BUILD)/targets/cpu.so: $(CPU_COMMON) $(CPU_KERNELS)
+$(CPU_TUNED): $(BUILD)/impl/cpu/tuned_%.o: impl/cpu/tuned/tuned.c
+	@mkdir -p $(@D)
+	$(CPU_COMPILE) $(CPU_VECTOR_FLAGS) $(call cpu_variant,$* F32) -c $< -o $@
+
+$(BUILD)/targets/cpu.so: $(CPU_TUNED) $(CPU_KERNELS) $(CPU_COMMON)
 	@mkdir -p $(@D)
 	$(CC) -shared $(CFLAGS) $(CPU_OPENMP) $(LDFLAGS) $^ -o $@
 
--include $(CPU_COMMON:.o=.d) $(CPU_KERNELS:.o=.d)
+-include $(CPU_COMMON:.o=.d) $(CPU_KERNELS:.o=.d) $(CPU_TUNED:.o=.d)
 
 TARGETS += $(BUILD)/targets/cpu.so
-TIDY += $(CPU_SOURCES) impl/cpu/kernels.c
+TIDY += $(CPU_SOURCES) impl/cpu/kernels.c $(if $(CPU_TUNED_ISAS),impl/cpu/tuned/tuned.c)
 TIDY_FLAGS_impl/cpu/kernels.c := $(call cpu_variant,portable F16)
+TIDY_FLAGS_impl/cpu/tuned/tuned.c := $(call cpu_variant,avx2 F32)

@@ -47,7 +47,7 @@ INLINE packed narrow(vector values) {
 enum { F16_LEAST_NORMAL = 0x0400, F16_INFINITY = 0x7c00, F16_NAN = 0x7e00 };
 enum { EXTRA_BITS = 23 - 10, REBIAS = (127 - 15) << 23 };
 
-INLINE vector widen(packed halves) {
+SHARED vector widen(packed halves) {
   const mask raw = __builtin_convertvector(halves, mask), magnitude = raw & (HALF_SIGN - 1);
   /* A second change of bias takes f16's top exponent, that of Inf and NaN, to f32's. */
   const mask normal = (magnitude << EXTRA_BITS) + REBIAS + ((magnitude >= F16_INFINITY) & REBIAS);
@@ -56,7 +56,7 @@ INLINE vector widen(packed halves) {
   return (vector)((bits)result | (bits)(raw & HALF_SIGN) << 16);
 }
 
-INLINE packed narrow(vector values) {
+SHARED packed narrow(vector values) {
   const vector magnitude = (vector)((mask)values & F32_MAGNITUDE);
   /* Floats just above 0.5 are as far apart as f16's subnormals, so the addition rounds. */
   const mask subnormal = (mask)(magnitude + 0.5F) - (mask)splat(0.5F);

@@ -1,12 +1,9 @@
-/* The pooling kernels for CPUs, and how their parts fit.
+/* The kernels for CPUs, and how their parts fit.
  *
- * target.c picks an instruction set. plan.c checks a call and decides how its vectors lie. pool.c
- * cuts it into slabs, which share no output, and deals them to threads. kernels.c, compiled once
- * for each instruction set and element type, works through one slab row by row.
- *
- * Every output is written once, whole: a gradient is gathered from the windows that cover each
- * cell, so dx is never cleared or read. Every call has three spatial axes here; those that it lacks
- * have one cell. */
+ * target.c picks an instruction set, and hands each call to a family of operators: pooling
+ * (pool.h), depth.c, conv.c or pad.c. A family checks the call, cuts it up and deals it to threads,
+ * in code that knows no element type. The loops that touch elements are in kernels.c and its
+ * headers, which are compiled once for each instruction set and type. */
 #ifndef CPU_H
 #define CPU_H
 
@@ -16,98 +13,57 @@
 
 enum { CACHE_LINE = 64 };
 
-/* Several vectors go through the taps together, to hide the latency of each. */
+/* Several vectors go through a loop together, to hide the latency of each. */
 enum { GROUP_VECTORS = 4 };
 
-/* A position, or the distance between two, counted in the elements of each tensor. */
-typedef struct cpu_place {
-  int64_t x, dx;
-  int64_t cell;   /* within the plane, row-major: what an argmax holds */
-  int64_t pooled; /* y or dy */
-  int64_t argmax;
-  int64_t note; /* see cpu_slab */
-} cpu_place;
+typedef struct cpu_plan cpu_plan;
+typedef struct cpu_slab cpu_slab;
+typedef struct cpu_block cpu_block;
+typedef struct cpu_line cpu_line;
 
-/* How a vector of dx finds the windows that cover it. */
-typedef enum cpu_spread {
-  BY_CHANNEL, /* lanes are channels of one cell */
-  SHIFTED,    /* lanes are cells of a row, and stride 1 gives each the next window */
-  PAIRED,     /* the same at stride 2, for the even cells and then the odd ones */
-  BROADCAST   /* lanes are cells of a row, and take one window at a time */
-} cpu_spread;
-
-enum { PACE_UNIT = 256 };
-
-/* Prefetches a tensor in memory order, ahead of a kernel that reads it in another order. */
-typedef struct cpu_sweep {
-  uintptr_t at;
-  int64_t pace; /* bytes for PACE_UNIT windows, or cells of dx; 0 turns the sweep off */
-} cpu_sweep;
-
-typedef struct cpu_plan {
-  kd_op op;
-  const void *x;
-  void *dx, *pooled;
-  int64_t *argmax;
-  int64_t x_dense_size; /* the elements of x if it has no gaps, otherwise 0 */
-  bool count_pad;
-
-  cpu_axis axis[AXES];
-  int64_t images, channels, slab_channels;
-  int64_t rows; /* of the output, in one plane */
-  cpu_place image_step, channel_step;
-  cpu_place step[AXES]; /* to the next cell of x and dx, and the next window of the others */
-
-  bool channels_last;
-  bool along_width; /* lanes are neighbouring windows of a row; otherwise they are channels */
-  bool within;      /* lanes are taps, and windows are pooled one by one */
-  cpu_spread spread;
-  bool prefetch, stream; /* for tensors beyond the cache; streamed outputs bypass it */
-  int64_t note_rows;     /* a power of two */
-  int64_t note_row_size, note_margin;
-} cpu_plan;
-
-/* Some output rows of some channels of one image.
- *
- * A gradient takes notes on a ring of recent rows of windows: each window's share of dy and, for a
- * max, the cell that won it. Notes start as zeros, and the margins between planes stay so. */
-typedef struct cpu_slab {
-  const cpu_plan *plan;
-  cpu_place origin;
-  int64_t channels, first_row, end_row;
-  void *shares, *winners;
-  cpu_sweep x_ahead, pooled_ahead, argmax_ahead, dx_ahead;
-} cpu_slab;
-
-typedef void cpu_kernel(cpu_slab *slab);
-
-/* What one compilation of kernels.c provides. */
+/* What one compilation of kernels.c provides. An element is what a tensor holds, and a lane what
+ * arithmetic is done in. */
 typedef struct cpu_kernels {
   int64_t element_size, lane_size, lanes;
   bool integer;
-  cpu_kernel *pool[KD_AVGPOOL_GRAD + 1]; /* by kd_op; NULL where the type has no such operator */
-} cpu_kernels;
+  /* By kd_op; NULL where the type has no such operator. */
+  void (*pool[KD_AVGPOOL_GRAD + 1])(cpu_slab *slab);
+  /* Makes a whole call faster than those would, or returns false. It may be NULL. */
+  bool (*tuned)(const cpu_plan *plan, int threads);
 
-/* A lane adds up this many 8-bit taps without overflow. */
-enum { TAPS_PER_LANE = 1 << 16 };
+  /* The rest are for floats alone. product.h describes the first four. */
+  void (*pack)(const cpu_block *block, const void *elements);
+  void (*unpack)(const cpu_block *block, void *elements);
+  void (*multiply)(const cpu_block *sums, const cpu_block *left, bool turned,
+                   const cpu_block *right);
+  void (*multiply_along)(const cpu_line *line);
+  /* Elements that lie `step` apart are added to lanes that are adjacent, or set from them. */
+  void (*add_line)(void *sums, const void *elements, int64_t step, int64_t count);
+  void (*store_line)(void *elements, int64_t step, const void *sums, int64_t count);
+} cpu_kernels;
 
 typedef struct cpu_settings {
   int threads;
   bool bypass_cache; /* treat every call as one that is beyond the cache */
 } cpu_settings;
 
-static inline void cpu_advance(cpu_place *place, const cpu_place *step, int64_t times) {
-  place->x += step->x * times;
-  place->dx += step->dx * times;
-  place->cell += step->cell * times;
-  place->pooled += step->pooled * times;
-  place->argmax += step->argmax * times;
-  place->note += step->note * times;
+/* Any status but KD_OK comes with its reason in call->message. */
+typedef struct cpu_family {
+  kd_status (*run)(const kd_call *call, const cpu_kernels *kernels, cpu_settings settings);
+  kd_status (*output_size)(const kd_call *call, int64_t *size);
+} cpu_family;
+
+extern const cpu_family cpu_pooling, cpu_depth_pooling, cpu_convolution, cpu_padding;
+
+/* 0 for a tensor that the operator does not use. */
+static inline int64_t cpu_elements_of(const kd_tensor *tensor) {
+  int64_t count = tensor->rank > 0;
+  for (int i = 0; i < tensor->rank; i++) count *= tensor->size[i];
+  return count;
 }
 
-/* Any status but KD_OK comes with its reason in call->message. */
-kd_status cpu_make_plan(cpu_plan *plan, const kd_call *call, const cpu_kernels *kernels,
-                        cpu_settings settings);
-kd_status cpu_pool(const kd_call *call, const cpu_kernels *kernels, cpu_settings settings);
+/* Runs each lot of some work on a thread of its own, and says whether all of them succeeded. */
+bool cpu_in_parallel(bool work(const void *context, int lot, int lots), const void *context,
+                     int lots);
 
 #endif

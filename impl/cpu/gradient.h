@@ -39,13 +39,13 @@ typedef struct cells {
 } cells;
 
 /* The lanes of a BROADCAST vector that lie in a window. */
-INLINE mask lanes_in_window(const cpu_axis *axis, int64_t window, int64_t column) {
-  const int64_t start = cpu_start_of(axis, window) - column;
+SHARED mask lanes_in_window(const cpu_axis *axis, int64_t window, int64_t column) {
+  const int64_t start = cpu_start_of(axis, window) - column,
+                end = cpu_end_of(axis, window) - column;
   return (lane_numbers() >= (mask_lane)cpu_clamp(start, 0, LANES)) &
-         (lane_numbers() < (mask_lane)cpu_clamp(start + axis->span, 0, LANES));
+         (lane_numbers() < (mask_lane)cpu_clamp(end, 0, LANES));
 }
 
-/* What is constant in one compiled copy of the loops below. */
 typedef struct variant {
   cpu_spread spread;
   bool routed; /* a share goes to its window's winner alone */
@@ -97,10 +97,7 @@ INLINE void store_cells(const cpu_plan *plan, const cells *to, group part, int64
 
 INLINE void gather_group(cpu_slab *slab, const cells *to, variant kind, group part) {
   const cpu_plan *plan = slab->plan;
-  const int64_t done = part.vectors * to->fresh;
-  sweep(&slab->dx_ahead, done, part.vectors * (kind.spread == PAIRED ? 2 : 1));
-  sweep(&slab->pooled_ahead, done, part.vectors);
-  if (kind.routed) sweep(&slab->argmax_ahead, done, 2 * part.vectors);
+  if (plan->prefetch) cpu_sweep_on(&slab->by_cells, part.vectors * to->fresh);
   vector even[GROUP_VECTORS], odd[GROUP_VECTORS];
   add_shares(slab, to, kind, part, 0, even);
   if (kind.spread != PAIRED) {
@@ -117,12 +114,18 @@ INLINE void gather_group(cpu_slab *slab, const cells *to, variant kind, group pa
   store_cells(plan, to, part, LANES, mixed, false);
 }
 
-INLINE void gather_groups(cpu_slab *slab, const cells *to, variant kind) {
+SHARED void gather_vector(cpu_slab *slab, const cells *to, int64_t number) {
+  const variant kind = {slab->plan->spread, slab->plan->op != KD_AVGPOOL_GRAD};
+  gather_group(slab, to, kind, (group){.first = number, .vectors = 1});
+}
+
+INLINE void gather_groups(cpu_slab *slab, const cells *to, cpu_spread spread) {
   int64_t first = 0;
-  for (; first + GROUP_VECTORS <= to->vectors; first += GROUP_VECTORS)
+  for (; first + GROUP_VECTORS <= to->vectors; first += GROUP_VECTORS) {
+    const variant kind = {spread, slab->plan->op != KD_AVGPOOL_GRAD};
     gather_group(slab, to, kind, (group){.first = first, .vectors = GROUP_VECTORS});
-  for (; first < to->vectors; first++)
-    gather_group(slab, to, kind, (group){.first = first, .vectors = 1});
+  }
+  for (; first < to->vectors; first++) gather_vector(slab, to, first);
 }
 
 INLINE void move_to_column(cells *to, const cpu_plan *plan, const cpu_place *row, int64_t column) {
@@ -132,7 +135,7 @@ INLINE void move_to_column(cells *to, const cpu_plan *plan, const cpu_place *row
   to->at.note = row->note;
 }
 
-INLINE void gather_by_channel(cpu_slab *slab, cells to, bool routed) {
+static void gather_by_channel(cpu_slab *slab, cells to) {
   const cpu_plan *plan = slab->plan;
   const cpu_place row = to.at;
   to.count = cpu_min(slab->channels, LANES);
@@ -144,19 +147,19 @@ INLINE void gather_by_channel(cpu_slab *slab, cells to, bool routed) {
     to.width[0] = cpu_cover_of(&plan->axis[WIDTH], column, 0);
     to.vectors = cpu_max(slab->channels / LANES, 1);
     to.fresh = to.count;
-    gather_groups(slab, &to, (variant){BY_CHANNEL, routed});
+    gather_groups(slab, &to, BY_CHANNEL);
     if (rest == 0) continue;
     cpu_advance(&to.at, &plan->channel_step, slab->channels - LANES);
     to.fresh = rest;
-    gather_group(slab, &to, (variant){BY_CHANNEL, routed}, (group){.vectors = 1});
+    gather_vector(slab, &to, 0);
   }
 }
 
-INLINE void gather_along_width(cpu_slab *slab, cells to, variant kind) {
+static void gather_along_width(cpu_slab *slab, cells to) {
   const cpu_plan *plan = slab->plan;
   const cpu_axis *axis = &plan->axis[WIDTH];
   const cpu_place row = to.at;
-  const int phases = kind.spread == PAIRED ? 2 : 1;
+  const int phases = plan->spread == PAIRED ? 2 : 1;
   to.count = cpu_min(axis->size, phases * LANES);
   to.lane_step = plan->step[WIDTH].dx;
   to.vectors = slab->channels;
@@ -165,22 +168,16 @@ INLINE void gather_along_width(cpu_slab *slab, cells to, variant kind) {
     const int64_t column = cpu_min(next, axis->size - to.count);
     move_to_column(&to, plan, &row, column);
     to.fresh = column + to.count - next;
-    if (kind.spread == BROADCAST)
+    if (plan->spread == BROADCAST)
       to.width[0] = (cpu_cover){cpu_max(cpu_first_reaching(axis, column), 0),
                                 cpu_last_started(axis, column + to.count - 1)};
     else /* The first lane's window may lie in the margin, as long as the last one's does not. */
       for (int phase = 0; phase < phases; phase++)
         to.width[phase] = cpu_cover_of(axis, column + phase, 1 - LANES);
-    gather_groups(slab, &to, kind);
-  }
-}
-
-INLINE void gather_row(cpu_slab *slab, const cells *row, bool routed) {
-  switch (slab->plan->spread) {
-  case BY_CHANNEL: gather_by_channel(slab, *row, routed); break;
-  case SHIFTED: gather_along_width(slab, *row, (variant){SHIFTED, routed}); break;
-  case PAIRED: gather_along_width(slab, *row, (variant){PAIRED, routed}); break;
-  case BROADCAST: gather_along_width(slab, *row, (variant){BROADCAST, routed}); break;
+    if (plan->spread == BROADCAST)
+      gather_groups(slab, &to, BROADCAST);
+    else
+      gather_groups(slab, &to, phases == 2 ? PAIRED : SHIFTED);
   }
 }
 
@@ -198,10 +195,7 @@ static void gradient(cpu_slab *slab) {
     cpu_advance(&row.at, &plan->step[HEIGHT], h);
     for (; noted <= row.depth.last * height->windows + row.height.last; noted++)
       pool_row(slab, noted, note_batch);
-    if (plan->op == KD_AVGPOOL_GRAD)
-      gather_row(slab, &row, false);
-    else
-      gather_row(slab, &row, true);
+    (plan->spread == BY_CHANNEL ? gather_by_channel : gather_along_width)(slab, row);
     h = h + 1 < height->size ? h + 1 : 0;
     d += h == 0;
   }

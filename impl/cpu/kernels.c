@@ -1,4 +1,4 @@
-/* The six operators on one slab. This file is compiled for each instruction set and element type
+/* The loops that touch elements. This file is compiled for each instruction set and element type
  * (see vector.h), and KERNELS names the table that each compilation provides. */
 #include "maximum.h"
 
@@ -11,6 +11,8 @@
 
 #if IS_FLOAT
 #include "gradient.h"
+#include "lines.h"
+#include "matrices.h"
 #endif
 
 static void forward(cpu_slab *slab, batch_kernel *across, batch_kernel *one_by_one) {
@@ -25,6 +27,10 @@ static void maxpool_argmax(cpu_slab *slab) { forward(slab, argmax_of_batch, max_
 static void avgpool(cpu_slab *slab) { forward(slab, average_of_batch, average_one_by_one); }
 #endif
 
+#if defined TYPE_F32 && VECTOR_BYTES > 16
+bool TUNED(const cpu_plan *plan, int threads);
+#endif
+
 const cpu_kernels KERNELS = {
     .element_size = sizeof(element),
     .lane_size = sizeof(lane),
@@ -32,6 +38,9 @@ const cpu_kernels KERNELS = {
     .integer = !IS_FLOAT,
     .pool[KD_MAXPOOL] = maxpool,
     .pool[KD_MAXPOOL_ARGMAX] = maxpool_argmax,
+#if defined TYPE_F32 && VECTOR_BYTES > 16
+    .tuned = TUNED,
+#endif
 #if HAS_AVERAGE
     .pool[KD_AVGPOOL] = avgpool,
 #endif
@@ -39,5 +48,11 @@ const cpu_kernels KERNELS = {
     .pool[KD_MAXPOOL_GRAD] = gradient,
     .pool[KD_MAXPOOL_GRAD_ARGMAX] = gradient,
     .pool[KD_AVGPOOL_GRAD] = gradient,
+    .pack = pack,
+    .unpack = unpack,
+    .multiply = multiply,
+    .multiply_along = multiply_along,
+    .add_line = add_line,
+    .store_line = store_line,
 #endif
 };

@@ -27,7 +27,7 @@ INLINE void max_of_group(cpu_slab *slab, const batch *windows, group part) {
   maximum best[GROUP_VECTORS];
   FOR_EACH_VECTOR(part, v) best[v] = no_maximum();
   FOR_EACH_ROW(windows, d, h)
-  for (int64_t w = 0; w < part.width_taps; w++) {
+  for (int64_t w = 0; w < windows->taps[WIDTH]; w++) {
     const int64_t offset = offset_of(windows->x_step, d, h, w);
     const mask inside = lanes_on_input(windows, part, w);
     FOR_EACH_VECTOR(part, v)
@@ -39,7 +39,7 @@ INLINE void max_of_group(cpu_slab *slab, const batch *windows, group part) {
 }
 
 /* `distance` counts cells from each window's first tap, or is -1. A gradient only notes it. */
-INLINE void store_argmax(cpu_slab *slab, const batch *windows, group part, int v, mask distance) {
+SHARED void store_argmax(cpu_slab *slab, const batch *windows, group part, int v, mask distance) {
   const cpu_plan *plan = slab->plan;
   const mask offsets = distance + lane_numbers() * (mask_lane)windows->lane_step.cell;
   const mask none = distance < 0;
@@ -66,7 +66,7 @@ INLINE void argmax_of_group(cpu_slab *slab, const batch *windows, group part) {
   }
   for (int64_t d = windows->taps[DEPTH] - 1; d >= 0; d--)
     for (int64_t h = windows->taps[HEIGHT] - 1; h >= 0; h--)
-      for (int64_t w = part.width_taps - 1; w >= 0; w--) {
+      for (int64_t w = windows->taps[WIDTH] - 1; w >= 0; w--) {
         const int64_t offset = offset_of(windows->x_step, d, h, w);
         const mask here = splat_mask(offset_of(windows->cell_step, d, h, w));
         const mask inside = lanes_on_input(windows, part, w);
@@ -123,11 +123,11 @@ static void max_one_by_one(cpu_slab *slab, const batch *windows) {
 }
 
 static void max_of_batch(cpu_slab *slab, const batch *restrict windows) {
-  for_each_group(slab, windows, max_of_group);
+  for_each_group(slab, windows, true, max_of_group);
 }
 
 static void argmax_of_batch(cpu_slab *slab, const batch *restrict windows) {
-  for_each_group(slab, windows, argmax_of_group);
+  for_each_group(slab, windows, false, argmax_of_group);
 }
 
 #endif

@@ -1,9 +1,7 @@
 /* Decides, once for a call, which way its vectors lie and how much of it a slab takes. This is the
  * only place where layouts differ. */
-#include <inttypes.h>
-
 #include "../answer.h"
-#include "cpu.h"
+#include "pool.h"
 
 /* Small channels-first planes go into a slab together, up to about this many cells. */
 enum { SLAB_CELLS = 16384 };
@@ -14,42 +12,20 @@ enum { CACHE_BYTES = 16 << 20 };
 /* Lanes count cells in 32 bits; distances below this can be added up there. */
 enum { LANE_REACH = 1 << 25 };
 
-static int64_t elements_of(const kd_tensor *tensor) {
-  int64_t count = tensor->rank > 0;
-  for (int i = 0; i < tensor->rank; i++) count *= tensor->size[i];
-  return count;
-}
-
 static int64_t stride_of(const kd_tensor *tensor, int i) {
   return tensor->rank ? tensor->stride[i] : 0;
-}
-
-static const kd_tensor *input_of(const kd_call *call) {
-  return call->x.rank ? &call->x : &call->dx;
-}
-
-static const kd_tensor *pooled_of(const kd_call *call) {
-  return call->y.rank ? &call->y : &call->dy;
 }
 
 static cpu_place step_along(const kd_call *call, int i) {
   return (cpu_place){.x = stride_of(&call->x, i),
                      .dx = stride_of(&call->dx, i),
-                     .pooled = stride_of(pooled_of(call), i),
+                     .pooled = stride_of(cpu_result_of(call), i),
                      .argmax = stride_of(&call->argmax, i)};
 }
 
-static kd_status check_sizes(const cpu_plan *plan, const kd_call *call) {
-  const kd_tensor *pooled = pooled_of(call);
-  for (int i = 2; i < pooled->rank; i++) {
-    const int64_t windows = plan->axis[AXES - pooled->rank + i].windows;
-    if (pooled->size[i] != windows)
-      return impl_refuse(call, KD_INVALID,
-                         "axis %d has %" PRId64 " windows, but the pooled tensor holds %" PRId64, i,
-                         windows, pooled->size[i]);
-  }
+static kd_status check_plane(const cpu_plan *plan, const kd_call *call) {
   const int64_t plane = plan->axis[DEPTH].size * plan->axis[HEIGHT].size * plan->axis[WIDTH].size;
-  if (call->dx.rank && call->op != KD_AVGPOOL_GRAD && plane >= UINT32_MAX)
+  if (call->dx.rank && plan->op != KD_AVGPOOL_GRAD && plane >= UINT32_MAX)
     return impl_refuse(call, KD_UNSUPPORTED, "a max gradient's plane must be under 2^32 cells");
   return KD_OK;
 }
@@ -68,9 +44,9 @@ static void join_rows(cpu_plan *plan) {
 }
 
 static void read_tensors(cpu_plan *plan, const kd_call *call) {
-  const kd_tensor *input = input_of(call);
-  const bool dense = call->layout != KD_STRIDED;
-  plan->x_dense_size = dense ? elements_of(&call->x) : 0;
+  const kd_tensor *input = cpu_input_of(call);
+  const bool dense = plan->dense = call->layout != KD_STRIDED;
+  plan->x_dense_size = dense ? cpu_elements_of(&call->x) : 0;
   plan->images = input->size[0];
   plan->channels = input->size[1];
   plan->image_step = step_along(call, 0);
@@ -106,12 +82,14 @@ static void choose_lanes(cpu_plan *plan, const cpu_kernels *kernels) {
   const cpu_axis *width = &plan->axis[WIDTH];
   const bool long_rows =
       width->dilation == 1 && cpu_min(width->kernel, width->size) >= kernels->lanes;
-  const bool few_neighbours = width->stride > 2 || width->windows < kernels->lanes / 2;
+  const bool few_neighbours =
+      width->adaptive || width->stride > 2 || width->windows < kernels->lanes / 2;
   const bool sparse = width->stride > 2 && width->dilation > 1;
   plan->within =
       overflows_lanes(plan, kernels) || (!plan->channels_last && long_rows && few_neighbours);
-  plan->along_width = !plan->channels_last && !plan->within && width->windows > 1 &&
-                      cpu_max(width->span, width->stride) < LANE_REACH && !(plan->dx && sparse);
+  plan->along_width = !plan->channels_last && !plan->within && !width->adaptive &&
+                      width->windows > 1 && cpu_max(width->span, width->stride) < LANE_REACH &&
+                      !(plan->dx && sparse);
   if (plan->along_width && width->stride <= 2)
     plan->spread = width->stride == 1 ? SHIFTED : PAIRED;
   else
@@ -125,7 +103,9 @@ static void choose_lanes(cpu_plan *plan, const cpu_kernels *kernels) {
 
 /* The most windows that can lie over one cell. */
 static int64_t overlap_of(const cpu_axis *axis) {
-  return cpu_min((axis->span - 1) / axis->stride + 1, axis->windows);
+  const int64_t more =
+      axis->adaptive ? cpu_divide_up(axis->windows, axis->size) : (axis->span - 1) / axis->stride;
+  return cpu_min(more + 1, axis->windows);
 }
 
 static void lay_out_notes(cpu_plan *plan, const cpu_kernels *kernels) {
@@ -150,7 +130,8 @@ static void lay_out_notes(cpu_plan *plan, const cpu_kernels *kernels) {
 /* Streaming pays only where each store of a group fills whole cache lines. */
 static void choose_caching(cpu_plan *plan, const kd_call *call, const cpu_kernels *kernels,
                            bool bypass_cache) {
-  const int64_t elements = elements_of(input_of(call)) + elements_of(pooled_of(call));
+  const int64_t elements =
+      cpu_elements_of(cpu_input_of(call)) + cpu_elements_of(cpu_result_of(call));
   plan->prefetch = call->layout != KD_STRIDED &&
                    (bypass_cache || elements * kernels->element_size > CACHE_BYTES);
   const uintptr_t outputs =
@@ -163,15 +144,16 @@ static void *data_of(const kd_tensor *tensor) { return tensor->rank ? tensor->da
 
 kd_status cpu_make_plan(cpu_plan *plan, const kd_call *call, const cpu_kernels *kernels,
                         cpu_settings settings) {
-  *plan = (cpu_plan){.op = call->op,
+  *plan = (cpu_plan){.op = cpu_plain_pooling(call->op),
                      .x = data_of(&call->x),
                      .dx = data_of(&call->dx),
-                     .pooled = data_of(pooled_of(call)),
+                     .pooled = data_of(cpu_result_of(call)),
                      .argmax = data_of(&call->argmax),
-                     .count_pad = call->window.count_pad};
+                     .count_pad = call->window.count_pad && !cpu_is_adaptive(call->op)};
   kd_status status = cpu_read_axes(call, plan->axis);
-  if (status == KD_OK) status = check_sizes(plan, call);
-  if (status != KD_OK || elements_of(plan->dx ? &call->dx : &call->y) == 0) return status;
+  if (status == KD_OK) status = cpu_check_windows(call, plan->axis);
+  if (status == KD_OK) status = check_plane(plan, call);
+  if (status != KD_OK || cpu_elements_of(plan->dx ? &call->dx : &call->y) == 0) return status;
   read_tensors(plan, call);
   const cpu_axis *axis = plan->axis;
   plan->rows =

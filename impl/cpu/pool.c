@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "../answer.h"
-#include "cpu.h"
+#include "pool.h"
 
 /* What is prefetched further ahead than this would leave the cache before its use. */
 enum { LONGEST_LEAD = 512 << 10 };
@@ -18,19 +18,30 @@ typedef struct job {
   int64_t cells, windows; /* in one plane */
 } job;
 
-/* A sweep through the slab's part of a tensor, which has `count` elements in each plane and moves
- * on by `units` steps in each. Channels-first planes are visited side by side, so the sweep takes
- * the next slab; channels-last memory is visited in order, `lead` elements of each channel behind.
- */
-static cpu_sweep sweep_of(const job *work, const cpu_slab *slab, const void *data, int64_t origin,
-                          int64_t element_size, int64_t count, int64_t units, int64_t lead) {
+void cpu_sweep_on(cpu_sweep *sweep, int64_t steps) {
+  for (int i = 0; i < sweep->count; i++) {
+    const uintptr_t wanted = sweep->tensors[i].wanted += steps * sweep->tensors[i].pace / PACE_UNIT;
+    uintptr_t at = sweep->tensors[i].fetched;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): never read
+    for (; at < wanted; at += CACHE_LINE) __builtin_prefetch((const void *)at, 0, 2);
+    sweep->tensors[i].fetched = at;
+  }
+}
+
+/* Adds the slab's part of a tensor, which has `count` elements in each plane, to one of its sweeps.
+ * Channels-first planes are visited side by side, so the sweep takes the next slab; channels-last
+ * memory is visited in order, `lead` elements of each channel behind. */
+static void add_to_sweep(const job *work, const cpu_slab *slab, cpu_sweep *sweep, const void *data,
+                         int64_t origin, int64_t element_size, int64_t count, int64_t lead) {
   const cpu_plan *plan = &work->plan;
   if (!plan->channels_last) lead = count;
   const int64_t width = slab->channels * element_size;
-  if (!data || units == 0 || lead * width > LONGEST_LEAD) return (cpu_sweep){0};
-  const int64_t start =
-      origin * element_size + (count / plan->rows * slab->first_row + lead) * width;
-  return (cpu_sweep){(uintptr_t)data + start, count * element_size * PACE_UNIT / units};
+  const int64_t steps = sweep == &slab->by_cells ? work->cells : work->windows;
+  if (!data || steps == 0 || lead * width > LONGEST_LEAD) return;
+  const uintptr_t start = (uintptr_t)data + origin * element_size +
+                          (count / plan->rows * slab->first_row + lead) * width;
+  sweep->tensors[sweep->count].fetched = sweep->tensors[sweep->count].wanted = start;
+  sweep->tensors[sweep->count++].pace = count * element_size * PACE_UNIT / steps;
 }
 
 static void start_sweeps(const job *work, cpu_slab *slab) {
@@ -38,16 +49,15 @@ static void start_sweeps(const job *work, cpu_slab *slab) {
   const cpu_place *at = &slab->origin;
   const cpu_axis *height = &plan->axis[HEIGHT], *width = &plan->axis[WIDTH];
   const int64_t size = work->kernels->element_size, cells = work->cells, windows = work->windows;
-  const int64_t x_lead = cpu_min(height->span, height->size) * width->size;
-  slab->x_ahead = sweep_of(work, slab, plan->x, at->x, size, cells, windows, x_lead);
+  const int64_t x_lead = cpu_min(height->span, height->size) * width->size,
+                lead = 2 * width->windows;
+  add_to_sweep(work, slab, &slab->by_windows, plan->x, at->x, size, cells, x_lead);
   if (plan->stream && !plan->dx) return;
   /* A gradient takes notes in short bursts, so these two keep pace with dx. */
-  const int64_t units = plan->dx ? cells : windows, lead = 2 * width->windows;
-  slab->pooled_ahead = sweep_of(work, slab, plan->pooled, at->pooled, size, windows, units, lead);
-  slab->argmax_ahead =
-      sweep_of(work, slab, plan->argmax, at->argmax, sizeof(int64_t), windows, units, lead);
-  if (!plan->stream)
-    slab->dx_ahead = sweep_of(work, slab, plan->dx, at->dx, size, cells, cells, width->size);
+  cpu_sweep *sweep = plan->dx ? &slab->by_cells : &slab->by_windows;
+  add_to_sweep(work, slab, sweep, plan->pooled, at->pooled, size, windows, lead);
+  add_to_sweep(work, slab, sweep, plan->argmax, at->argmax, sizeof(int64_t), windows, lead);
+  if (!plan->stream) add_to_sweep(work, slab, sweep, plan->dx, at->dx, size, cells, width->size);
 }
 
 static cpu_slab slab_at(const job *work, int64_t number) {
@@ -66,7 +76,9 @@ static cpu_slab slab_at(const job *work, int64_t number) {
 }
 
 /* Returns false if there is no memory for the notes. */
-static bool pool_slabs(const job *work, int64_t first, int64_t end) {
+static bool pool_slabs(const void *context, int lot, int lots) {
+  const job *work = context;
+  const int64_t first = work->slabs * lot / lots, end = work->slabs * (lot + 1) / lots;
   const cpu_plan *plan = &work->plan;
   const int64_t notes = plan->note_margin + plan->note_rows * plan->note_row_size;
   const size_t bytes = cpu_divide_up(notes * work->kernels->lane_size, CACHE_LINE) * CACHE_LINE;
@@ -86,11 +98,12 @@ static bool pool_slabs(const job *work, int64_t first, int64_t end) {
   return true;
 }
 
-kd_status cpu_pool(const kd_call *call, const cpu_kernels *kernels, cpu_settings settings) {
+static kd_status pool(const kd_call *call, const cpu_kernels *kernels, cpu_settings settings) {
   job work = {.kernels = kernels, .cells = 1, .windows = 1};
   const cpu_plan *plan = &work.plan;
   const kd_status status = cpu_make_plan(&work.plan, call, kernels, settings);
   if (status != KD_OK || plan->rows == 0) return status;
+  if (kernels->tuned && kernels->tuned(plan, settings.threads)) return KD_OK;
   for (int a = 0; a < AXES; a++) {
     work.cells *= plan->axis[a].size;
     work.windows *= plan->axis[a].windows;
@@ -100,12 +113,8 @@ kd_status cpu_pool(const kd_call *call, const cpu_kernels *kernels, cpu_settings
   work.slabs = plan->images * work.slabs_per_image;
   work.bands = work.slabs < SLABS_PER_THREAD * threads ? cpu_min(threads, plan->rows) : 1;
   work.slabs *= work.bands;
-
-  bool done = true;
-#ifdef _OPENMP
-#pragma omp parallel for num_threads(threads) reduction(&& : done) if (threads > 1)
-#endif
-  for (int lot = 0; lot < threads; lot++)
-    done = pool_slabs(&work, work.slabs * lot / threads, work.slabs * (lot + 1) / threads) && done;
-  return done ? KD_OK : impl_refuse(call, KD_UNSUPPORTED, "no memory for a gradient's notes");
+  if (cpu_in_parallel(pool_slabs, &work, threads)) return KD_OK;
+  return impl_refuse(call, KD_UNSUPPORTED, "no memory for a gradient's notes");
 }
+
+const cpu_family cpu_pooling = {pool, cpu_count_windows};

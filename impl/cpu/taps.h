@@ -12,7 +12,6 @@ typedef struct group {
   int64_t first;
   int vectors;
   spacing spacing;
-  int64_t width_taps;
 } group;
 
 #define FOR_EACH_VECTOR(part, v) UNROLLED for (int v = 0; (v) < (part).vectors; (v)++)
@@ -34,8 +33,7 @@ INLINE mask lanes_on_input(const batch *windows, group part, int64_t w) {
   return (mask)((unsigned_mask)column < (unsigned_lane)windows->columns);
 }
 
-static __attribute__((noinline)) vector gather_tap(const element *x, int64_t at, int64_t step,
-                                                   mask wanted) {
+SHARED vector gather_tap(const element *x, int64_t at, int64_t step, mask wanted) {
   packed elements = {0};
   UNROLLED for (int i = 0; i < LANES; i++) {
     if (wanted[i]) elements[i] = x[at + i * step];
@@ -65,35 +63,17 @@ INLINE bool may_load(const cpu_slab *slab, const batch *windows) {
 
 typedef void group_kernel(cpu_slab *slab, const batch *windows, group part);
 
-INLINE void run_group(cpu_slab *slab, const batch *windows, group part, group_kernel *kernel) {
-  enum { LINES = (VECTOR_BYTES * GROUP_VECTORS + CACHE_LINE - 1) / CACHE_LINE };
-  const int lines = part.vectors == 1 ? 1 : LINES;
-  const int64_t done = part.vectors * windows->fresh;
-  if (slab->x_ahead.pace > 2 * (int64_t)sizeof(element) * PACE_UNIT)
-    sweep(&slab->x_ahead, done, 4 * lines);
-  else
-    sweep(&slab->x_ahead, done, lines);
-  if (!slab->plan->dx) {
-    sweep(&slab->pooled_ahead, done, lines);
-    sweep(&slab->argmax_ahead, done, 2 * lines);
-  }
-  kernel(slab, windows, part);
-}
-
-/* Runs the batch's whole groups, and returns how many vectors that did. Three taps across are the
- * commonest, and in f32 worth a copy of their own. */
+/* Runs the batch's whole groups, and returns how many vectors that did. */
 INLINE int64_t run_groups(cpu_slab *slab, const batch *windows, spacing gap, group_kernel *kernel) {
-  const int64_t taps = windows->taps[WIDTH], end = windows->vectors & -GROUP_VECTORS;
-  if (taps == 3 && IS_FLOAT && sizeof(element) == 4)
-    for (int64_t first = 0; first < end; first += GROUP_VECTORS)
-      run_group(slab, windows, (group){first, GROUP_VECTORS, gap, 3}, kernel);
-  else
-    for (int64_t first = 0; first < end; first += GROUP_VECTORS)
-      run_group(slab, windows, (group){first, GROUP_VECTORS, gap, taps}, kernel);
+  const int64_t end = windows->vectors & -GROUP_VECTORS;
+  for (int64_t first = 0; first < end; first += GROUP_VECTORS) {
+    sweep_windows(slab, GROUP_VECTORS * windows->fresh);
+    kernel(slab, windows, (group){first, GROUP_VECTORS, gap});
+  }
   return end;
 }
 
-INLINE spacing spacing_of(const cpu_slab *slab, const batch *windows) {
+SHARED spacing spacing_of(const cpu_slab *slab, const batch *windows) {
   const cpu_place *step = &windows->lane_step;
   if (step->pooled != 1 || step->argmax != (slab->plan->argmax != NULL)) return SCATTERED;
   if (step->x == 1 && !windows->clipped && windows->lanes == LANES) return WHOLE;
@@ -101,28 +81,42 @@ INLINE spacing spacing_of(const cpu_slab *slab, const batch *windows) {
   return step->x == 1 ? ADJACENT : ALTERNATE;
 }
 
-/* Runs a kernel, which must be an INLINE function, on each of a batch's vectors. */
-INLINE void for_each_group(cpu_slab *slab, const batch *windows, group_kernel *kernel) {
+/* Runs a kernel, which must be an INLINE function, on each of a batch's vectors. Only a kernel so
+ * `light` that its loop's overhead shows has copies for groups along the width. */
+INLINE void for_each_group(cpu_slab *slab, const batch *windows, bool light, group_kernel *kernel) {
   const spacing gap = spacing_of(slab, windows);
   int64_t first = 0;
   if (gap == WHOLE) first = run_groups(slab, windows, WHOLE, kernel);
-  if (gap == ADJACENT) first = run_groups(slab, windows, ADJACENT, kernel);
-  if (gap == ALTERNATE) first = run_groups(slab, windows, ALTERNATE, kernel);
-  for (; first < windows->vectors; first++)
-    run_group(slab, windows, (group){first, 1, gap, windows->taps[WIDTH]}, kernel);
+  if (light && gap == ADJACENT) first = run_groups(slab, windows, ADJACENT, kernel);
+  if (light && gap == ALTERNATE) first = run_groups(slab, windows, ALTERNATE, kernel);
+  for (; first < windows->vectors; first++) {
+    sweep_windows(slab, windows->fresh);
+    kernel(slab, windows, (group){first, 1, gap});
+  }
 }
 
-/* Stores a group's vectors, `apart` elements from one another. The branches repeat those of
- * write_packed(), so that they are taken once for the group. */
+SHARED void store_parts(element *to, int64_t apart, int vectors, int64_t step, int64_t count,
+                        const vector *values) {
+  for (int v = 0; v < vectors; v++)
+    write_packed(to + v * apart, step, count, narrow(values[v]), false);
+}
+
+SHARED void store_whole(element *to, int64_t apart, int vectors, const vector *values,
+                        bool stream) {
+  for (int v = 0; v < vectors; v++)
+    write_packed(to + v * apart, 1, LANES, narrow(values[v]), stream);
+}
+
+/* Stores a group's vectors, `apart` elements from one another. The copy lets them stay in registers
+ * until now. */
 INLINE void store_group(element *to, int64_t apart, group part, int64_t step, int64_t count,
                         const vector *values, bool stream) {
-  if (stream) {
-    FOR_EACH_VECTOR(part, v) write_packed(to + v * apart, 1, LANES, narrow(values[v]), true);
-  } else if (step == 1 && count == LANES) {
-    FOR_EACH_VECTOR(part, v) write_packed(to + v * apart, 1, LANES, narrow(values[v]), false);
-  } else {
-    FOR_EACH_VECTOR(part, v) write_packed(to + v * apart, step, count, narrow(values[v]), false);
-  }
+  vector copies[GROUP_VECTORS];
+  FOR_EACH_VECTOR(part, v) copies[v] = values[v];
+  if (step == 1 && count == LANES)
+    store_whole(to, apart, part.vectors, copies, stream);
+  else
+    store_parts(to, apart, part.vectors, step, count, copies);
 }
 
 INLINE void store_pooled(const cpu_plan *plan, const batch *windows, group part,
@@ -140,7 +134,7 @@ INLINE void for_each_lane(cpu_slab *slab, const batch *windows,
   cpu_place at = windows->at;
   cpu_advance(&at, &windows->lane_step, windows->lanes - windows->fresh);
   for (int64_t i = 0; i < windows->vectors * windows->fresh; i++) {
-    sweep(&slab->x_ahead, 1, 4);
+    sweep_windows(slab, 1);
     kernel(slab, windows, &at);
     cpu_advance(&at, &windows->lane_step, 1);
   }
@@ -153,11 +147,6 @@ INLINE vector load_within(const element *x, const batch *windows, int64_t d, int
   const int64_t count = windows->taps[WIDTH] - w, step = windows->x_step[WIDTH];
   if (count >= LANES) return load_some(from, step, LANES);
   return choose(lane_numbers() < (mask_lane)count, load_some(from, step, count), splat(spare));
-}
-
-/* Lane i of the result is lane i ^ distance. Halving the distance folds a vector into one value. */
-INLINE vector exchange(vector values, int distance) {
-  return shuffle(values, values, lane_numbers() ^ distance);
 }
 
 #endif

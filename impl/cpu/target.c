@@ -1,4 +1,4 @@
-/* The `cpu` target: what it offers and claims, and the choice of instruction set. */
+/* The `cpu` target: what it offers and claims, the choice of instruction set, and its threads. */
 #include "../answer.h"
 #include "../options.h"
 #include "cpu.h"
@@ -26,8 +26,8 @@ EACH_TYPE(DECLARE, portable)
 
 static bool has_avx2(void) {
   unsigned eax, ebx, ecx, edx;
-  return __builtin_cpu_supports("avx2") && __get_cpuid(1, &eax, &ebx, &ecx, &edx) &&
-         (ecx & bit_F16C);
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+         __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
 }
 
 static bool has_avx512(void) {
@@ -47,7 +47,7 @@ static bool has_avx512(void) { return false; }
 /* From the slowest to the fastest, in the order of the `isa` option's values. */
 static const instruction_set sets[] = {
     {"portable", always, NULL, {EACH_TYPE(ENTRY, portable)}},
-    {"avx2", has_avx2, "this processor lacks AVX2 or F16C", {X86_KERNELS(avx2)}},
+    {"avx2", has_avx2, "this processor lacks AVX2, FMA or F16C", {X86_KERNELS(avx2)}},
     {"avx512", has_avx512, "this processor lacks AVX-512 BW, DQ or VL", {X86_KERNELS(avx512)}},
 };
 static const instruction_set *chosen;
@@ -60,12 +60,33 @@ static const char *const no_threads =
     "this build lacks OpenMP (install libomp-dev, and make again)";
 #endif
 
+bool cpu_in_parallel(bool work(const void *context, int lot, int lots), const void *context,
+                     int lots) {
+  bool done = true;
+#ifdef _OPENMP
+#pragma omp parallel for num_threads(lots) reduction(&& : done) if (lots > 1)
+#endif
+  for (int lot = 0; lot < lots; lot++) done = work(context, lot, lots) && done;
+  return done;
+}
+
+static const cpu_family *family_of(const kd_call *call) {
+  if (call->dtype < KD_F32 || call->dtype > KD_I64) return NULL;
+  const cpu_kernels *kernels = chosen->kernels[call->dtype];
+  const kd_op op = cpu_plain_pooling(call->op);
+  if (op >= KD_MAXPOOL && op <= KD_AVGPOOL_GRAD) return kernels->pool[op] ? &cpu_pooling : NULL;
+  if (op == KD_DEPTH_MAXPOOL) return &cpu_depth_pooling;
+  if (op == KD_PAD || (op == KD_PAD_GRAD && !kernels->integer)) return &cpu_padding;
+  return op >= KD_CONV && op <= KD_CONV_GRAD_WEIGHT && !kernels->integer ? &cpu_convolution : NULL;
+}
+
+static kd_status lacks_kernel(const kd_call *call) {
+  return impl_refuse(call, KD_UNSUPPORTED, "this operator has no kernel for this type");
+}
+
 static kd_status run_with(const kd_call *call, cpu_settings how) {
-  const bool known = call->dtype >= KD_F32 && call->dtype <= KD_I64 && call->op >= KD_MAXPOOL &&
-                     call->op <= KD_AVGPOOL_GRAD;
-  if (!known || !chosen->kernels[call->dtype]->pool[call->op])
-    return impl_refuse(call, KD_UNSUPPORTED, "this operator has no kernel for this type");
-  return cpu_pool(call, chosen->kernels[call->dtype], how);
+  const cpu_family *family = family_of(call);
+  return family ? family->run(call, chosen->kernels[call->dtype], how) : lacks_kernel(call);
 }
 
 static kd_status run(const kd_call *call) { return run_with(call, settings); }
@@ -81,12 +102,9 @@ static kd_status measure(const kd_call *call, int32_t threads, int32_t count, do
   return status;
 }
 
-static kd_status output_size(const kd_call *call, int64_t size[KD_MAX_SPATIAL]) {
-  cpu_axis axis[AXES];
-  const kd_status status = cpu_read_axes(call, axis);
-  if (status != KD_OK) return status;
-  for (int i = 0; i < call->window.rank; i++) size[i] = axis[AXES - call->window.rank + i].windows;
-  return KD_OK;
+static kd_status output_size(const kd_call *call, int64_t *size) {
+  const cpu_family *family = family_of(call);
+  return family ? family->output_size(call, size) : lacks_kernel(call);
 }
 
 KD_TARGET(target, options) {
@@ -103,9 +121,13 @@ KD_TARGET(target, options) {
   if (!chosen->present()) target->unavailable = chosen->missing;
   target->name = "cpu";
   target->version = chosen->name;
-  target->offers = "any_padding padding rectangular dilation ceil empty huge";
+  target->offers = "maxpool maxpool_argmax maxpool_grad maxpool_grad_argmax avgpool avgpool_grad "
+                   "conv conv_grad_input conv_grad_weight pad pad_grad depth_maxpool "
+                   "adaptive_maxpool adaptive_maxpool_argmax adaptive_maxpool_grad "
+                   "adaptive_maxpool_grad_argmax adaptive_avgpool adaptive_avgpool_grad "
+                   "any_padding padding rectangular dilation ceil groups bias empty huge";
   target->profile = "nan=propagate nan_index=first ties=first index=plane last_window=drop "
-                    "round=even validates=yes";
+                    "round=even conv_pad=skip validates=yes";
   target->run = run;
   target->measure = measure;
   target->output_size = output_size;

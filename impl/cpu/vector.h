@@ -62,6 +62,8 @@ typedef VECTOR_OF(int64_t) indices;
 
 /* Arguments that are constant at a call must specialise the callee, and short loops must vanish. */
 #define INLINE static inline __attribute__((always_inline))
+/* One copy of what many loops share keeps the build short. */
+#define SHARED static __attribute__((noinline, unused))
 #ifdef __clang__
 #define UNROLLED _Pragma("unroll")
 #else
@@ -116,6 +118,18 @@ INLINE vector shuffle(vector low, vector high, mask from) {
 #else
   return __builtin_shuffle(low, high, from);
 #endif
+}
+
+/* Lane i of the result is lane i ^ distance. Halving the distance folds a vector into one value. */
+INLINE vector exchange(vector values, int distance) {
+  return shuffle(values, values, lane_numbers() ^ distance);
+}
+
+INLINE lane sum_of_lanes(vector values) {
+  UNROLLED for (int distance = LANES / 2; distance > 0; distance /= 2) {
+    values += exchange(values, distance);
+  }
+  return values[0];
 }
 
 /* Lanes hold the low bits of a cell's number, which may not fit. */
