@@ -3,10 +3,13 @@
 #include <math.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
-/* A round's first run only warms up. The others take about ROUND_SECONDS, or are LEAST_RUNS. */
-enum { ROUNDS = 7, LEAST_RUNS = 3, LARGE_SECONDS = 120 };
+/* A round's first run only warms up. The others, at least one, take about ROUND_SECONDS. An entrant
+ * whose runs have taken ENOUGH_SECONDS sits out the rounds after LEAST_ROUNDS. */
+enum { ROUNDS = 7, LEAST_ROUNDS = 3, LARGE_SECONDS = 120 };
 #define ROUND_SECONDS 0.01
+#define ENOUGH_SECONDS 0.5
 
 typedef struct {
   kd_session *session; /* NULL for the floor */
@@ -14,6 +17,7 @@ typedef struct {
   kd_verdict verdict;
   int runs; /* in the next round */
   int count;
+  double spent;
   double seconds[ROUNDS * KD_MOST_TIMED];
 } entrant;
 
@@ -29,16 +33,24 @@ static void *pour(void *argument) {
   return memset(s->to, memchr(s->from, 0, s->reads) != NULL, s->writes);
 }
 
+/* In huge pages, as a worker's large tensors are. */
+static void *map_like_a_tensor(size_t bytes) {
+  void *map = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (map == MAP_FAILED) kd_on_no_memory();
+  madvise(map, bytes, MADV_HUGEPAGE);
+  return map;
+}
+
 static stream *open_streams(const kd_shape *shape, int threads) {
   size_t bytes[2] = {0};
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
-    if (kd_uses(shape->op, operand))
+    if (kd_carries(shape, operand))
       bytes[kd_writes(shape->op, operand)] +=
           kd_operand_count(shape, operand) * kd_dtypes[kd_operand_dtype(shape, operand)].bytes;
   stream *streams = kd_allocate(threads, sizeof *streams);
   for (stream *s = streams; s < streams + threads; s++) {
     *s = (stream){.reads = bytes[0] / threads, .writes = bytes[1] / threads};
-    s->from = memset(kd_allocate(s->reads + s->writes + 1, 1), 1, s->reads);
+    s->from = memset(map_like_a_tensor(s->reads + s->writes + 1), 1, s->reads);
     s->to = s->from + s->reads;
   }
   return streams;
@@ -55,8 +67,9 @@ static double time_streams(stream *streams, int threads) {
 
 static void keep_round(entrant *e, const double *seconds) {
   for (int run = 1; run < e->runs; run++) e->seconds[e->count++] = seconds[run];
+  for (int run = 0; run < e->runs; run++) e->spent += seconds[run];
   const double wanted = ROUND_SECONDS / fmax(seconds[e->runs - 1], 1e-9);
-  e->runs = 1 + (int)fmin(fmax(wanted, LEAST_RUNS), KD_MOST_TIMED - 1);
+  e->runs = 1 + (int)fmin(fmax(ceil(wanted), 1), KD_MOST_TIMED - 1);
 }
 
 /* Thread pools spin for a while after their work. A target is therefore stopped, with all its
@@ -137,17 +150,23 @@ static kd_time time_of(entrant *e) {
   return (kd_time){median, (e->seconds[e->count * 3 / 4] - e->seconds[e->count / 4]) / median};
 }
 
+static bool sits_out(const entrant *e, int round) {
+  return round >= LEAST_ROUNDS && e->spent >= ENOUGH_SECONDS;
+}
+
 static void race(entrant *entrants, int count, const kd_shape *shape, int threads) {
   entrant *floor = &entrants[count];
   stream *streams = open_streams(shape, threads);
   for (int round = 0; round < ROUNDS && !kd_interrupted; round++) {
-    for (entrant *e = entrants; e < floor; e++) run_round(e, e->runs);
+    for (entrant *e = entrants; e < floor; e++)
+      if (!sits_out(e, round)) run_round(e, e->runs);
+    if (sits_out(floor, round)) continue;
     double seconds[KD_MOST_TIMED] = {0};
     for (int run = 0; run < floor->runs; run++) seconds[run] = time_streams(streams, threads);
     keep_round(floor, seconds);
   }
   for (entrant *e = entrants; e < floor; e++) run_round(e, 0);
-  for (int i = 0; i < threads; i++) free(streams[i].from);
+  for (stream *s = streams; s < streams + threads; s++) munmap(s->from, s->reads + s->writes + 1);
   free(streams);
 }
 
@@ -158,7 +177,7 @@ void kd_bench(kd_session *const *sessions, int count, const kd_case *call, int t
   const kd_sequence sequence = {&once, 1};
   entrant *entrants = kd_allocate(count + 1, sizeof *entrants);
   bool any = false;
-  for (int i = 0; i <= count; i++) entrants[i].runs = 1 + LEAST_RUNS;
+  for (int i = 0; i <= count; i++) entrants[i].runs = 2;
   for (int i = 0; i < count; i++) {
     enter(&entrants[i], sessions[i], &sequence, threads);
     any |= entrants[i].running;

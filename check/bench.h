@@ -15,6 +15,7 @@ typedef struct {
 
 typedef struct {
   kd_shape shape;
+  int64_t count;      /* how often the workload makes the call; for the caller to set */
   kd_outcome outcome; /* the rest holds for KD_PASSED */
   kd_time time;
   kd_time floor; /* of reading as many bytes as the inputs have, and writing the outputs' */

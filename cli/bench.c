@@ -1,3 +1,4 @@
+#include <inttypes.h>
 #include <limits.h>
 #include <math.h>
 #include <stdlib.h>
@@ -18,10 +19,14 @@ static void print_name(const kd_report *report, const char *name) {
   printf("%*s", name_width(report) - (int)strlen(name), "");
 }
 
+static void print_seconds(double seconds) {
+  const bool brief = seconds < 1e-3;
+  printf(" %9.2f %s", seconds * (brief ? 1e6 : 1e3), brief ? "us" : "ms");
+}
+
 static void print_time(kd_time time, double ratio) {
-  const bool brief = time.seconds < 1e-3;
-  printf(" %9.2f %s  spread %3.0f%%", time.seconds * (brief ? 1e6 : 1e3), brief ? "us" : "ms",
-         100 * time.spread);
+  print_seconds(time.seconds);
+  printf("  spread %3.0f%%", 100 * time.spread);
   if (ratio > 0) printf(" %7.2fx", ratio);
   putchar('\n');
 }
@@ -32,6 +37,7 @@ static void print_layer(const kd_report *report, const kd_timing *timings) {
                                         [KD_FOUND] = "wrong, so no time"};
   kd_clear_progress();
   kd_print_shape(stdout, &timings->shape);
+  if (timings->count > 1) printf(" count=%" PRId64, timings->count);
   putchar('\n');
   const kd_timing *timed = NULL;
   for (int i = 0; i < report->count; i++) {
@@ -62,8 +68,24 @@ static void print_mean(const kd_result *result, bool floor, kd_op op, kd_layout 
   }
   if (count == 0) return;
   print_name(report, floor ? "floor" : result->argument);
-  printf("  %-19s %-7s %7.2fx  least %5.2fx  of %d\n", kd_ops[op].name, kd_layouts[layout].name,
+  printf("  %-28s %-7s %7.2fx  least %5.2fx  of %d\n", kd_ops[op].name, kd_layouts[layout].name,
          exp(logs / count), least, count);
+}
+
+/* A target's time for all the calls that it shares with the first, each as often as it counts. */
+static void print_total(const kd_result *result, const kd_report *report) {
+  double seconds = 0, first_seconds = 0;
+  int64_t calls = 0;
+  for (const kd_timing *t = result->timings; t < result->timings + result->timing_count; t++) {
+    if (t->ratio == 0) continue;
+    seconds += (double)t->count * t->time.seconds;
+    first_seconds += (double)t->count * t->time.seconds / t->ratio;
+    calls++;
+  }
+  if (calls == 0) return;
+  print_name(report, result->argument);
+  print_seconds(seconds);
+  printf(" %7.2fx  of %" PRId64 "\n", seconds / first_seconds, calls);
 }
 
 static void print_means(const kd_report *report) {
@@ -77,14 +99,18 @@ static void print_means(const kd_report *report) {
         print_mean(&report->results[i], false, op, layout, report);
       print_mean(report->results, true, op, layout, report);
     }
+  if (timed) puts("\nin all, with each call as often as its count says:");
+  for (int i = 0; i < report->count; i++) print_total(&report->results[i], report);
   putchar('\n');
 }
 
-static void time_call(kd_run *run, kd_session *const *sessions, const kd_case *call, int threads) {
+static void time_call(kd_run *run, kd_session *const *sessions, const kd_case *call, int64_t count,
+                      int threads) {
   const kd_report *report = &run->report;
   kd_timing *timings = kd_allocate(report->count, sizeof *timings);
   const double started = kd_now();
   kd_bench(sessions, report->count, call, threads, timings);
+  for (int i = 0; i < report->count; i++) timings[i].count = count;
   if (!run->quiet && !kd_interrupted) print_layer(report, timings);
   for (int i = 0; i < report->count && !kd_interrupted; i++) {
     kd_result *result = &report->results[i];
@@ -107,7 +133,8 @@ static void time_workload(kd_run *run, const kd_file *workload, int threads) {
     kd_entry_fill(&workload->entries[i], &sequence);
     for (int call = 0; call < sequence.count; call++)
       if (!sequence.calls[call].shape.flaw.present)
-        time_call(run, sessions, &sequence.calls[call], threads);
+        time_call(run, sessions, &sequence.calls[call], workload->entries[i].remarks[call].count,
+                  threads);
     kd_sequence_free(&sequence);
   }
   if (!run->quiet) print_means(report);

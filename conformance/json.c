@@ -141,6 +141,7 @@ static void write_timing(writer *w, const kd_timing *timing) {
   fclose(out);
   open_group(w, NULL, '{');
   text_freed(w, "case", shape);
+  integer(w, "count", timing->count);
   text(w, "outcome", outcomes[timing->outcome]);
   if (timing->outcome == KD_PASSED) {
     real(w, "seconds", timing->time.seconds);

@@ -2,21 +2,29 @@
 # make bench BENCH='--ops maxpool' BENCH_THREADS=1 DNNL_PREFIX=/where/onednn/3/is
 
 BENCH_THREADS ?= 1 2
-BENCH_TARGETS ?= cpu $(patsubst $(BUILD)/targets/%.so,%,$(filter %/onednn.so %/xnnpack.so,$(TARGETS))) torch
+BENCH_PEERS := $(patsubst $(BUILD)/targets/%.so,%,$(filter %/onednn.so %/xnnpack.so,$(TARGETS)))
+BENCH_TARGETS ?= cpu $(BENCH_PEERS) torch
 BENCH_OPS := maxpool maxpool_argmax maxpool_grad maxpool_grad_argmax avgpool avgpool_grad
+BENCH_NEEDS := $(BUILD)/kerndiff $(BUILD)/bench.case \
+  $(filter $(BENCH_TARGETS:%=$(BUILD)/targets/%.so) $(BUILD)/targets/python%,$(TARGETS)) \
+  $(if $(filter torch,$(BENCH_TARGETS)),$(FRAMEWORK_VENV)/installed-tested)
+MYPY += tools/bench_table.py
 
-# Each layer of networks.case, under every operator and in both layouts.
-$(BUILD)/bench.case: corpus/cases/networks.case
+# Each layer of networks.case, in both layouts and under every operator. The table compares times
+# across two operators, so those of one layer follow one another.
+$(BUILD)/bench.case: corpus/cases/networks.case mk/bench.mk
 	@mkdir -p $(@D)
-	for op in $(BENCH_OPS); do for layout in nhwc nchw; do \
-	  sed -n "s/^[a-z]*pool layout=nhwc/$$op layout=$$layout/p" $<; \
-	done; done > $@
+	@sed -n 's/^[a-z]*pool layout=nhwc//p' $< | while read -r layer; do \
+	  for layout in nhwc nchw; do for op in $(BENCH_OPS); do echo "$$op layout=$$layout $$layer"; done; done; \
+	done > $@
 
 # A target that is wrong or absent (exit codes 1 and 77) is named in the output, and stops nothing.
+# Huge pages for malloc spare PyTorch, which allocates its outputs while timed, most page faults.
 .PHONY: bench
-bench: all $(BUILD)/bench.case $(if $(filter torch,$(BENCH_TARGETS)),$(FRAMEWORK_VENV)/installed-tested) ## time cpu against oneDNN, XNNPACK and PyTorch, and then the checker
+bench: $(BENCH_NEEDS) ## time cpu against oneDNN, XNNPACK and PyTorch, and then the checker
 	@for threads in $(BENCH_THREADS); do \
 	  echo "== $$threads thread(s)"; \
+	  GLIBC_TUNABLES=glibc.malloc.hugetlb=1 \
 	  $(BUILD)/kerndiff bench $(BENCH_TARGETS) --workload $(BUILD)/bench.case --threads $$threads \
 	    --python $(KERNDIFF_FRAMEWORK_PYTHON) --corpus $(BUILD)/bench-corpus \
 	    --json $(BUILD)/bench-$$threads.json $(BENCH); \
@@ -26,3 +34,5 @@ bench: all $(BUILD)/bench.case $(if $(filter torch,$(BENCH_TARGETS)),$(FRAMEWORK
 	  echo "== the checker, $$jobs job(s)"; \
 	  $(BUILD)/kerndiff fuzz cpu --time 10 --seed 1 --jobs $$jobs --corpus $(BUILD)/bench-corpus || exit 1; \
 	done
+	@echo "== each peer's time over ours: the geometric mean of the layers (and the least)"
+	@python3 tools/bench_table.py $(BENCH_THREADS:%=$(BUILD)/bench-%.json)

@@ -114,7 +114,7 @@ INLINE void gather_group(cpu_slab *slab, const cells *to, variant kind, group pa
   store_cells(plan, to, part, LANES, mixed, false);
 }
 
-SHARED void gather_vector(cpu_slab *slab, const cells *to, int64_t number) {
+SHARED void gather_one(cpu_slab *slab, const cells *to, int64_t number) {
   const variant kind = {slab->plan->spread, slab->plan->op != KD_AVGPOOL_GRAD};
   gather_group(slab, to, kind, (group){.first = number, .vectors = 1});
 }
@@ -125,7 +125,7 @@ INLINE void gather_groups(cpu_slab *slab, const cells *to, cpu_spread spread) {
     const variant kind = {spread, slab->plan->op != KD_AVGPOOL_GRAD};
     gather_group(slab, to, kind, (group){.first = first, .vectors = GROUP_VECTORS});
   }
-  for (; first < to->vectors; first++) gather_vector(slab, to, first);
+  for (; first < to->vectors; first++) gather_one(slab, to, first);
 }
 
 INLINE void move_to_column(cells *to, const cpu_plan *plan, const cpu_place *row, int64_t column) {
@@ -151,7 +151,7 @@ static void gather_by_channel(cpu_slab *slab, cells to) {
     if (rest == 0) continue;
     cpu_advance(&to.at, &plan->channel_step, slab->channels - LANES);
     to.fresh = rest;
-    gather_vector(slab, &to, 0);
+    gather_one(slab, &to, 0);
   }
 }
 

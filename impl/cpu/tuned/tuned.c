@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "conveyor.h"
+#include "global.h"
 #include "walks.h"
 
 /* Wider rows would make the list of strips and the buffers outgrow the cache. */
@@ -144,10 +145,7 @@ static bool fits_axis(const cpu_axis *axis, const struct tuned_window *window) {
 
 static const struct tuned_window *window_of(const cpu_plan *plan) {
   const cpu_axis *axis = plan->axis;
-  const bool flat = axis[DEPTH].size == 1 && axis[DEPTH].windows == 1 && axis[DEPTH].span == 1 &&
-                    axis[DEPTH].before == 0;
-  if (!plan->dense || !flat || axis[WIDTH].size > WIDEST ||
-      axis[HEIGHT].size > INT32_MAX / 2 / WIDEST ||
+  if (axis[WIDTH].size > WIDEST || axis[HEIGHT].size > INT32_MAX / 2 / WIDEST ||
       (plan->channels_last && plan->channels % LANES != 0))
     return NULL;
   for (size_t i = 0; i < sizeof tuned_windows / sizeof *tuned_windows; i++)
@@ -196,6 +194,8 @@ bool TUNED(const cpu_plan *plan, int threads) {
   static const action gathers[] = {[KD_MAXPOOL_GRAD] = ROUTE_NOTED,
                                    [KD_MAXPOOL_GRAD_ARGMAX] = ROUTE_GIVEN,
                                    [KD_AVGPOOL_GRAD] = SHARE};
+  if (!plan->dense || !is_absent(&plan->axis[DEPTH])) return false;
+  if (is_global(plan)) return cpu_in_parallel(pool_planes, plan, threads);
   const struct tuned_window *window = window_of(plan);
   if (!window) return false;
   walk *const *walks = window->walks[plan->channels_last];

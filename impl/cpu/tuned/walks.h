@@ -166,7 +166,7 @@ INLINE void spread_row(const band *rows, const strip *part, form how, int64_t wi
       total += share * part->scales[tap];
     else
       FOR_EACH(i, how.kernel)
-      sums[i] = add_chosen(sums[i], equal((mask)winners[tap], cells[i]), share);
+    sums[i] = add_chosen(sums[i], equal((mask)winners[tap], cells[i]), share);
   }
   if (how.action == SHARE) FOR_EACH(i, how.kernel) sums[i] += total * rows->scales[window];
 }
@@ -207,9 +207,9 @@ typedef void walk(const band *rows, const strip *part);
 
 #define EACH_ACTION(APPLY, ...)                                                                    \
   APPLY(MAXIMUM, pool_strip, __VA_ARGS__)                                                          \
-  APPLY(LOCATE, pool_strip, __VA_ARGS__) APPLY(AVERAGE, pool_strip, __VA_ARGS__)                   \
-      APPLY(ROUTE_NOTED, gather_strip, __VA_ARGS__) APPLY(ROUTE_GIVEN, gather_strip, __VA_ARGS__)  \
-          APPLY(SHARE, gather_strip, __VA_ARGS__)
+  APPLY(LOCATE, pool_strip, __VA_ARGS__)                                                           \
+  APPLY(AVERAGE, pool_strip, __VA_ARGS__) APPLY(ROUTE_NOTED, gather_strip, __VA_ARGS__)            \
+      APPLY(ROUTE_GIVEN, gather_strip, __VA_ARGS__) APPLY(SHARE, gather_strip, __VA_ARGS__)
 #define EACH_WALK(APPLY, kernel, stride)                                                           \
   EACH_ACTION(APPLY, kernel, stride, 0) EACH_ACTION(APPLY, kernel, stride, 1)
 #define DEFINE_WALK(action, body, kernel, stride, last)                                            \

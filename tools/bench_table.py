@@ -1,0 +1,100 @@
+"""Prints the tables of docs/performance.md from the JSON reports that `make bench` leaves."""
+
+import json
+import statistics
+import sys
+from pathlib import Path
+from typing import Any
+
+Timings = dict[tuple[str, str, str], dict[str, Any]]
+
+LAYOUTS = ("nhwc", "nchw")
+OPERATORS = (
+    "maxpool",
+    "avgpool",
+    "maxpool_argmax",
+    "maxpool_grad",
+    "maxpool_grad_argmax",
+    "avgpool_grad",
+)
+PEERS = {"onednn": "oneDNN", "torch": "PyTorch", "xnnpack": "XNNPACK"}
+# oneDNN has one backward pass for a max, and both of our gradients are set against it.
+STAND_INS = {("onednn", "maxpool_grad_argmax"): "maxpool_grad"}
+GOALS = {
+    ("onednn", "maxpool"): "1.3x (0.9x)",
+    ("onednn", "avgpool"): "1.3x (0.9x)",
+    ("onednn", "maxpool_grad"): "1.5x",
+    ("onednn", "maxpool_grad_argmax"): "1.5x",
+    ("onednn", "avgpool_grad"): "1.5x",
+    ("torch", "maxpool_argmax"): "2x",
+    ("floor", "maxpool"): "0.67x",
+    ("floor", "avgpool"): "0.67x",
+}
+
+
+def timed(target: dict[str, Any]) -> Timings:
+    """A target's timings by operator, layout and layer."""
+    found = {}
+    for timing in target["timings"]:
+        operator, _dtype, layout, *layer = timing["case"].split()
+        if timing["outcome"] == "timed":
+            found[operator, layout.removeprefix("layout="), " ".join(layer)] = timing
+    return found
+
+
+def ratios(report: dict[str, Any], peer: str, operator: str, layout: str) -> list[float]:
+    """For each layer, the peer's time over the first target's."""
+    ours = timed(report["targets"][0])
+    theirs = next((timed(t) for t in report["targets"] if t["name"] == peer), {})
+    if peer == "floor":
+        theirs = {key: {"seconds": timing["floor_seconds"]} for key, timing in ours.items()}
+    stand_in = STAND_INS.get((peer, operator), operator)
+    return [
+        theirs[stand_in, layout, key[2]]["seconds"] / timing["seconds"]
+        for key, timing in ours.items()
+        if key[:2] == (operator, layout) and (stand_in, layout, key[2]) in theirs
+    ]
+
+
+def summary(values: list[float], layers: int) -> str:
+    if not values:
+        return "-"
+    some = f", {len(values)} of {layers}" if len(values) < layers else ""
+    return f"{statistics.geometric_mean(values):.2f}x ({min(values):.2f}x{some})"
+
+
+def print_row(*cells: str) -> None:
+    print("|", " | ".join(cells), "|")
+
+
+def main(paths: list[str]) -> None:
+    reports = [json.loads(Path(path).read_text()) for path in paths]
+    columns = [(report, layout) for report in reports for layout in LAYOUTS]
+    headings = [
+        f"{layout.upper()}, {report['threads']} thread{'s' * (report['threads'] > 1)}"
+        for report, layout in columns
+    ]
+    print_row("Against", "Operator", *headings, "Goal")
+    print_row(*["---"] * (len(columns) + 3))
+    for peer, name in {**PEERS, "floor": "the floor"}.items():
+        for operator in OPERATORS:
+            cells = [
+                summary(
+                    ratios(report, peer, operator, layout),
+                    len(ratios(report, "floor", operator, layout)),
+                )
+                for report, layout in columns
+            ]
+            if set(cells) != {"-"}:
+                print_row(name, f"`{operator}`", *cells, GOALS.get((peer, operator), ""))
+    targets = [target for report in reports for target in report["targets"]]
+    versions = sorted({f"{t['name']} {t['version']}" for t in targets if timed(t)})
+    spreads = [timing["spread"] for target in targets for timing in timed(target).values()]
+    if spreads:
+        print(
+            f"\nVersions: {', '.join(versions)}. The median spread is {statistics.median(spreads):.0%}."
+        )
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
