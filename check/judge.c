@@ -4,6 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "check/screen.h"
+
 enum { ENOUGH_WRONG = 1024, ROUTING_BUDGET = 20000 };
 
 typedef struct {
@@ -92,6 +94,13 @@ static void judge_suspects(judgement *j, kd_operand operand, const kd_sample *sa
   }
 }
 
+static void judge_uncleared(judgement *j, kd_operand operand, const bool *cleared) {
+  const bool *end = cleared + j->outputs[operand].count;
+  for (const bool *at = cleared; j->wrong < ENOUGH_WRONG && (at = memchr(at, false, end - at));
+       at++)
+    judge_element(j, operand, at - cleared);
+}
+
 static void judge_output(judgement *j, kd_operand operand, const kd_sample *sample) {
   const kd_values *values = &j->outputs[operand];
   const bool sampled = sample && sample->elements;
@@ -169,9 +178,16 @@ static bool judge_routing(judgement *j, kd_verdict *verdict) {
 bool kd_judge(kd_reference *reference, const kd_values outputs[KD_OPERANDS],
               const kd_sample samples[KD_OPERANDS], uint8_t junk, kd_verdict *verdict) {
   judgement j = {reference, outputs, kd_junk_bits(junk), .wrong = 0};
-  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
-    if (kd_writes(reference->call->shape.op, operand) && outputs[operand].dtype)
+  const kd_op op = reference->call->shape.op;
+  kd_screening screening = {0};
+  if (!samples || !samples[kd_main_output(op)].elements) screening = kd_screen(reference, outputs);
+  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
+    if (screening.cleared[operand])
+      judge_uncleared(&j, operand, screening.cleared[operand]);
+    else if (kd_writes(op, operand) && outputs[operand].dtype)
       judge_output(&j, operand, samples ? &samples[operand] : NULL);
+  }
+  kd_screening_free(&screening);
   if (j.wrong) return blame(&j, verdict);
   return !reference->met_open_route || (samples && samples[KD_DX].elements) ||
          judge_routing(&j, verdict);

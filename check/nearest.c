@@ -73,6 +73,8 @@ static bool try_step(search *s, const kd_step *step, int place) {
   first_difference(&call.shape, &last->shape, gained, sizeof gained);
   first_difference(&last->shape, &call.shape, lost, sizeof lost);
   if (last->shape.has_bias && !call.shape.has_bias) snprintf(lost, sizeof lost, "the bias");
+  if (call.shape.groups != last->shape.groups)
+    snprintf(gained, sizeof gained, "groups=%lld", (long long)call.shape.groups);
   /* That a call passes once it has nothing left to compute says nothing. */
   const kd_features gains = kd_shape_features(&call.shape) & ~kd_shape_features(&last->shape);
   if (gains & (KD_BIT(KD_HAS_EMPTY) | KD_BIT(KD_HAS_ONE_TAP))) {

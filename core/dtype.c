@@ -55,7 +55,7 @@ static uint64_t encode_short(kd_dtype dtype, double magnitude) {
   return bits < infinity_bits(dtype) ? bits : infinity_bits(dtype);
 }
 
-uint64_t kd_encode(kd_dtype dtype, long double value) {
+uint64_t kd_encode_any(kd_dtype dtype, long double value) {
   const kd_dtype_info *type = &kd_dtypes[dtype];
   if (!kd_is_float(dtype)) {
     if (isnan(value)) return 0;

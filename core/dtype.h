@@ -57,7 +57,11 @@ static inline long double kd_decode(kd_dtype dtype, uint64_t bits) {
 
 /* Rounds to nearest, ties to even. Floats overflow to Inf; integers stop at their ends, and take
  * NaN as 0. A NaN keeps its sign and loses its payload. */
-uint64_t kd_encode(kd_dtype dtype, long double value);
+uint64_t kd_encode_any(kd_dtype dtype, long double value);
+static inline uint64_t kd_encode(kd_dtype dtype, long double value) {
+  return dtype == KD_F32 && !isnan(value) ? (kd_f32_view){(float)value}.bits
+                                          : kd_encode_any(dtype, value);
+}
 static inline long double kd_round(kd_dtype dtype, long double value) {
   if (dtype == KD_F32) return (float)value;
   return dtype == KD_F64 ? (double)value : kd_decode(dtype, kd_encode(dtype, value));

@@ -1,0 +1,156 @@
+/* Sets the screen up, and holds its sums against the target's. */
+#include <stdlib.h>
+
+#include "check/screen_parts.h"
+
+enum { MOST_ELEMENTS = 1 << 24 };
+
+static double *decode(const kd_values *values) {
+  double *decoded = kd_reallocate(NULL, values->count, sizeof(double));
+#define DECODE(dtype)                                                                              \
+  case dtype:                                                                                      \
+    for (int64_t i = 0; i < values->count; i++)                                                    \
+      decoded[i] =                                                                                 \
+          (double)kd_decode(dtype, kd_load(values->data + i * bytes_##dtype, bytes_##dtype));      \
+    break;
+  enum {
+    bytes_KD_F32 = 4,
+    bytes_KD_F64 = 8,
+    bytes_KD_F16 = 2,
+    bytes_KD_BF16 = 2,
+    bytes_KD_I64 = 8
+  };
+  switch (values->dtype) {
+    DECODE(KD_F32)
+    DECODE(KD_F64)
+    DECODE(KD_F16)
+    DECODE(KD_BF16)
+    DECODE(KD_I64)
+  default:
+    for (int64_t i = 0; i < values->count; i++)
+      decoded[i] = (double)kd_decode(values->dtype, kd_stored_bits(values, i));
+  }
+#undef DECODE
+  return decoded;
+}
+
+/* Multiplies the patches so far, which are those of the axes inside this one, by its windows. */
+static int64_t add_axis(kd_screener *s, int axis, int64_t count, int32_t row, int32_t kernel_row) {
+  const kd_shape *shape = &s->reference->call->shape;
+  const kd_window *window = &shape->window;
+  const int slot = KD_MAX_SPATIAL - window->rank + axis;
+  const int64_t size = shape->size[KD_SPATIAL + axis],
+                windows = s->reference->grid.pooled[KD_SPATIAL + axis];
+  s->cell_step[slot] = (int32_t)(row * kd_min(window->dilation[axis], size));
+  s->weight_step[slot] = kernel_row;
+  for (int64_t at = windows - 1; at >= 0; at--) {
+    const kd_reach reach = kd_reach_of(shape, axis, at);
+    const int32_t taps = (int32_t)(reach.end - reach.first);
+    const int32_t cell =
+        taps ? (int32_t)(reach.start + reach.first * window->dilation[axis]) * row : 0;
+    const int32_t weight = shape->groups ? (int32_t)reach.first * kernel_row : 0;
+    const double counted =
+        (double)(window->count_pad
+                     ? kd_taps_before(window, axis, reach.start, size + window->pad_after[axis])
+                     : taps);
+    for (int64_t i = 0; i < count; i++) {
+      kd_patch *patch = &s->patches[at * count + i];
+      *patch = s->patches[i];
+      patch->cell += cell;
+      patch->weight += weight;
+      patch->taps[slot] = taps;
+      patch->divisor *= counted;
+    }
+  }
+  return count * windows;
+}
+
+static void find_patches(kd_screener *s) {
+  const kd_grid *grid = &s->reference->grid;
+  const kd_shape *shape = grid->shape;
+  s->patches = kd_reallocate(NULL, grid->windows, sizeof(kd_patch));
+  s->patches[0] = (kd_patch){.taps = {1, 1, 1}, .divisor = 1};
+  int64_t count = 1;
+  for (int32_t axis = shape->window.rank - 1, row = 1, kernel_row = 1; axis >= 0; axis--) {
+    count = add_axis(s, axis, count, row, kernel_row);
+    row *= (int32_t)shape->size[KD_SPATIAL + axis];
+    if (shape->groups) kernel_row *= (int32_t)shape->window.kernel[axis];
+  }
+  if (!shape->depth) return;
+  s->cell_step[KD_MAX_SPATIAL - 1] = (int32_t)grid->cells;
+  for (int64_t i = 0; i < count; i++)
+    s->patches[i].taps[KD_MAX_SPATIAL - 1] = (int32_t)shape->depth;
+}
+
+static bool is_rounded_mean(double got, double mean, uint32_t rule) {
+  return (rule & KD_TRUNC && got == trunc(mean)) || (rule & ~KD_TRUNC && fabs(got - mean) < 0.499);
+}
+
+/* The screen's own sum is one that the bound allows. For f32 it is as good as exact, so that nearly
+ * all of the bound is left for the target. */
+static void clear_sums(kd_screener *s, kd_operand output, int64_t count) {
+  const kd_shape *shape = &s->reference->call->shape;
+  const kd_method method = kd_ops[shape->op].method;
+  const kd_terms terms = method == KD_MEAN       ? KD_DIVIDED
+                         : method == KD_PRODUCTS ? KD_MULTIPLIED
+                                                 : KD_AS_GIVEN;
+  const kd_dtype dtype = shape->dtype;
+  const double unit = dtype == KD_F32 ? 0x1.fcp-25 : 0, *got = s->values[output];
+  bool *cleared = s->cleared[output];
+  for (int64_t i = 0; i < count; i++) {
+    const kd_quick_sum *sum = &s->sums[i];
+    if (isnan(sum->terms)) continue;
+    if (!kd_is_float(dtype))
+      cleared[i] = is_rounded_mean(got[i], sum->total, s->reference->rules.of[KD_ROUND]);
+    else if (!isfinite(sum->magnitude))
+      cleared[i] = isnan(sum->total) ? isnan(got[i]) : got[i] == sum->total;
+    else
+      cleared[i] = fabs(got[i] - sum->total) <= (sum->terms + terms) * unit * sum->magnitude ||
+                   got[i] == (double)kd_round(dtype, sum->total);
+  }
+}
+
+static bool can_screen(const kd_reference *reference, const kd_values outputs[KD_OPERANDS]) {
+  const kd_case *call = reference->call;
+  if (call->shape.dtype == KD_I64 || reference->own_argmax) return false;
+  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
+    const kd_values *values =
+        kd_reads(call->shape.op, operand) ? &call->values[operand] : &outputs[operand];
+    if (kd_carries(&call->shape, operand) &&
+        (values->sparse || values->count == 0 || values->count > MOST_ELEMENTS))
+      return false;
+  }
+  return true;
+}
+
+kd_screening kd_screen(const kd_reference *reference, const kd_values outputs[KD_OPERANDS]) {
+  static void (*const screens[])(kd_screener *) = {[KD_MAXIMUM] = kd_screen_maxima,
+                                                   [KD_MEAN] = kd_screen_means,
+                                                   [KD_PRODUCTS] = kd_screen_products,
+                                                   [KD_COPY] = kd_screen_copies};
+  kd_screening screening = {0};
+  if (!can_screen(reference, outputs)) return screening;
+  const kd_case *call = reference->call;
+  const kd_op op = call->shape.op;
+  const kd_operand output = kd_main_output(op);
+  kd_screener s = {.reference = reference};
+  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
+    if (!kd_carries(&call->shape, operand)) continue;
+    s.values[operand] = decode(kd_reads(op, operand) ? &call->values[operand] : &outputs[operand]);
+    if (kd_writes(op, operand))
+      s.cleared[operand] = screening.cleared[operand] =
+          kd_allocate(outputs[operand].count, sizeof(bool));
+  }
+  if (call->shape.window.rank) find_patches(&s);
+  if (kd_sums(op)) s.sums = kd_allocate(outputs[output].count, sizeof(kd_quick_sum));
+  screens[kd_ops[op].method](&s);
+  if (s.sums) clear_sums(&s, output, outputs[output].count);
+  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) free((double *)s.values[operand]);
+  free(s.patches);
+  free(s.sums);
+  return screening;
+}
+
+void kd_screening_free(kd_screening *screening) {
+  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) free(screening->cleared[operand]);
+}
