@@ -18,6 +18,7 @@ enum {
   KD_EMITS = 1 << 7,
   KD_TIMES = 1 << 8,
   KD_WRITES = 1 << 9, /* a file */
+  KD_RECORDS = 1 << 10,
 };
 
 /* A text or a number that was not given is NULL or -1. */
@@ -27,7 +28,7 @@ typedef struct {
   kd_command replay_flags;
   kd_settings settings;
   const char *corpus, *json, *workload, *size, *emit, *output;
-  const char *html, *markdown, *junit, *baseline;
+  const char *html, *markdown, *junit, *baseline, *dimensions;
   bool update_baseline;
   double time;
   int64_t runs, seed, jobs, divide_channels, threads;
@@ -43,7 +44,7 @@ typedef struct {
 
 extern const kd_cli_command kd_fuzz_command, kd_conform_command, kd_replay_command,
     kd_minimize_command, kd_eval_command, kd_probe_command, kd_corpus_command, kd_init_command,
-    kd_harness_command, kd_targets_command, kd_bench_command;
+    kd_harness_command, kd_targets_command, kd_bench_command, kd_record_command;
 
 /* `words` are those after the command's name, up to a NULL. */
 bool kd_parse_arguments(const kd_cli_command *command, char **words, kd_arguments *arguments,

@@ -8,7 +8,7 @@
 static const kd_cli_command *const commands[] = {
     &kd_init_command,     &kd_fuzz_command,    &kd_conform_command, &kd_replay_command,
     &kd_minimize_command, &kd_eval_command,    &kd_probe_command,   &kd_corpus_command,
-    &kd_harness_command,  &kd_targets_command, &kd_bench_command,
+    &kd_harness_command,  &kd_targets_command, &kd_bench_command,   &kd_record_command,
 };
 
 int kd_complain(const kd_error *error) {
