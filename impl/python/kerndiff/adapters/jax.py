@@ -21,7 +21,7 @@ from jax import lax
 jax.config.update("jax_enable_x64", True)
 """
 
-PROFILE = "nan=propagate ties=first accumulate=storage subnormals=flush"
+PROFILE = "nan=propagate ties=first conv_pad=any accumulate=storage subnormals=flush"
 PADDINGS = {"valid": "VALID", "same_upper": "SAME", "same_lower": "SAME_LOWER"}
 REDUCE = "lax.reduce_window({}, {}, lax.{}, $kernel, $stride, $padding, window_dilation=$dilation)"
 CONVOLVE = """lax.conv_general_dilated(

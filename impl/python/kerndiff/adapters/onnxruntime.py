@@ -40,7 +40,7 @@ session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPU
 """
 CONSTANT = '    numpy_helper.from_array({1}, "{0}"),\n'
 
-PROFILE = "nan=ignore ties=first index=nchw last_window=drop validates=yes"
+PROFILE = "nan=ignore ties=first index=nchw last_window=drop conv_pad=any validates=yes"
 NODES = {"max": "MaxPool", "avg": "AveragePool", "conv": "Conv", "pad": "Pad"}
 AUTO_PADS = {"valid": "VALID", "same_upper": "SAME_UPPER", "same_lower": "SAME_LOWER"}
 TYPES = {

@@ -23,18 +23,19 @@ tf.config.threading.set_intra_op_parallelism_threads(1)
 tf.config.threading.set_inter_op_parallelism_threads(1)
 """
 
-PROFILE = "accumulate=storage subnormals=flush validates=yes"
+PROFILE = "conv_pad=any accumulate=storage subnormals=flush validates=yes"
 # Outside XLA, each operator and rank has a kernel of its own.
 KERNEL_RULES = (
     "nan=ignore ties=first maxpool_argmax.nan=leading maxpool_grad.nan=leading "
-    "maxpool_grad.3d.ties=all"
+    "maxpool_grad.3d.ties=all adaptive_maxpool.nan=propagate depth_maxpool.nan=leading"
 )
 
-# How TensorFlow says that this device has no kernel for a type, a layout, a dilation or groups.
+# How TensorFlow says that this device has no kernel for a type, a layout, a rank, a dilation or groups.
 NO_KERNEL = re.compile(
-    r"Could not find device for node|No registered '\w+' OpKernel|only supports N\w+ on device"
+    r"Could not find device for node|No registered '\w+' OpKernel|only supports N\w+"
     r"|not in the list of allowed values|not in list of allowed values"
     r"|CPU implementation\w* (of \w+ currently only|do not yet) support|not supported on CPU"
+    r"|Only ranks up to"
 )
 Arguments = dict[str, Any]
 FORMATS = {"channels_last": "N{}C", "channels_first": "NC{}"}
@@ -155,7 +156,7 @@ def _pool(call: Call, arguments: Arguments) -> str:
 def _pool_depth(call: Call, arguments: Arguments) -> str:
     if call.layout != "channels_last" or call.rank == 3:
         raise NotImplementedError("pooling across channels is for NWC and NHWC")
-    if call.depth == call.depth_stride == 1 and not call.is_valid:
+    if call.depth == call.depth_stride == 1:
         raise NotImplementedError("with a depth of 1 this is ordinary pooling")
     arguments["kernel"] = _in_layout(call, 1, call.depth, call.window.kernel)
     arguments["stride"] = _in_layout(call, 1, call.depth_stride, call.window.stride)

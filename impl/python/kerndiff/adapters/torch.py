@@ -20,8 +20,8 @@ WITHOUT_MKLDNN = "\ntorch.backends.mkldnn.enabled = False\n"
 
 # These sum 16-bit types in the output itself.
 NARROW_SUMS = (
-    "maxpool_grad maxpool_grad_argmax avgpool_grad conv_grad_input pad_grad adaptive_maxpool_grad "
-    "adaptive_maxpool_grad_argmax adaptive_avgpool_grad adaptive_avgpool.3d"
+    "maxpool_grad maxpool_grad_argmax avgpool_grad conv_grad_input conv_grad_weight pad_grad "
+    "adaptive_maxpool_grad adaptive_maxpool_grad_argmax adaptive_avgpool_grad adaptive_avgpool.3d"
 )
 PROFILE = (
     "nan=propagate nan_index=last ties=first index=plane last_window=drop conv_pad=any "
