@@ -181,11 +181,12 @@ static const kd_case *with_quiet_nans(const kd_case *call, const kd_rules *rules
   return call;
 }
 
-static kd_outcome check_call(kd_worker *worker, const kd_case *call, kd_verdict *verdict) {
+static kd_outcome check_call(kd_worker *worker, const kd_case *call, kd_features features,
+                             kd_verdict *verdict) {
   kd_channel *channel = worker->channel;
   checking c = {.worker = worker,
                 .call = call,
-                .features = kd_shape_features(&call->shape),
+                .features = features,
                 .rules = kd_rules_for(&channel->profile, &call->shape)};
   kd_case spare = {0};
   if (!(call = kd_sized_for(call, &c.rules, &spare))) return KD_REFUSED;
@@ -213,17 +214,18 @@ static kd_outcome check_call(kd_worker *worker, const kd_case *call, kd_verdict 
 }
 
 void kd_run_sequence(kd_worker *worker, const kd_sequence *sequence,
-                     void (*each)(const kd_case *call, bool taken)) {
+                     void (*each)(const kd_case *call, kd_features features, bool taken)) {
   kd_channel *channel = worker->channel;
   kd_verdict *verdict = &channel->verdict;
   channel->journaled_before_sequence = channel->journaled;
   verdict->judged = verdict->skipped = 0;
   for (verdict->call = 0; verdict->call < sequence->count; verdict->call++) {
     const kd_case *call = &sequence->calls[verdict->call];
-    const kd_outcome outcome = check_call(worker, call, verdict);
+    const kd_features features = kd_shape_features(&call->shape);
+    const kd_outcome outcome = check_call(worker, call, features, verdict);
     if (outcome != KD_REFUSED) kd_journal_add(channel, call);
     ++*(outcome == KD_REFUSED ? &verdict->skipped : &verdict->judged);
-    if (each) each(call, outcome != KD_REFUSED);
+    if (each) each(call, features, outcome != KD_REFUSED);
     if (outcome == KD_FOUND) return;
   }
   verdict->outcome = verdict->judged ? KD_PASSED : KD_REFUSED;

@@ -37,9 +37,10 @@ void kd_catch_faults(kd_worker *worker);
 void kd_give_up_if_starved(kd_worker *worker);
 
 /* Runs calls up to the first that is wrong, and leaves the verdict in the channel. `each`, unless
- * it is NULL, hears of every call that returned, and whether the target took it. */
+ * it is NULL, hears of every call that returned, with its shape's features, and whether the target
+ * took it. */
 void kd_run_sequence(kd_worker *worker, const kd_sequence *sequence,
-                     void (*each)(const kd_case *call, bool taken));
+                     void (*each)(const kd_case *call, kd_features features, bool taken));
 
 /* The kd_call for a shape, with its flaw if it has one, and with no data. */
 kd_call kd_call_of(const kd_shape *shape, char message[KD_MESSAGE_SIZE]);

@@ -36,7 +36,8 @@ int64_t kd_pooled_size(const kd_shape *shape, int axis) {
   const int64_t input_end = window->pad_before[axis] + shape->size[KD_SPATIAL + axis];
   const int64_t room = input_end + window->pad_after[axis] - kd_span(window, axis);
   const int64_t stride = window->stride[axis];
-  if (!window->ceil_mode) return room < 0 ? 0 : room / stride + 1;
+  if (!window->ceil_mode)
+    return room < 0 ? 0 : (stride <= 2 ? room >> (stride - 1) : room / stride) + 1;
   const int64_t count = kd_max(0, kd_ceil_divide(room, stride) + 1);
   return count - (!shape->keep_last && count > 0 && (count - 1) * stride >= input_end);
 }
@@ -61,7 +62,7 @@ void kd_operand_sizes(const kd_shape *shape, kd_operand operand, int64_t size[KD
 int64_t kd_operand_count(const kd_shape *shape, kd_operand operand) {
   int64_t size[KD_AXES], count = 1;
   kd_operand_sizes(shape, operand, size);
-  for (int axis = 0; axis < KD_AXES; axis++) count = kd_times(count, size[axis]);
+  for (int axis = kd_axes_of(shape) - 1; axis >= 0; axis--) count = kd_times(count, size[axis]);
   return count;
 }
 
@@ -137,7 +138,10 @@ static bool axis_has_empty_window(const kd_shape *shape, int axis) {
 }
 
 bool kd_has_empty_window(const kd_shape *shape) {
-  if (shape->out[0] || kd_operand_count(shape, KD_Y) == 0) return false;
+  bool padded = shape->window.ceil_mode;
+  for (int axis = 0; axis < shape->window.rank; axis++)
+    padded |= shape->window.pad_before[axis] || shape->window.pad_after[axis];
+  if (!padded || kd_operand_count(shape, KD_Y) == 0) return false;
   for (int axis = 0; axis < shape->window.rank; axis++)
     if (axis_has_empty_window(shape, axis)) return true;
   return false;

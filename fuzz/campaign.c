@@ -49,8 +49,7 @@ static int64_t runs_left(void) {
                         : INT64_MAX;
 }
 
-static void note_call(const kd_case *call, bool taken) {
-  const kd_features features = kd_shape_features(&call->shape);
+static void note_call(const kd_case *call, kd_features features, bool taken) {
   kd_learn(&campaign->learner, features, taken);
   if (!taken) return;
   kd_tally_call(&campaign->tally, features, false);

@@ -3,37 +3,69 @@
 
 #include <math.h>
 
+/* Places in a type's list of marks. The extremes are those before the last. */
+enum { MINUS_INFINITY, LOWEST = 2, LOWEST_BUT_ONE = 12, MARKS };
+
+static const uint64_t *marks_of(kd_dtype dtype) {
+  static uint64_t marks[KD_DTYPES][MARKS];
+  const kd_dtype_info *type = &kd_dtypes[dtype];
+  if (marks[dtype][1]) return marks[dtype];
+  const long double values[MARKS] = {-INFINITY,
+                                     INFINITY,
+                                     type->lowest,
+                                     type->highest,
+                                     type->highest / 2,
+                                     type->lowest / 2,
+                                     type->least_normal,
+                                     -type->least_normal,
+                                     type->least_subnormal,
+                                     0,
+                                     1,
+                                     -1,
+                                     type->lowest + 1};
+  for (int mark = 0; mark < MARKS; mark++) marks[dtype][mark] = kd_encode(dtype, values[mark]);
+  return marks[dtype];
+}
+
 typedef struct {
+  const uint64_t *marks;
   kd_dtype dtype;
   const kd_dtype_info *type;
   int64_t plane, element;
+  int64_t cell, planes_before; /* the element over the plane: remainder and quotient */
   uint64_t random;
   uint64_t key; /* random, and the same for the whole tensor */
 } palette;
 
 typedef uint64_t rule(palette *from);
 
+#define INLINE __attribute__((always_inline)) static inline
+
 static int64_t below(palette *from, int64_t limit) {
   return (int64_t)((kd_random(&from->random) >> 32) * (uint64_t)limit >> 32);
 }
-static bool is_float(const palette *from) { return from->type->digits > 0; }
-static uint64_t bits_of(const palette *from, long double value) {
+/* By its number, so that the loops for f32 know it as they are compiled. */
+static bool is_float(const palette *from) { return from->dtype <= KD_BF16; }
+INLINE uint64_t bits_of(const palette *from, long double value) {
   return kd_encode(from->dtype, value);
 }
 static uint64_t sign_bit(const palette *from) { return (uint64_t)1 << (8 * from->type->bytes - 1); }
 static uint64_t random_sign(palette *from) { return below(from, 2) ? sign_bit(from) : 0; }
+static int top_exponent(const palette *from) {
+  return (1 << (8 * from->type->bytes - 1 - from->type->digits)) - 1;
+}
 /* From 0 up to 1. */
 static double fraction(palette *from) { return (double)(kd_random(&from->random) >> 11) * 0x1p-53; }
 
-static uint64_t any_bits(palette *from) { return kd_random(&from->random); }
+INLINE uint64_t any_bits(palette *from) { return kd_random(&from->random); }
 
-static uint64_t uniform(palette *from) {
+INLINE uint64_t uniform(palette *from) {
   if (is_float(from)) return bits_of(from, 8 * fraction(from) - 4);
   return from->type->bytes == 1 ? any_bits(from) : bits_of(from, below(from, 2001) - 1000);
 }
 
 /* Whole numbers, in an order that 251 cells in a row do not repeat. */
-static uint64_t distinct(palette *from) {
+INLINE uint64_t distinct(palette *from) {
   const int64_t number =
       (from->element * (int64_t)(from->key % 200 + 25) + (from->key >> 56)) % 251;
   return bits_of(from, number + (from->dtype == KD_U8 ? 1 : -100));
@@ -41,7 +73,7 @@ static uint64_t distinct(palette *from) {
 
 /* Neighbouring values of the type for as long as it has them, so that the last cell of a window is
  * its largest, however long that is. Where there are many, they are spaced further apart. */
-static uint64_t climb(const palette *from, int64_t step) {
+INLINE uint64_t climb(const palette *from, int64_t step) {
   if (!is_float(from))
     return bits_of(from, from->type->bytes > 1 || from->plane <= 120
                              ? step + 1
@@ -52,16 +84,13 @@ static uint64_t climb(const palette *from, int64_t step) {
          (from->plane <= levels ? step * (levels / from->plane) : step * levels / from->plane);
 }
 
-static uint64_t rising(palette *from) {
-  return climb(from, from->element % from->plane) + from->element / from->plane % 7;
-}
+static uint64_t rising(palette *from) { return climb(from, from->cell) + from->planes_before % 7; }
 
 static uint64_t falling(palette *from) {
-  return climb(from, from->plane - 1 - from->element % from->plane) +
-         from->element / from->plane % 7;
+  return climb(from, from->plane - 1 - from->cell) + from->planes_before % 7;
 }
 
-static uint64_t negative(palette *from) {
+INLINE uint64_t negative(palette *from) {
   if (is_float(from)) return bits_of(from, -0.25 - 8 * fraction(from));
   return from->dtype == KD_U8 ? (uint64_t)below(from, 3) : bits_of(from, -1 - below(from, 128));
 }
@@ -92,32 +121,18 @@ static uint64_t zero(palette *from) {
   return 0;
 }
 
-static uint64_t lowest(palette *from) { return bits_of(from, -INFINITY); }
+static uint64_t lowest(palette *from) { return from->marks[MINUS_INFINITY]; }
 
 /* The bottom of the type, and numbers below those that people start a maximum at. */
-static uint64_t very_low(palette *from) {
-  const long double least = from->type->lowest;
-  const long double choices[] = {-INFINITY, least, least + 1,
-                                 (double)least * (0.5 + fraction(from) / 2)};
-  return bits_of(from, choices[(from->key & 1) + below(from, 2 + (from->key >> 1 & 1))]);
+INLINE uint64_t very_low(palette *from) {
+  const double share = 0.5 + fraction(from) / 2;
+  const int64_t choice = (int64_t)(from->key & 1) + below(from, 2 + (from->key >> 1 & 1));
+  const int marks[] = {MINUS_INFINITY, LOWEST, LOWEST_BUT_ONE};
+  return choice < 3 ? from->marks[marks[choice]]
+                    : bits_of(from, (double)from->type->lowest * share);
 }
 
-static uint64_t extreme(palette *from) {
-  const kd_dtype_info *type = from->type;
-  const long double choices[] = {-INFINITY,
-                                 INFINITY,
-                                 type->lowest,
-                                 type->highest,
-                                 type->highest / 2,
-                                 type->lowest / 2,
-                                 type->least_normal,
-                                 -type->least_normal,
-                                 type->least_subnormal,
-                                 0,
-                                 1,
-                                 -1};
-  return bits_of(from, choices[below(from, KD_COUNT(choices))]);
-}
+static uint64_t extreme(palette *from) { return from->marks[below(from, LOWEST_BUT_ONE)]; }
 
 static uint64_t subnormal(palette *from) {
   const uint64_t magnitude = any_bits(from) >> (64 - from->type->digits + from->key % 4);
@@ -132,18 +147,18 @@ static uint64_t high(palette *from) {
 }
 
 /* One sign and one magnitude: rounding errors pile up, and no cancellation widens the bound. */
-static uint64_t level(palette *from) {
+INLINE uint64_t level(palette *from) {
   return bits_of(from, (1 + fraction(from)) * (is_float(from) && from->key & 1 ? 1 : 60));
 }
 
 /* Ordinary numbers times one power of two, which may be any that the type has. */
 static uint64_t scaled(palette *from) {
-  const int range = ilogbl(from->type->highest) - 3;
+  const int range = top_exponent(from) - 3;
   return bits_of(from, ldexp(8 * fraction(from) - 4, (int)(from->key % (2 * range)) - range));
 }
 
 static uint64_t any_magnitude(palette *from) {
-  const int range = (int)kd_min(ilogbl(from->type->highest), 40);
+  const int range = (int)kd_min(top_exponent(from), 40);
   const double digits = 1 + fraction(from);
   const uint64_t magnitude = bits_of(from, ldexp(digits, (int)below(from, 2 * range) - range));
   return magnitude | random_sign(from);
@@ -171,50 +186,91 @@ static uint64_t spike(palette *from) {
   return bits_of(from, fmin(from->type->highest / 4, 0x1p60) * (1 + fraction(from)));
 }
 
+/* A loop of its own for each rule, and within that for f32, lets the compiler inline the rule. */
+INLINE void put_all(palette *shared, rule *make, kd_dtype dtype, int bytes,
+                    const kd_values *values) {
+  palette from = *shared;
+  unsigned char *data = values->data;
+  from.dtype = dtype;
+  for (const int64_t count = values->count; from.element < count; from.planes_before++)
+    for (from.cell = 0; from.cell < from.plane && from.element < count; from.cell++, from.element++)
+      kd_store(data + from.element * bytes, bytes, make(&from));
+  shared->random = from.random;
+}
+
+#define FILLER(make)                                                                               \
+  static void all_##make(palette *from, const kd_values *values) {                                 \
+    if (from->dtype == KD_F32)                                                                     \
+      put_all(from, make, KD_F32, sizeof(float), values);                                          \
+    else                                                                                           \
+      put_all(from, make, from->dtype, from->type->bytes, values);                                 \
+  }
+FILLER(distinct)
+FILLER(uniform)
+FILLER(rising)
+FILLER(falling)
+FILLER(zero)
+FILLER(power_of_two)
+FILLER(negative)
+FILLER(lowest)
+FILLER(very_low)
+FILLER(few_levels)
+FILLER(constant)
+FILLER(signed_zero)
+FILLER(near_tie)
+FILLER(small_integer)
+FILLER(nan_of_any_kind)
+FILLER(extreme)
+FILLER(subnormal)
+FILLER(scaled)
+FILLER(any_bits)
+FILLER(high)
+FILLER(level)
+FILLER(any_magnitude)
+
 static const struct {
-  rule *every, *accent;
+  void (*every)(palette *from, const kd_values *values);
+  rule *accent;
   bool needs_float;
   int weight;
   unsigned themes;
 } families[] = {
-    {distinct, NULL, false, 10, KD_PLAIN},
-    {uniform, NULL, false, 12, KD_PLAIN | KD_IDENTIFYING | KD_FACTORS},
-    {rising, NULL, false, 9, KD_PLAIN},
-    {falling, NULL, false, 4, KD_PLAIN},
-    {zero, level, false, 4, KD_SUMMING | KD_IDENTIFYING},
-    {power_of_two, NULL, true, 20, KD_IDENTIFYING},
-    {negative, NULL, false, 7, KD_BELOW_ZERO},
-    {lowest, NULL, false, 4, KD_BELOW_ZERO | KD_EXTREME},
-    {lowest, negative, false, 2, KD_BELOW_ZERO | KD_EXTREME},
-    {very_low, NULL, false, 4, KD_BELOW_ZERO | KD_EXTREME},
-    {few_levels, NULL, false, 6, KD_TYING},
-    {constant, NULL, false, 2, KD_TYING},
-    {signed_zero, NULL, true, 2, KD_TYING},
-    {near_tie, NULL, false, 4, KD_TYING},
-    {small_integer, NULL, false, 4, KD_TYING | KD_SUMMING},
-    {uniform, nan_of_any_kind, true, 12, KD_WITH_NAN},
-    {nan_of_any_kind, NULL, true, 1, KD_WITH_NAN},
-    {nan_of_any_kind, uniform, true, 1, KD_WITH_NAN},
-    {very_low, nan_of_any_kind, true, 1, KD_WITH_NAN},
-    {extreme, nan_of_any_kind, true, 1, KD_WITH_NAN},
-    {uniform, infinite, true, 3, KD_EXTREME},
-    {extreme, NULL, false, 3, KD_EXTREME},
-    {subnormal, NULL, true, 2, KD_EXTREME},
-    {scaled, NULL, true, 2, KD_EXTREME},
-    {any_bits, NULL, false, 2, KD_EXTREME},
-    {high, NULL, false, 4, KD_SUMMING | KD_EXTREME},
-    {level, NULL, false, 4, KD_SUMMING | KD_IDENTIFYING},
-    {uniform, spike, false, 3, KD_SUMMING},
-    {any_magnitude, NULL, true, 2, KD_SUMMING},
+    {all_distinct, NULL, false, 10, KD_PLAIN},
+    {all_uniform, NULL, false, 12, KD_PLAIN | KD_IDENTIFYING | KD_FACTORS},
+    {all_rising, NULL, false, 9, KD_PLAIN},
+    {all_falling, NULL, false, 4, KD_PLAIN},
+    {all_zero, level, false, 4, KD_SUMMING | KD_IDENTIFYING},
+    {all_power_of_two, NULL, true, 20, KD_IDENTIFYING},
+    {all_negative, NULL, false, 7, KD_BELOW_ZERO},
+    {all_lowest, NULL, false, 4, KD_BELOW_ZERO | KD_EXTREME},
+    {all_lowest, negative, false, 2, KD_BELOW_ZERO | KD_EXTREME},
+    {all_very_low, NULL, false, 4, KD_BELOW_ZERO | KD_EXTREME},
+    {all_few_levels, NULL, false, 6, KD_TYING},
+    {all_constant, NULL, false, 2, KD_TYING},
+    {all_signed_zero, NULL, true, 2, KD_TYING},
+    {all_near_tie, NULL, false, 4, KD_TYING},
+    {all_small_integer, NULL, false, 4, KD_TYING | KD_SUMMING},
+    {all_uniform, nan_of_any_kind, true, 12, KD_WITH_NAN},
+    {all_nan_of_any_kind, NULL, true, 1, KD_WITH_NAN},
+    {all_nan_of_any_kind, uniform, true, 1, KD_WITH_NAN},
+    {all_very_low, nan_of_any_kind, true, 1, KD_WITH_NAN},
+    {all_extreme, nan_of_any_kind, true, 1, KD_WITH_NAN},
+    {all_uniform, infinite, true, 3, KD_EXTREME},
+    {all_extreme, NULL, false, 3, KD_EXTREME},
+    {all_subnormal, NULL, true, 2, KD_EXTREME},
+    {all_scaled, NULL, true, 2, KD_EXTREME},
+    {all_any_bits, NULL, false, 2, KD_EXTREME},
+    {all_high, NULL, false, 4, KD_SUMMING | KD_EXTREME},
+    {all_level, NULL, false, 4, KD_SUMMING | KD_IDENTIFYING},
+    {all_uniform, spike, false, 3, KD_SUMMING},
+    {all_any_magnitude, NULL, true, 2, KD_SUMMING},
 };
 
-static int draw_family(kd_draw *draw, unsigned themes, kd_dtype dtype) {
-  int weights[KD_COUNT(families)];
+static void weigh_families(unsigned themes, kd_dtype dtype, int weights[KD_COUNT(families)]) {
   for (int family = 0; family < KD_COUNT(families); family++) {
     const bool suits = kd_is_float(dtype) || !families[family].needs_float;
     weights[family] = suits && families[family].themes & themes ? families[family].weight : 0;
   }
-  return (int)kd_max(0, kd_weighted(draw, weights, KD_COUNT(families)));
 }
 
 static void put(palette *from, rule *make, int64_t element, kd_values *values) {
@@ -235,22 +291,24 @@ static void put_accents(kd_draw *draw, palette *from, rule *accent, kd_values *v
     if (below(from, way) == 0) put(from, accent, element, values);
 }
 
-static void fill_with_one(kd_draw *draw, unsigned themes, int64_t plane, kd_values *values) {
-  const int family = draw_family(draw, themes, values->dtype);
-  palette from = {.dtype = values->dtype, .type = &kd_dtypes[values->dtype], .plane = plane};
+static void fill_with_one(kd_draw *draw, const int *weights, int64_t plane, kd_values *values) {
+  const int family = (int)kd_max(0, kd_weighted(draw, weights, KD_COUNT(families)));
+  palette from = {marks_of(values->dtype), values->dtype, &kd_dtypes[values->dtype],
+                  .plane = plane};
   from.random = kd_draw_seed(draw);
   from.key = kd_random(&from.random);
-  for (int64_t element = 0; element < values->count; element++)
-    put(&from, families[family].every, element, values);
+  families[family].every(&from, values);
   if (families[family].accent) put_accents(draw, &from, families[family].accent, values);
 }
 
 void kd_fill_family(kd_draw *draw, unsigned themes, int64_t plane, kd_values *values) {
   enum { MANY_PLANES = 4, MOST_PATCHES = 64 };
   if (values->count == 0) return;
+  int weights[KD_COUNT(families)];
+  weigh_families(themes, values->dtype, weights);
   const int64_t planes = values->count / plane, bytes = plane * kd_dtypes[values->dtype].bytes;
   if (planes < MANY_PLANES || kd_one_in(draw, 4)) {
-    fill_with_one(draw, themes, plane, values);
+    fill_with_one(draw, weights, plane, values);
     /* Identical channels show lanes that disagree with each other. */
     for (int64_t copy = kd_one_in(draw, 8) ? planes - 1 : 0; copy > 0; copy--)
       memcpy(values->data + copy * bytes, values->data, bytes);
@@ -262,6 +320,6 @@ void kd_fill_family(kd_draw *draw, unsigned themes, int64_t plane, kd_values *va
   for (int64_t first = 0; first < planes; first += each) {
     kd_values patch = {.dtype = values->dtype, .count = kd_min(each, planes - first) * plane};
     patch.data = values->data + first * bytes;
-    fill_with_one(&patches, themes, plane, &patch);
+    fill_with_one(&patches, weights, plane, &patch);
   }
 }
