@@ -20,6 +20,7 @@
 #define SAME (HAS(SAME_UPPER) | HAS(SAME_LOWER))
 #define ANY_WINDOW (ANY_PADS | SAME | HAS(RECTANGULAR) | HAS(DILATION) | HAS(CEIL))
 #define STRIDED KD_LAYOUT_BIT(KD_STRIDED)
+#define COMMONEST (KD_DTYPE_BIT(KD_F32) | KD_RANK_BIT(2) | (KD_ALL_LAYOUTS & ~STRIDED))
 /* What a case has only if its row names it. */
 #define SPECIAL                                                                                    \
   ((KD_OPTIONAL & ~HAS(BIAS)) | SAME | HAS(OFFSET) | HAS(SHARED) | HAS(INVALID) | HAS(SEQUENCE))
@@ -140,8 +141,11 @@ static const suite_row large_rows[] = {
     {SIZES, KD_LARGE_WINDOW, 2, KD_PLAIN, .spice = HAS(RECTANGULAR), .rarity = 24},
     {LAUNCHES, KD_MANY_WINDOWS, KD_SPREADS, KD_PLAIN, .spice = HAS(RECTANGULAR), .sweep_from = 1,
      .rarity = 96},
+    {LAUNCHES, KD_MILLION_WINDOWS, 1, KD_PLAIN, .wanted = (FORWARD & KD_POOLING_OPS) | COMMONEST,
+     .spice = HAS(RECTANGULAR), .sweep_from = KD_OVER_ALL},
 };
 
+/* In order of cost, since a target that runs out of time is spared what costs as much. */
 static const suite_row huge_rows[] = {
     {HUGE_SIZES, KD_PAST_32_BITS, 2 * KD_SPREADS, KD_PLAIN, .wanted = KD_SKIMMING_OPS | HAS(HUGE),
      .spice = HAS(PADDING), .sweep_from = 1},
@@ -149,10 +153,22 @@ static const suite_row huge_rows[] = {
      .spice = HAS(PADDING), .sweep_from = 1},
     {HUGE_SIZES, KD_PAST_32_BITS, 8, KD_PLAIN,
      .wanted = (KD_ALL_OPS & ~KD_SKIMMING_OPS) | STRIDED | HAS(HUGE)},
+    {HUGE_SIZES, KD_PAST_32_BITS, 3, KD_PLAIN,
+     .wanted = KD_SKIMMING_OPS | HAS(HUGE) | HAS(DILATION) | HAS(SPREAD_TAPS),
+     .spice = HAS(RECTANGULAR), .sweep_from = 1, .rarity = 12},
+    {HUGE_SIZES, KD_FULL_GRID, 1, KD_PLAIN, .wanted = COMMONEST, .spice = HAS(RECTANGULAR),
+     .sweep_from = KD_OVER_ALL},
     /* These write every element. Many planes keep a kernel's scratch plane small. */
     {HUGE_SIZES, KD_PAST_31_BITS, 1, KD_PLAIN,
      .wanted = (GRADIENTS & KD_POOLING_OPS) | OP(PAD) | KD_RANK_BIT(2) | HAS(HUGE),
      .sweep_from = KD_OVER_ALL, .rarity = 96},
+    /* These read every element. */
+    {HUGE_SIZES, KD_DENSE_PAST_31_BITS, 1, KD_PLAIN,
+     .wanted = OP(MAXPOOL) | OP(AVGPOOL) | COMMONEST | KD_DTYPE_BIT(KD_U8) | HAS(HUGE),
+     .sweep_from = 2, .rarity = 1},
+    {HUGE_SIZES, KD_DENSE_PAST_31_BITS, 1, KD_PLAIN,
+     .wanted = OP(MAXPOOL) | COMMONEST | KD_DTYPE_BIT(KD_U8) | HAS(HUGE), .sweep_from = 1,
+     .rarity = 1},
 };
 
 int kd_suite_groups(void) { return GROUPS; }

@@ -7,7 +7,10 @@ static void adapt(kd_draft *draft) {
   kd_draw *draw = draft->draw;
   const bool several = kd_allows(draft, KD_HAS_WINDOWS), small = !kd_is_large(draft);
   const bool ragged = several && kd_allows(draft, KD_HAS_RAGGED);
-  const int weights[WAYS] = {ragged ? 6 : 0, several ? 3 : 0, ragged && small ? 6 : 0,
+  /* Where size times out passes 2^24 or 2^31, bounds in a float or an int go wrong. */
+  const bool any_out =
+      small || draft->recipe == KD_PAST_16_BITS || draft->recipe == KD_LARGE_ATTRIBUTE;
+  const int weights[WAYS] = {ragged ? 6 : 0, several ? 3 : 0, ragged && any_out ? 6 : 0,
                              ragged && small && kd_allows(draft, KD_HAS_UPSAMPLING) ? 2 : 0, 3};
   const int way = kd_weighted(draw, weights, WAYS);
   int64_t windows[KD_MAX_SPATIAL];

@@ -67,6 +67,8 @@ void kd_draw_many_windows(kd_draft *draft);
 void kd_draw_million_windows(kd_draft *draft);
 void kd_draw_past_31_bits(kd_draft *draft);
 void kd_draw_past_32_bits(kd_draft *draft);
+void kd_draw_dense_past_31_bits(kd_draft *draft);
+void kd_draw_full_grid(kd_draft *draft);
 
 /* What a family other than pooling adds to the generator. Each is one file. */
 typedef struct {

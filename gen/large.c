@@ -52,6 +52,18 @@ static void draw_light_taps(kd_draft *draft) {
     kd_set_attribute(draft, KD_KERNEL, kd_last_axis(draft), 2);
 }
 
+/* Makes one window span the long axes, by dilation. */
+static void spread_taps(kd_draft *draft, const int64_t length[KD_AXES]) {
+  kd_shape *shape = &draft->shape;
+  for (int axis = 0; axis < shape->window.rank; axis++) {
+    if (length[KD_SPATIAL + axis] == 0) continue;
+    kd_set_attribute(draft, KD_KERNEL, axis, 2);
+    kd_set_attribute(draft, KD_DILATION, axis, length[KD_SPATIAL + axis]);
+  }
+  if (kd_ops[shape->op].averages) shape->window.count_pad = !kd_allows(draft, KD_HAS_EXCLUDE_PAD);
+  kd_fit_few_windows(draft, 3);
+}
+
 /* `elements` or more in x, under long strides that leave few windows. Planes cost a window each, so
  * n and c get only a small share. */
 static void draw_far_apart(kd_draft *draft, int64_t elements) {
@@ -69,6 +81,10 @@ static void draw_far_apart(kd_draft *draft, int64_t elements) {
   const int64_t margin = KD_ONE_OF(draw, 8, 40, 1000, elements / 16, elements / 3);
   int64_t length[KD_AXES] = {0};
   share_out(draw, long_axes, kd_ceil_divide(elements + margin, planes_before), length);
+  if (kd_opts_for(draft, KD_HAS_SPREAD_TAPS, 8)) {
+    spread_taps(draft, length);
+    return;
+  }
   for (int axis = 0; axis < shape->window.rank; axis++) {
     if (length[KD_SPATIAL + axis] == 0) continue;
     const int64_t steps = KD_ONE_OF(draw, 1, 1, 2, 3, n * c > 1 ? 2 : 7);
@@ -144,4 +160,26 @@ static void draw_windows(kd_draft *draft, int64_t count) {
 }
 
 void kd_draw_many_windows(kd_draft *draft) { draw_windows(draft, 1 << 16); }
-void kd_draw_million_windows(kd_draft *draft) { draw_windows(draft, 1 << 20); }
+void kd_draw_million_windows(kd_draft *draft) { draw_windows(draft, 1 << 21); }
+
+/* Past 65535 blocks of 1024 threads; or of 256, where that many cost kerndiff itself too much. */
+void kd_draw_full_grid(kd_draft *draft) {
+  const kd_op op = draft->shape.op;
+  draw_windows(draft,
+               kd_ops[op].family == KD_POOLING && !kd_reads(op, KD_ARGMAX) ? 1 << 26 : 1 << 24);
+}
+
+/* A batch of ordinary images under a usual window, so that a kernel takes its fast path and reads
+ * every cell. The last image starts past 2^31 elements, or past 2^32 where y stays within 1 GiB. */
+void kd_draw_dense_past_31_bits(kd_draft *draft) {
+  kd_shape *shape = &draft->shape;
+  const int64_t stride = kd_max(1, draft->focus), side = shape->window.rank < 3 ? 512 : 64;
+  draft->square = true;
+  kd_set_attribute(draft, KD_KERNEL, 0, 2);
+  kd_set_attribute(draft, KD_STRIDE, 0, stride);
+  int64_t image = shape->size[KD_C] = 32;
+  for (int axis = 0; axis < shape->window.rank; axis++)
+    image *= shape->size[KD_SPATIAL + axis] = side;
+  const int bits = stride > 1 && kd_dtypes[shape->dtype].bytes == 1 ? 32 : 31;
+  shape->size[KD_N] = ((int64_t)1 << bits) / image + 1;
+}

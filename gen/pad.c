@@ -34,13 +34,42 @@ static int64_t draw_width(kd_draft *draft, int64_t size, int64_t usual, bool lap
   return kd_min(lap, KD_ONE_OF(draft->draw, 1, 1, 1, 2, 2, 3, 0, whole, usual));
 }
 
+/* The axis on which the window reaches furthest, by its span, its stride or its pad. */
+static int furthest_axis(const kd_window *window, int64_t *reach) {
+  int furthest = 0;
+  *reach = 0;
+  for (int axis = 0; axis < window->rank; axis++) {
+    const int64_t here =
+        kd_max(kd_max(kd_span(window, axis) - 1, window->stride[axis]), window->pad_before[axis]);
+    if (here < *reach) continue;
+    *reach = here;
+    furthest = axis;
+  }
+  return furthest;
+}
+
+/* One border is `width` wide, on an axis just long enough to give it in one lap. */
+static void widen_border(kd_draft *draft, int64_t axis, int64_t width, bool lopsided) {
+  kd_border *border = &draft->shape.border;
+  const int64_t extra = kd_between(draft->draw, 1, 3);
+  draft->shape.size[axis] = kd_one_lap(border->mode, 1) > 1 ? extra : width + extra;
+  if (!lopsided)
+    border->before[axis] = border->after[axis] = width;
+  else
+    (kd_one_in(draft->draw, 3) ? border->after : border->before)[axis] = width;
+}
+
 static void adapt(kd_draft *draft) {
   kd_shape *shape = &draft->shape;
   kd_draw *draw = draft->draw;
   kd_border *border = &shape->border;
   /* A recipe's long window stands for a wide border. */
-  const int last = kd_last_axis(draft);
-  int64_t usual = kd_max(kd_span(&shape->window, last) - 1, shape->window.pad_before[last]);
+  int64_t usual;
+  const int furthest = KD_SPATIAL + furthest_axis(&shape->window, &usual);
+  const bool far = draft->recipe == KD_FAR_TAPS || draft->recipe == KD_LARGE_ATTRIBUTE ||
+                   (draft->recipe == KD_BIG_WINDOW && kd_one_in(draw, 2));
+  if (far) shape->size[furthest] = 2;
+  if (kd_is_large(draft) && !far) usual = kd_min(usual, 3);
   if (draft->recipe == KD_CHANNEL_EDGE && kd_one_in(draw, 4)) usual = kd_near_edge(draw, 36);
   shape->padded_axes = kd_axes_of(shape);
   shape->window = kd_shape_default(shape->op, 0).window;
@@ -50,18 +79,19 @@ static void adapt(kd_draft *draft) {
   const int axes = shape->padded_axes;
   const bool outer = axes <= KD_SPATIAL || kd_opts_for(draft, KD_HAS_OUTER_PADS, 3);
   const bool lopsided = kd_allows(draft, KD_HAS_LOPSIDED) && !kd_one_in(draw, 4);
-  const bool laps = kd_opts_for(draft, KD_HAS_LAPS, 8), sparing = outer || kd_one_in(draw, 3);
+  const bool laps = kd_opts_for(draft, KD_HAS_LAPS, 6), sparing = outer || kd_one_in(draw, 3);
   const int64_t main = kd_between(draw, outer ? 0 : KD_SPATIAL, axes - 1);
   for (int axis = outer ? 0 : KD_SPATIAL; axis < axes; axis++) {
     /* Each padded axis multiplies the cost, and kernels merge those that are not. */
     if (axis != main &&
         (kd_is_large(draft) ? shape->size[axis] < 16 : sparing && kd_below(draw, axes) > 1))
       continue;
-    const int64_t width = axis == main ? usual : 1;
+    const int64_t width = axis == main && !far ? usual : 1;
     border->before[axis] = draw_width(draft, shape->size[axis], width, laps);
     border->after[axis] =
         lopsided ? draw_width(draft, shape->size[axis], width, laps) : border->before[axis];
   }
+  if (far) widen_border(draft, draft->other_rank ? axes - 1 : furthest, usual, lopsided);
 }
 
 static void vary(kd_draft *draft) {

@@ -30,6 +30,8 @@ static const recipe_info recipes[KD_RECIPES] = {
     [KD_MILLION_WINDOWS] = {kd_draw_million_windows, KD_HAS_LARGE, 0, 0, 24, 0},
     [KD_PAST_31_BITS] = {kd_draw_past_31_bits, KD_HAS_HUGE, 1, 0, 30, 0},
     [KD_PAST_32_BITS] = {kd_draw_past_32_bits, KD_HAS_HUGE, 2, 0, 31, 0},
+    [KD_DENSE_PAST_31_BITS] = {kd_draw_dense_past_31_bits, KD_HAS_HUGE, 0, 0, 35, 0},
+    [KD_FULL_GRID] = {kd_draw_full_grid, KD_HAS_LARGE, 0, 0, 29, 0},
 };
 
 /* Adds to what is wanted what that needs, and takes from what is allowed what cannot be had. */
@@ -150,16 +152,22 @@ static void restrict_sizes(kd_draft *draft) {
     spatial[axis] = spatial[kd_last_axis(draft)];
 }
 
-/* Takes the first that the family calls a flaw. Most values are just below the minimum. */
+/* Takes the first that the family calls a flaw. A window's attribute is mostly just below its
+ * minimum; a count of channels may also divide one side and not the other. */
 static void draw_flaw(kd_draft *draft) {
+  kd_draw *draw = draft->draw;
   kd_shape *shape = &draft->shape;
   kd_flaw *flaw = &shape->flaw;
   const bool pooling = kd_ops[shape->op].family == KD_POOLING;
+  const bool own = !pooling && kd_one_in(draw, 2);
   for (int try = 0; try < TRIES && kd_family_of(shape)->is_flaw && !flaw->present; try++) {
-    flaw->attribute = kd_below(draft->draw, pooling ? KD_ATTRIBUTES : KD_ALL_ATTRIBUTES);
-    flaw->axis = flaw->attribute < KD_ATTRIBUTES ? kd_below(draft->draw, shape->window.rank) : 0;
-    flaw->value = kd_attributes[flaw->attribute].minimum - KD_ONE_OF(draft->draw, 1, 1, 1, 2, 2, 4);
-    if (!pooling && !kd_one_in(draft->draw, 3)) flaw->value = kd_between(draft->draw, 1, 5);
+    flaw->attribute = own ? kd_between(draw, KD_ATTRIBUTES, KD_ALL_ATTRIBUTES - 1)
+                          : kd_below(draw, KD_ATTRIBUTES);
+    flaw->axis = own ? 0 : kd_below(draw, shape->window.rank);
+    flaw->value = kd_attributes[flaw->attribute].minimum - KD_ONE_OF(draw, 1, 1, 1, 2, 2, 4);
+    if (!pooling && !kd_one_in(draw, 3))
+      flaw->value =
+          KD_ONE_OF(draw, 1, 2, 2, 3, 5, shape->size[KD_C], shape->size[KD_C], shape->filters);
     flaw->present = kd_family_of(shape)->is_flaw(shape);
   }
   /* VALID and SAME make a target ignore the pads that it is sent. */

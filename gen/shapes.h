@@ -24,6 +24,8 @@ typedef enum {
   /* Huge. */
   KD_PAST_31_BITS,
   KD_PAST_32_BITS,
+  KD_DENSE_PAST_31_BITS, /* its focus is the stride */
+  KD_FULL_GRID,          /* large, but as costly as a huge case */
   KD_RECIPES,
   KD_ANY_RECIPE = KD_RECIPES /* small, unless the scope wants a huge case */
 } kd_recipe;

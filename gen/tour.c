@@ -34,7 +34,10 @@ bool kd_draw_large_shape(kd_draw *draw, kd_scope scope, int64_t turn, kd_shape *
   if (!due) here = &stops[1];
   kd_scope narrowed = scope;
   if (!(scope.wanted & KD_ALL_OPS)) narrowed.wanted |= op_at(here->ops & scope.allowed, visit);
-  const int64_t focus = spreads[visit % KD_SPREADS];
+  /* Two rotations of the same length would pair each operator with one spread alone. */
+  const int ops = kd_count_features(here->ops & scope.allowed);
+  const int64_t slip = ops > 0 && ops % KD_SPREADS == 0 ? visit / ops : 0;
+  const int64_t focus = spreads[(visit + slip) % KD_SPREADS];
   /* Only a 3-D call has a depth, and few are 3-D by chance. */
   if (focus == KD_OVER_OUTER && visit % 2 && !(scope.wanted & KD_ALL_RANKS))
     narrowed.wanted |= KD_RANK_BIT(3);

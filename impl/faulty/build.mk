@@ -10,4 +10,4 @@ TIDY += $(FAULTY_SOURCES)
 $(BUILD)/targets/faulty.so: $(FAULTY_SOURCES) $(wildcard impl/faulty/*.h impl/faulty/*.def) \
 		include/kerndiff.h
 	@mkdir -p $(@D)
-	$(FAULTY_CC) -std=c11 -O2 -g -flto=auto $(PLUGIN_FLAGS) -shared $(FAULTY_SOURCES) -o $@ -lm
+	$(FAULTY_CC) -std=c11 -O3 -g1 -flto=auto $(PLUGIN_FLAGS) -shared $(FAULTY_SOURCES) -o $@ -lm

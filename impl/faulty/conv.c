@@ -17,9 +17,9 @@ int64_t first_channel(const pool_job *job, int64_t m) {
 /* Where a tap's weight lies in its kernel. */
 static pool_cell weight_place(const pool_job *job, const int64_t tap[AXES]) {
   if (job->defect == KERNEL_TRANSPOSED) return (pool_cell){{tap[DEPTH], tap[WIDTH], tap[HEIGHT]}};
-  pool_cell place;
-  for (int a = 0; a < AXES; a++)
-    place.at[a] = job->defect == KERNEL_FLIPPED ? job->axis[a].kernel - 1 - tap[a] : tap[a];
+  pool_cell place = {{tap[DEPTH], tap[HEIGHT], tap[WIDTH]}};
+  for (int a = 0; a < AXES && job->defect == KERNEL_FLIPPED; a++)
+    place.at[a] = job->axis[a].kernel - 1 - tap[a];
   return place;
 }
 

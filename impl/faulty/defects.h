@@ -39,6 +39,7 @@ typedef enum {
   INDEX_WRAPS,
   INDEX_IN_TYPE, /* the type `amount` */
   TAP_NUMBER_WRAPS,
+  DISTANCE_WRAPS, /* from the window's first cell to its winner */
   INDEX_USES_HEIGHT,
   INDEX_FORGETS_DEPTH,
   INDEX_FORGETS_DILATION,

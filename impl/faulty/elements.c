@@ -130,7 +130,7 @@ static bool has_quiet_bit(kd_dtype dtype, const char *at) {
   return bits >> (formats[dtype].fraction_bits - 1) & 1;
 }
 
-pool_value load_at(const pool_job *job, const pool_view *view, int64_t offset) {
+static pool_value load_with_care(const pool_job *job, const pool_view *view, int64_t offset) {
   const char *source = address(job, view, offset);
   pool_value value = read_element(view->dtype, source);
   if (view == &job->argmax) return value;
@@ -143,6 +143,14 @@ pool_value load_at(const pool_job *job, const pool_view *view, int64_t offset) {
       !has_quiet_bit(view->dtype, source))
     value.real = copysign(INFINITY, value.real);
   return value;
+}
+
+/* Kept short, so that the commonest load is inlined. */
+pool_value load_at(const pool_job *job, const pool_view *view, int64_t offset) {
+  if (view->dtype == KD_F32 && job->style.flush == FLUSH_NOTHING &&
+      (job->defect == NO_DEFECT || job->defect > STORE_LOSES_NAN))
+    return (pool_value){((const float *)view->data)[offset], 0};
+  return load_with_care(job, view, offset);
 }
 
 void store_at(const pool_job *job, const pool_view *view, int64_t offset, pool_value value) {

@@ -167,6 +167,10 @@ static int64_t reported_place(const pool_job *job, const pool_window *window, po
   const pool_reach *row = &window->reach[WIDTH];
   switch (job->defect) {
   case INDEX_WRAPS: return wrap(place_of(job, cell), job->amount);
+  case DISTANCE_WRAPS: {
+    const int64_t first = place_of(job, cell_by_rows(window, 0));
+    return first + wrap(place_of(job, cell) - first, job->amount);
+  }
   case INDEX_IN_TYPE:
     return value_of(KD_I64, round_to((kd_dtype)job->amount, (double)place_of(job, cell))).whole;
   case INDEX_USES_HEIGHT: return cell.at[HEIGHT] * job->axis[HEIGHT].size + cell.at[WIDTH];
