@@ -16,7 +16,10 @@ def operators_and_kinds(function, like):
     return {(finding["op"], finding["kind"]) for finding in raised.value.findings}
 
 
-@pytest.mark.parametrize("name", ["max_pool1d", "avg_pool2d", "avg_pool3d"])
+@pytest.mark.parametrize(
+    "name",
+    ["max_pool1d", "avg_pool2d", "avg_pool3d", "pad", "adaptive_max_pool2d", "adaptive_avg_pool3d"],
+)
 def test_a_function_is_like_itself(name):
     assert check(getattr(F, name), f"torch.nn.functional.{name}").cases > 100
 
@@ -62,3 +65,50 @@ def test_wrong_indices_are_found():
         return (y, indices % kernel_size) if return_indices else y
 
     assert operators_and_kinds(pool, F.max_pool1d) == {("maxpool_argmax", "argmax")}
+
+
+def test_a_convolution_is_asked_only_for_what_it_takes():
+    def convolve(x, w, padding: int, tile=8):
+        assert isinstance(padding, int) and tile == 8
+        return F.conv1d(x, w, padding=padding)
+
+    summary = check(convolve, F.conv1d, dtypes="f32")
+    assert summary.cases > 100
+    assert {"groups", "bias", "dilation"} <= set(summary.text.partition("untested")[2].split())
+
+
+def test_an_ignored_bias_is_found():
+    def convolve(x, weight, bias, stride):
+        return F.conv1d(x, weight, None, stride)
+
+    assert {op for op, _ in operators_and_kinds(convolve, F.conv1d)} == {"conv"}
+
+
+def test_a_wrong_gradient_of_the_weights_is_found():
+    def convolve(x, weight):
+        weight = weight.clone()
+        if weight.requires_grad:
+            weight.register_hook(lambda gradient: gradient.flip(-1))
+        return F.conv1d(x, weight)
+
+    assert operators_and_kinds(convolve, F.conv1d) == {("conv_grad_weight", "gradient")}
+
+
+def test_padding_without_a_mode_or_a_value_is_with_zeros():
+    assert check(lambda x, pad: F.pad(x, pad), F.pad).cases > 100
+
+
+def test_an_ignored_value_is_found():
+    found = operators_and_kinds(lambda x, pad, mode, value: F.pad(x, pad, mode), F.pad)
+    assert {op for op, _ in found} == {"pad"}
+
+
+def test_adaptive_pooling_without_a_size_is_global():
+    assert check(lambda x: x.mean((2, 3), keepdim=True), F.adaptive_avg_pool2d).cases > 50
+
+
+def test_a_signature_that_cannot_be_called_names_its_cause():
+    with pytest.raises(ValueError, match="takes no weight"):
+        check(lambda x, stride=1: x, F.conv2d)
+    with pytest.raises(ValueError, match="is a class"):
+        check(torch.nn.Conv2d, F.conv2d)

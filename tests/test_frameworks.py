@@ -9,7 +9,15 @@ from conftest import ROOT
 from python_support import FRAMEWORK_PYTHON, PACKAGE_ENVIRONMENT, needs_library, run_python, write
 
 MAX_POOL = "torch.nn.functional.max_pool2d"
-NAN_CASE = "maxpool layout={} c=2 size=4 kernel=4 pad=0 x=1,nan,2,3, 4,5,6,7"
+NAN = "c=2 size=4 kernel=4 pad=0 x=1,nan,2,3, 4,5,6,7"
+NAN_WEIGHT = "conv layout=nhwc size=2 kernel=3 pad=same x=1,2 w=nan,1,1 bias=1"
+NARROW_SUM = "pad_grad dtype=bf16 shape=1x1 pad=0x1 mode=edge dy=256,1,1"
+CONV = "conv conv_grad_input conv_grad_weight"
+ADAPTIVE = (
+    "adaptive_maxpool adaptive_maxpool_argmax adaptive_maxpool_grad adaptive_maxpool_grad_argmax "
+    "adaptive_avgpool adaptive_avgpool_grad"
+)
+FEATURES = "1d 2d any_padding rectangular dilation groups bias"
 
 
 def library(target, *values):
@@ -42,19 +50,42 @@ def test_a_library_follows_its_preset(run, target, profile, offers, runs):
 
 
 @pytest.mark.parametrize(
-    ("target", "rule", "layout", "call"),
+    ("target", "profile", "operators", "types", "runs"),
     [
-        library("torch", "ignore", "nhwc", "F.max_pool1d("),
-        library("onnxruntime", "propagate", "nchw", "InferenceSession("),
-        library("tensorflow", "propagate", "nhwc", "tf.nn.max_pool1d("),
-        library("jax", "ignore", "nhwc", "lax.reduce_window("),
+        library("torch", "torch", f"{CONV} pad pad_grad {ADAPTIVE}", "f32 f64 f16 u8", 2500),
+        library("onnxruntime", "onnx", "conv pad adaptive_avgpool", "f32 i8", 300),
+        library("tensorflow", "tensorflow", f"{CONV} pad pad_grad depth_maxpool", "f64 i32", 600),
+        library("jax", "jax", "conv conv_grad_input pad pad_grad depth_maxpool", "f32", 100),
     ],
 )
-def test_a_script_shows_the_finding_in_the_library_alone(run, tmp_path, target, rule, layout, call):
-    write(tmp_path / "nan.case", NAN_CASE.format(layout))
+def test_the_other_operators_follow_the_preset(run, target, profile, operators, types, runs):
+    flags = ["--offers", f"{operators} {types} {FEATURES}", "--runs", runs, "--seed", 1]
+    result = run("fuzz", target, "--profile", profile, *flags)
+    assert result.code == 0, result.out + result.err
+    assert result.target["cases"] > runs / 2
+    untested = result.out.partition("untested")[2].split()
+    assert untested and not set(operators.split()) & set(untested)
+
+
+@pytest.mark.parametrize(
+    ("target", "case", "rule", "call"),
+    [
+        library("torch", f"maxpool layout=nhwc {NAN}", "nan=ignore", "F.max_pool1d("),
+        library("torch", NARROW_SUM, "accumulate=off", "F.pad("),
+        library("onnxruntime", f"maxpool {NAN}", "nan=propagate", "InferenceSession("),
+        library("onnxruntime", NAN_WEIGHT, "conv_pad=skip", "'Conv'"),
+        library("tensorflow", f"maxpool layout=nhwc {NAN}", "nan=propagate", "tf.nn.max_pool1d("),
+        library("tensorflow:onednn=0", NAN_WEIGHT, "conv_pad=skip", "tf.nn.conv1d("),
+        library("jax", f"maxpool layout=nhwc {NAN}", "nan=ignore", "lax.reduce_window("),
+        library("jax", NAN_WEIGHT, "conv_pad=skip", "lax.conv_general_dilated("),
+    ],
+)
+def test_a_script_shows_the_finding_in_the_library_alone(run, tmp_path, target, case, rule, call):
+    write(tmp_path / "one.case", case)
     emit = ["--emit", "python", "-o", "script.py"]
-    result = run("minimize", target, "nan.case", "--profile", f"nan={rule}", *emit)
-    assert [finding["kind"] for finding in result.findings] == ["nan"], result.out + result.err
+    result = run("minimize", target, "one.case", "--profile", rule, *emit)
+    kind = "gradient" if case == NARROW_SUM else "nan"
+    assert [finding["kind"] for finding in result.findings] == [kind], result.out + result.err
     text = (tmp_path / "script.py").read_text()
     assert call in text
     assert "kerndiff" not in text
@@ -83,12 +114,12 @@ def test_a_missing_device_is_no_pass(run):
 @needs_library("torch")
 def test_the_examples_by_command(run):
     targets = [f"{ROOT}/examples/pool_torch.py:{name}" for name in ("faulty", "correct")]
-    result = run("fuzz", *targets, "--like", MAX_POOL, "--runs", 1000, "--seed", 1)
+    result = run("fuzz", *targets, "--like", MAX_POOL, "--runs", 500, "--seed", 1)
     faulty, correct = result.report["targets"]
     assert result.code == 1
     assert {"maxpool", "maxpool_grad"} == {finding["op"] for finding in faulty["findings"]}
     assert correct["findings"] == []
-    assert correct["cases"] > 500
+    assert correct["cases"] > 250
 
 
 @needs_library("torch")

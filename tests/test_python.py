@@ -56,13 +56,90 @@ def check(monkeypatch, tmp_path):
     return lambda function, **more: package.check(function, **{**defaults, **more})
 
 
-def test_the_numpy_example_passes(kerndiff):
-    example = ROOT / "examples" / "pool_numpy.py"
-    result = kerndiff(
-        "fuzz", example, "--runs", 400, "--seed", 1, "--python", sys.executable, report=True
-    )
+@pytest.mark.parametrize("name", ["pool_numpy.py", "layers_numpy.py"])
+def test_the_numpy_examples_pass(kerndiff, name):
+    flags = ["--runs", 400, "--seed", 1, "--python", sys.executable]
+    result = kerndiff("fuzz", ROOT / "examples" / name, *flags, report=True)
     assert result.code == 0, result.out + result.err
     assert result.target["cases"] >= 200
+
+
+@pytest.mark.parametrize(
+    ("source", "case", "kind"),
+    [
+        (
+            "def conv(x, w, bias, window, groups): return x * w[:, 0]",
+            "conv layout=nhwc size=2 kernel=1 x=ramp w=2 bias=5",
+            "value",
+        ),
+        (
+            "def conv_grad_weight(x, dy, window, groups): return x[:, :, :1] * dy[:, :, :1]",
+            "conv_grad_weight size=2 kernel=1 x=ramp dy=ramp",
+            "gradient",
+        ),
+        ("def pad(x, value, border): return x", "pad shape=2 pad=1:0 mode=edge x=ramp", "shape"),
+        (
+            "def pad(x, value, border): value += 1; return np.concatenate([value - 1, x])",
+            "pad shape=2 pad=1:0 value=3 x=ramp",
+            "input-modified",
+        ),
+        (
+            "def adaptive_maxpool(x, sizes): return x[:, :, : sizes.output_size[0]]",
+            "adaptive_maxpool size=4 out=2 x=ramp",
+            "value",
+        ),
+        (
+            "def depth_maxpool(x, depth): return x[:, ::depth]",
+            "depth_maxpool c=4 size=1 depth=2 x=ramp",
+            "value",
+        ),
+    ],
+    ids=["conv", "conv_grad_weight", "pad", "value", "adaptive_maxpool", "depth_maxpool"],
+)
+def test_each_family_of_operators_gets_a_script(kerndiff, tmp_path, source, case, kind):
+    write(tmp_path / "mine.py", "import numpy as np", source)
+    write(tmp_path / "one.case", case)
+    emit = ["--emit", "python", "-o", "script.py", "--python", sys.executable]
+    result = kerndiff("minimize", "mine.py", "one.case", *emit, report=True)
+    assert [finding["kind"] for finding in result.findings] == [kind], result.out + result.err
+    done = run_python(tmp_path / "script.py", python=sys.executable)
+    assert (done.returncode, done.stderr) == (1, "")
+    assert "expected" in done.stdout
+
+
+def test_a_helper_is_not_taken_for_an_operator(check):
+    def helper(x, before, after):
+        raise AssertionError("this is no operator")
+
+    def operator(x, value, border):
+        return x
+
+    arguments = {"op": None, "offers": None, "dtypes": "f32", "profile": "nan=propagate"}
+    pooling = {"maxpool": correct, "OFFERS": "1d"}
+    assert check(SimpleNamespace(**pooling, pad=helper, conv=helper), **arguments).cases > 200
+    with pytest.raises(package.Findings, match="shape in pad"):
+        check(SimpleNamespace(**pooling, pad=operator), **arguments)
+
+
+def test_a_vast_input_travels_whole_and_comes_back(kerndiff, tmp_path):
+    """Only the pages that hold something are copied. None may be lost, or left from before."""
+    function = """
+        def maxpool(x, window):
+            y = correct(x, window)
+            if y.max() == 9:
+                x[0, 0, 5_000_000] = 1
+            return y
+    """
+    write(tmp_path / "mine.py", CORRECT, function)
+    vast = "maxpool size=20000001 kernel=1 stride=10000000 x="
+    write(
+        tmp_path / "vast.case",
+        vast + "1,0*9999999,2,0*9999999,3",
+        vast + "0*20000000,4",
+        vast + "0*20000000,9",
+    )
+    result = kerndiff("replay", "mine.py", "vast.case", "--python", sys.executable, report=True)
+    assert [finding["kind"] for finding in result.findings] == ["input-modified"], result.out
 
 
 def test_prints_do_not_break_the_bridge(fuzz):

@@ -17,6 +17,7 @@ IN_PYTHON = (
     "torch:tensors=mkldnn",
     "torch:tensors=quantized",
     "torch:unbatched",
+    "torch:mkldnn=0",
     "tensorflow",
     "tensorflow:onednn=0",
     "tensorflow:xla=1",
