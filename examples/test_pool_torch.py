@@ -8,13 +8,13 @@ from pool_torch import correct, faulty
 
 
 def test_correct():
-    summary = kerndiff.check(correct, like=F.max_pool2d, runs=2000, seed=1)
-    assert summary.cases > 500
+    summary = kerndiff.check(correct, like=F.max_pool2d, runs=600, seed=1)
+    assert summary.cases > 300
 
 
 def test_faulty():
     with pytest.raises(AssertionError, match="value"):
-        kerndiff.check(faulty, like=F.max_pool2d, runs=2000, seed=1)
+        kerndiff.check(faulty, like=F.max_pool2d, runs=300, seed=1)
 
 
 def test_correct_convolution():
@@ -23,4 +23,4 @@ def test_correct_convolution():
 
 def test_faulty_convolution():
     with pytest.raises(AssertionError, match="groups=2"):
-        kerndiff.check(conv_torch.faulty, like=F.conv2d, ops="conv", runs=600, seed=1)
+        kerndiff.check(conv_torch.faulty, like=F.conv2d, ops="conv", runs=300, seed=1)

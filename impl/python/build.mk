@@ -8,7 +8,8 @@ FRAMEWORK_PLUGINS := $(FRAMEWORKS:%=$(BUILD)/targets/%.so)
 
 TARGETS += $(BUILD)/targets/python.so $(FRAMEWORK_PLUGINS) $(BRIDGE_PACKAGE)
 TIDY += $(BRIDGE_SOURCES)
-MYPY += impl/python/kerndiff tools/libraries.py $(filter-out examples/test_%,$(wildcard examples/*.py))
+MYPY += impl/python/kerndiff tools/libraries.py $(wildcard examples/*_numpy.py) \
+        examples/pool_torch.py examples/conv_torch.py
 
 $(BUILD)/targets/python.so: $(BRIDGE_SOURCES) $(wildcard impl/python/*.h) include/kerndiff.h
 	@mkdir -p $(@D)
