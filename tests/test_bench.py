@@ -39,6 +39,27 @@ def test_times_leave_out_the_warm_up_and_are_compared_with_the_first(bench, tmp_
     assert "6.00x" in result.out
 
 
+def test_the_total_counts_each_call_as_often_as_it_was_recorded(bench, tmp_path):
+    first = with_measure(tmp_path, "first.c", "seconds[i] = 0.25")
+    second = with_measure(tmp_path, "second.c", "seconds[i] = (double)call->x.size[0]")
+    workload = f"{LAYER} count=3\nmaxpool size=9x9 kernel=3"
+    result, (timings, _) = bench(first, second, workload=workload)
+    assert [timing["count"] for timing in timings] == [3, 1]
+    assert "7000.00 ms    7.00x  of 2" in result.out
+
+
+def test_operators_other_than_pooling_are_timed(bench):
+    calls = [
+        "conv c=4 m=4 size=6x6 kernel=3 bias=random:1",
+        "conv_grad_weight c=4 m=4 groups=4 size=6x6 kernel=3",
+        "pad shape=2x2 pad=1:2x3:4 mode=reflect",
+        "adaptive_avgpool size=7x7 out=3x3",
+        "depth_maxpool c=4 size=2x2 depth=2",
+    ]
+    result, (timings,) = bench("cpu", workload="\n".join(calls))
+    assert (result.code, [timing["outcome"] for timing in timings]) == (0, ["timed"] * len(calls))
+
+
 def test_a_target_without_measure_is_timed_through_run(bench):
     small, large = LAYER, "maxpool n=2 c=30 size=40x40 kernel=3 stride=2"
     result, ((a, b),) = bench(FIXED, workload=f"{small}\n{large}")

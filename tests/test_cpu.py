@@ -1,5 +1,8 @@
 """Every path of the cpu target is clean under the checker."""
 
+import itertools
+import random
+
 import pytest
 
 ISAS = ["isa=portable", "isa=avx2", "isa=avx512"]
@@ -27,6 +30,64 @@ def test_the_suite_passes_with_nothing_skipped(kerndiff, path):
     skip_if_unavailable(result)
     assert (result.code, result.findings) == (0, []), result.out
     assert result.target["skipped"] == 0
+
+
+POOLING = [
+    "maxpool", "maxpool_argmax", "maxpool_grad", "maxpool_grad_argmax", "avgpool", "avgpool_grad"
+]  # fmt: skip
+
+
+def tuned_calls():
+    """Dense f32 calls with several bands, strips and blocks, which fuzzing seldom makes."""
+    chance = random.Random(1)
+    values = ["nan", "-inf", "-inf", "inf", *map(str, range(-9, 3))]
+    windows = [(2, 2), (3, 2), (3, 1), None]
+    for op, layout, window, _ in itertools.product(POOLING, ["nchw", "nhwc"], windows, range(4)):
+        c = chance.choice([16, 32] if layout == "nhwc" else [1, 3, 7])
+        height, width = (chance.choice([3, 4, 8, 15, 17, 30, 35]) for _ in range(2))
+        if window:
+            kernel, stride = window
+            pads = "x".join(f"{chance.randrange(kernel)}:{chance.randrange(kernel)}" for _ in "hw")
+            keys = f"kernel={kernel} stride={stride} pad={pads} ceil={chance.randrange(2)}"
+        else:
+            c, height = chance.choice([c, 528]), 3
+            keys = f"kernel={height}x{width}"
+        if op.startswith("avg"):
+            keys += f" count_pad={chance.randrange(2)}"
+        elif op != "maxpool_grad_argmax":
+            keys += " x=" + ",".join(chance.choices(values, k=2 * c * height * width))
+        yield f"{op} layout={layout} n=2 c={c} size={height}x{width} {keys}"
+
+
+def blocked_calls():
+    """Convolutions of several blocks or groups of vectors, and padding of several parts."""
+    convolutions = [
+        "c=20 m=260 size=5x4 kernel=3 pad=1",
+        "c=3 m=20 size=35x33 kernel=3 stride=2 pad=1",
+        "c=200 m=5 size=6x5 kernel=1 stride=2",
+        "c=80 m=80 groups=80 size=5x20 kernel=3 pad=1",
+    ]
+    for layout, dtype in [("nchw", "f32"), ("nhwc", "f32"), ("nchw", "f16"), ("nhwc", "f64")]:
+        common = f"dtype={dtype} layout={layout}"
+        for keys in convolutions:
+            yield f"conv {common} n=2 {keys} bias=random:1"
+            yield f"conv_grad_input {common} n=2 {keys}"
+            yield f"conv_grad_weight {common} n=2 {keys}"
+        for op, mode in itertools.product(["pad", "pad_grad"], ["reflect", "edge", "wrap"]):
+            yield f"{op} {common} shape=2x2100 pad=1:0x2060:3 mode={mode}"
+
+
+@pytest.mark.parametrize("path", ["isa=avx2", "isa=avx512", "isa=avx512,cache=bypass,threads=3"])
+@pytest.mark.parametrize("make_calls", [tuned_calls, blocked_calls])
+def test_calls_that_are_cut_into_pieces(kerndiff, tmp_path, path, make_calls):
+    calls = list(make_calls())
+    (tmp_path / "calls.case").write_text("\n".join(calls))
+    result = kerndiff(
+        "conform", f"cpu:{path}", "--workload", "calls.case", report=True, env=PASSIVE
+    )
+    skip_if_unavailable(result)
+    assert (result.code, result.findings) == (0, []), result.out + result.err
+    assert result.target["cases"] == len(calls)
 
 
 @pytest.mark.parametrize("options", ["isa=neon", "threads=0", "threads=2x", "fast"])

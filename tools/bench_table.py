@@ -91,9 +91,8 @@ def main(paths: list[str]) -> None:
     versions = sorted({f"{t['name']} {t['version']}" for t in targets if timed(t)})
     spreads = [timing["spread"] for target in targets for timing in timed(target).values()]
     if spreads:
-        print(
-            f"\nVersions: {', '.join(versions)}. The median spread is {statistics.median(spreads):.0%}."
-        )
+        spread = statistics.median(spreads)
+        print(f"\nVersions: {', '.join(versions)}. The median spread is {spread:.0%}.")
 
 
 if __name__ == "__main__":

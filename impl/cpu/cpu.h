@@ -3,7 +3,8 @@
  * target.c picks an instruction set, and hands each call to a family of operators: pooling
  * (pool.h), depth.c, conv.c or pad.c. A family checks the call, cuts it up and deals it to threads,
  * in code that knows no element type. The loops that touch elements are in kernels.c and its
- * headers, which are compiled once for each instruction set and type. */
+ * headers, which are compiled once for each instruction set and type. tuned/ is a faster way
+ * through the commonest pooling calls. */
 #ifndef CPU_H
 #define CPU_H
 

@@ -7,7 +7,7 @@
 enum { SLAB_CELLS = 16384 };
 
 /* Tensors of more bytes than this are taken to be beyond the cache. */
-enum { CACHE_BYTES = 16 << 20 };
+enum { CACHE_BYTES = 8 << 20 };
 
 /* Lanes count cells in 32 bits; distances below this can be added up there. */
 enum { LANE_REACH = 1 << 25 };

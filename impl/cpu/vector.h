@@ -65,7 +65,7 @@ typedef VECTOR_OF(int64_t) indices;
 /* One copy of what many loops share keeps the build short. */
 #define SHARED static __attribute__((noinline, unused))
 #ifdef __clang__
-#define UNROLLED _Pragma("unroll")
+#define UNROLLED _Pragma("clang loop unroll(full)")
 #else
 #define UNROLLED _Pragma("GCC unroll 16")
 #endif

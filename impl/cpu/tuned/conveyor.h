@@ -8,10 +8,7 @@
 
 #include "../access.h"
 
-#ifndef PAGES
-#define PAGES 8
-#endif
-enum { PAGE = 4096, PAGES_ABREAST = PAGES, INLET_LEAD = PAGE * PAGES_ABREAST };
+enum { PAGE = 4096, PAGES_ABREAST = 4, INLET_LEAD = PAGE * PAGES_ABREAST };
 
 /* Prefetches a tensor in blocks of several pages, a line of each page in turn. */
 typedef struct inlet {
@@ -19,7 +16,7 @@ typedef struct inlet {
   int64_t pace;
 } inlet;
 
-/* The kernel is about to read `bytes` from `next` on, in `steps` steps. */
+/* The kernel is about to read `bytes` from `next` on, the share `per_step` of them at each step. */
 INLINE void aim_inlet(inlet *in, const void *next, int64_t bytes, float per_step) {
   in->wanted = (uintptr_t)next + bytes + INLET_LEAD;
   if (!in->fetched) in->fetched = in->wanted / INLET_LEAD * INLET_LEAD;

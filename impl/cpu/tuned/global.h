@@ -1,9 +1,15 @@
-/* Channels-first pooling whose one window takes the whole plane, a plane at a time. */
+/* Pooling whose one window takes the whole plane: with channels first a plane at a time, and with
+ * channels last a block of channels at a time. */
 #ifndef CPU_TUNED_GLOBAL_H
 #define CPU_TUNED_GLOBAL_H
 
+#include "../pool.h"
 #include "conveyor.h"
-#include "strips.h"
+#include "partial.h"
+
+static int64_t cells_of(const cpu_plan *plan) {
+  return plan->axis[DEPTH].size * plan->axis[HEIGHT].size * plan->axis[WIDTH].size;
+}
 
 /* A plane is `whole` cells in full vectors, and then from 1 to LANES more. */
 typedef struct plane_shape {
@@ -55,7 +61,7 @@ INLINE void spread_over_plane(float *dx, plane_shape shape, float share, bool ro
 static bool pool_planes(const void *context, int lot, int lots) {
   const cpu_plan *plan = context;
   const kd_op op = plan->op;
-  const int64_t cells = plan->axis[WIDTH].size, whole = (cells - 1) / LANES * LANES;
+  const int64_t cells = cells_of(plan), whole = (cells - 1) / LANES * LANES;
   const int64_t first = plan->channels * lot / lots, end = plan->channels * (lot + 1) / lots;
   const plane_shape shape = {whole, first_lanes(cells - whole)};
   const float scale = 1 / (float)cells, *x = plan->x;
@@ -87,13 +93,81 @@ static bool pool_planes(const void *context, int lot, int lots) {
   return true;
 }
 
-/* The plan has joined such a plane's rows. Longer planes gain nothing from this path. */
+enum { BLOCK_VECTORS = 512 / LANES, CELLS_ABREAST = 8 };
+
+/* Some channels of one image. */
+typedef struct channel_block {
+  int64_t vectors, cells, pitch;
+  partial of[BLOCK_VECTORS]; /* in a gradient: the share, and the cell that gets it */
+} channel_block;
+
+INLINE void reduce_block(channel_block *block, const float *x, action what) {
+  const int64_t vectors = block->vectors, cells = block->cells, pitch = block->pitch;
+  for (int64_t first = 0; first < cells; first += CELLS_ABREAST) {
+    const int64_t end = cpu_min(first + CELLS_ABREAST, cells);
+    for (int64_t v = 0; v < vectors; v++) {
+      partial all = {load(x + first * pitch + v * LANES), splat_mask(first)};
+      for (int64_t cell = first + 1; cell < end; cell++)
+        all = join(all, (partial){load(x + cell * pitch + v * LANES), splat_mask(cell)}, what);
+      block->of[v] = first ? join(block->of[v], all, what) : all;
+    }
+  }
+}
+
+static void spread_block(const channel_block *block, float *dx, bool routed, bool stream) {
+  for (int64_t cell = 0; cell < block->cells; cell++, dx += block->pitch)
+    for (int64_t v = 0; v < block->vectors; v++) {
+      vector share = block->of[v].value;
+      if (routed) share = blend(equal(block->of[v].cell, splat_mask(cell)), share, splat(0));
+      write_vector(dx + v * LANES, 1, LANES, share, stream);
+    }
+}
+
+static bool pool_blocks(const void *context, int lot, int lots) {
+  const cpu_plan *plan = context;
+  const bool averages = plan->op == KD_AVGPOOL || plan->op == KD_AVGPOOL_GRAD;
+  const int64_t per_image = cpu_divide_up(plan->channels, BLOCK_VECTORS * LANES),
+                blocks = plan->images * per_image;
+  channel_block block;
+  block.cells = cells_of(plan);
+  block.pitch = plan->channels;
+  const float scale = averages ? 1 / (float)block.cells : 1;
+  for (int64_t number = blocks * lot / lots; number < blocks * (lot + 1) / lots; number++) {
+    const int64_t channel = number % per_image * BLOCK_VECTORS * LANES,
+                  image = number / per_image * plan->channels;
+    block.vectors = cpu_min((plan->channels - channel) / LANES, BLOCK_VECTORS);
+    const int64_t start = image * block.cells + channel;
+    if (plan->op == KD_AVGPOOL)
+      reduce_block(&block, (const float *)plan->x + start, AVERAGE);
+    else if (plan->op == KD_MAXPOOL)
+      reduce_block(&block, (const float *)plan->x + start, MAXIMUM);
+    else if (plan->x)
+      reduce_block(&block, (const float *)plan->x + start, LOCATE);
+    for (int64_t v = 0, at = image + channel; v < block.vectors; v++, at += LANES) {
+      float *pooled = (float *)plan->pooled + at;
+      if (plan->dx)
+        block.of[v].value = load(pooled) * scale;
+      else
+        write_vector(pooled, 1, LANES, block.of[v].value * scale, false);
+      if (plan->op == KD_MAXPOOL_GRAD_ARGMAX) block.of[v].cell = narrow_indices(plan->argmax + at);
+      if (plan->op == KD_MAXPOOL_ARGMAX)
+        write_indices(plan->argmax + at, 1, LANES,
+                      __builtin_convertvector(block.of[v].cell, indices), false);
+    }
+    if (plan->dx) spread_block(&block, (float *)plan->dx + start, !averages, plan->stream);
+  }
+  end_streaming();
+  return true;
+}
+
+/* Larger planes gain nothing from this path. */
 static bool is_global(const cpu_plan *plan) {
-  enum { LONGEST_PLANE = 4096 };
-  const cpu_axis *width = &plan->axis[WIDTH];
-  return !plan->channels_last && is_absent(&plan->axis[HEIGHT]) && width->size <= LONGEST_PLANE &&
-         width->windows == 1 && width->before == 0 && width->kernel == width->size &&
-         width->dilation == 1;
+  enum { LARGEST_PLANE = 4096 };
+  for (const cpu_axis *axis = plan->axis; axis < plan->axis + AXES; axis++)
+    if (axis->windows != 1 || axis->before != 0 || axis->kernel != axis->size ||
+        axis->dilation != 1)
+      return false;
+  return cells_of(plan) <= LARGEST_PLANE;
 }
 
 #endif

@@ -24,10 +24,6 @@ typedef struct strip {
   vector scales[MOST_TAPS]; /* 1 / the width's part of the divisor: the outputs', or each tap's */
 } strip;
 
-static bool is_absent(const cpu_axis *axis) {
-  return axis->size == 1 && axis->windows == 1 && axis->span == 1 && axis->before == 0;
-}
-
 static inline int64_t counted_taps(const cpu_plan *plan, const cpu_axis *axis, int64_t window) {
   const int64_t start = window * axis->stride - axis->before;
   if (plan->count_pad) return cpu_min(axis->kernel, axis->size + axis->after - start);

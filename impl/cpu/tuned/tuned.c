@@ -3,7 +3,8 @@
  *
  * A call is cut into bands of rows, which threads take in contiguous lots. Each strip (strips.h)
  * walks down a band (walks.h). With channels last, the rows of a band are so many streams, and
- * stores fill whole lines. With channels first, a conveyor (conveyor.h) brings both about. */
+ * stores fill whole lines. With channels first, a conveyor (conveyor.h) brings both about. Global
+ * pooling has loops of its own (global.h). */
 #include <stdlib.h>
 
 #include "conveyor.h"
@@ -13,11 +14,10 @@
 /* Wider rows would make the list of strips and the buffers outgrow the cache. */
 enum { WIDEST = 1024 };
 
-#ifdef LAB
-#define KNOB(name, value) (getenv(name) ? atoi(getenv(name)) : (value))
-#else
-#define KNOB(name, value) (value)
-#endif
+/* With channels first, a band has up to this many rows of windows, and small planes go together
+ * until they have this many cells. That is a few KiB between one step of a conveyor and the next.
+ */
+enum { BAND_ROWS = 12, GROUP_CELLS = 256 };
 
 typedef struct job {
   const cpu_plan *plan;
@@ -51,6 +51,7 @@ static void *convey_out(workspace *own, void *next, int64_t bytes) {
   return open_outlet(&own->out[own->outlets++], next);
 }
 
+/* Points the band at its part of each tensor, or at a conveyor's buffer for it. */
 static void place_band(const job *work, workspace *own, band *rows, int64_t item) {
   const cpu_plan *plan = work->plan;
   const cpu_axis *height = &plan->axis[HEIGHT];
@@ -145,9 +146,9 @@ static bool fits_axis(const cpu_axis *axis, const struct tuned_window *window) {
 
 static const struct tuned_window *window_of(const cpu_plan *plan) {
   const cpu_axis *axis = plan->axis;
-  if (axis[WIDTH].size > WIDEST || axis[HEIGHT].size > INT32_MAX / 2 / WIDEST ||
-      (plan->channels_last && plan->channels % LANES != 0))
-    return NULL;
+  const bool flat = axis[DEPTH].size == 1 && axis[DEPTH].windows == 1 && axis[DEPTH].span == 1 &&
+                    axis[DEPTH].before == 0;
+  if (!flat || axis[WIDTH].size > WIDEST || axis[HEIGHT].size > INT32_MAX / 2 / WIDEST) return NULL;
   for (size_t i = 0; i < sizeof tuned_windows / sizeof *tuned_windows; i++)
     if (fits_axis(&axis[HEIGHT], &tuned_windows[i]) && fits_axis(&axis[WIDTH], &tuned_windows[i]))
       return &tuned_windows[i];
@@ -163,11 +164,11 @@ static void cut_into_bands(job *work) {
   work->windows = height->windows * width->windows * channels;
   work->rows =
       plan->dx ? cpu_divide_up(height->size + height->before, height->stride) : height->windows;
-  const int64_t most = plan->channels_last ? KNOB("BL", 8) / height->stride : KNOB("BF", 12);
+  const int64_t most = plan->channels_last ? STREAMS / height->stride : BAND_ROWS;
   work->bands = cpu_divide_up(work->rows, most);
   work->band_rows = cpu_divide_up(work->rows, work->bands);
   work->per_group =
-      plan->channels_last || work->bands > 1 ? 1 : cpu_divide_up(KNOB("G", 256), work->cells);
+      plan->channels_last || work->bands > 1 ? 1 : cpu_divide_up(GROUP_CELLS, work->cells);
   work->conveyed = plan->prefetch && !plan->channels_last;
 
   band *rows = &work->model;
@@ -194,8 +195,9 @@ bool TUNED(const cpu_plan *plan, int threads) {
   static const action gathers[] = {[KD_MAXPOOL_GRAD] = ROUTE_NOTED,
                                    [KD_MAXPOOL_GRAD_ARGMAX] = ROUTE_GIVEN,
                                    [KD_AVGPOOL_GRAD] = SHARE};
-  if (!plan->dense || !is_absent(&plan->axis[DEPTH])) return false;
-  if (is_global(plan)) return cpu_in_parallel(pool_planes, plan, threads);
+  if (!plan->dense || (plan->channels_last && plan->channels % LANES != 0)) return false;
+  if (is_global(plan))
+    return cpu_in_parallel(plan->channels_last ? pool_blocks : pool_planes, plan, threads);
   const struct tuned_window *window = window_of(plan);
   if (!window) return false;
   walk *const *walks = window->walks[plan->channels_last];

@@ -3,13 +3,12 @@
 #ifndef CPU_TUNED_WALKS_H
 #define CPU_TUNED_WALKS_H
 
+#include "partial.h"
 #include "strips.h"
 
-/* With channels last, each row of a band is a stream of its own, prefetched this far ahead. */
-#ifndef AHEAD
-#define AHEAD 512
-#endif
-enum { STREAM_LEAD = AHEAD };
+/* With channels last, a band has at most this many rows of x or dx. Each is a stream of its own,
+ * and is prefetched STREAM_LEAD bytes ahead. */
+enum { STREAMS = 8, STREAM_LEAD = 1024 };
 
 /* The rows of windows from `first` up to `end`, in each of `repeats` planes or vectors of channels.
  * A gradient's band has the rows of dx that those windows start, and reads `halo` rows above. */
@@ -28,8 +27,6 @@ typedef struct band {
   int64_t *argmax;
 } band;
 
-typedef enum action { MAXIMUM, LOCATE, AVERAGE, ROUTE_NOTED, ROUTE_GIVEN, SHARE, ACTIONS } action;
-
 /* What is constant in one compiled copy of a walk. */
 typedef struct form {
   action action;
@@ -37,7 +34,8 @@ typedef struct form {
   bool channels_last;
 } form;
 
-#define FOR_EACH(i, count) UNROLLED for (int i = 0; (i) < (count); (i)++)
+/* The constant bound lets such a loop unroll before it is taken for a memmove. */
+#define FOR_EACH(i, count) UNROLLED for (int i = 0; (i) < MOST_TAPS; (i)++) if ((i) < (count))
 
 INLINE void read_taps(const float *row, const int64_t *from, const strip *part, form how, int count,
                       bool wide, vector *taps) {
@@ -55,31 +53,23 @@ INLINE void prefetch_stream(const void *at, form how) {
   if (how.channels_last) __builtin_prefetch((const char *)at + STREAM_LEAD);
 }
 
-INLINE void store_strip(void *to, chosen where, vector values, form how, bool stream) {
-  if (how.channels_last)
-    write_vector(to, 1, LANES, values, stream);
-  else
-    store_chosen(to, where, values);
-}
+/* With channels last, a walk's outputs wait until its end. Rows are often a multiple of 4 KiB
+ * apart, and a load would then be held up by each store before it, whose address only seems the
+ * same. */
+typedef struct waiting {
+  vector values[STREAMS];
+} waiting;
 
-/* Of some taps: their sum, or their maximum and its cell. */
-typedef struct partial {
-  vector value;
-  mask cell;
-} partial;
-
-INLINE partial join(partial earlier, partial later, form how) {
-  if (how.action == AVERAGE) return (partial){.value = earlier.value + later.value};
-  if (how.action == MAXIMUM) return (partial){.value = larger(earlier.value, later.value)};
-  const chosen wins = beats(later.value, earlier.value);
-  return (partial){blend(wins, later.value, earlier.value),
-                   (mask)blend(wins, (vector)later.cell, (vector)earlier.cell)};
+INLINE void store_waiting(void *to, int64_t pitch_bytes, const waiting *rows, int64_t count,
+                          bool stream) {
+  for (int64_t i = 0; i < count; i++)
+    write_vector((lane *)((char *)to + i * pitch_bytes), 1, LANES, rows->values[i], stream);
 }
 
 INLINE partial reduce_row(const band *rows, const strip *part, form how, const float *x,
-                          int64_t row, cpu_axis height, int64_t width) {
-  if (how.action == AVERAGE && (uint64_t)row >= (uint64_t)height.size) return (partial){0};
-  if (how.action != AVERAGE) row = cpu_clamp(row, 0, height.size - 1);
+                          int64_t row, int64_t height, int64_t width) {
+  if (how.action == AVERAGE && (uint64_t)row >= (uint64_t)height) return (partial){0};
+  if (how.action != AVERAGE) row = cpu_clamp(row, 0, height - 1);
   x += row * rows->cell_pitch;
   vector taps[MOST_TAPS];
   read_taps(x, part->from, part, how, how.kernel, how.stride > 1, taps);
@@ -89,49 +79,61 @@ INLINE partial reduce_row(const band *rows, const strip *part, form how, const f
     if (how.action == AVERAGE)
       result.value = add_chosen(result.value, part->inside[tap + 1], taps[tap + 1]);
     else
-      result = join(result, (partial){taps[tap + 1], part->columns[tap + 1]}, how);
+      result = join(result, (partial){taps[tap + 1], part->columns[tap + 1]}, how.action);
   }
   result.cell += (mask_lane)(row * width);
   return result;
 }
 
-INLINE void store_indices(int64_t *to, const strip *part, mask cells, form how, bool stream) {
-  const mask spread = lane_numbers() / 2 + lane_numbers() % 2 * LANES;
-  FOR_EACH(half, 2) {
-    const vector wide = shuffle((vector)cells, splat(0), spread + half * LANES / 2);
-    store_strip(to + half * LANES / 2, part->halves[half], wide, how, stream);
-  }
+/* One half of some cells' numbers, as 64-bit indices. */
+INLINE vector widen_half(mask cells, int half) {
+  return shuffle((vector)cells, splat(0),
+                 lane_numbers() / 2 + lane_numbers() % 2 * LANES + half * LANES / 2);
 }
 
 INLINE void pool_strip(const band *shared, const strip *listed, form how) {
   const band rows = *shared;
   const strip part = *listed;
   const cpu_axis height = rows.plan->axis[HEIGHT];
-  const int64_t width = rows.plan->axis[WIDTH].size;
-  const int64_t first = cpu_max(rows.first - rows.halo, 0), end = cpu_min(rows.end, height.windows);
+  const int64_t width = rows.plan->axis[WIDTH].size, pitch = rows.window_pitch;
+  const int64_t first = cpu_max(rows.first - rows.halo, 0);
+  const int64_t count = cpu_min(rows.end, height.windows) - first;
   const int kept = how.kernel - how.stride;
+  const bool noted = how.action == LOCATE && rows.notes, indexed = how.action == LOCATE && !noted;
   for (int64_t repeat = 0; repeat < rows.repeats; repeat++) {
     const float *x = rows.x + repeat * rows.cell_repeat;
+    const int64_t to = repeat * rows.window_repeat + part.to;
+    const int64_t note = repeat * rows.note_repeat + part.note_to;
     int64_t row = first * how.stride - height.before;
-    int64_t to = repeat * rows.window_repeat + part.to,
-            note = repeat * rows.note_repeat + part.note_to;
     partial recent[MOST_TAPS];
-    FOR_EACH(i, kept) recent[i] = reduce_row(&rows, &part, how, x, row++, height, width);
-    for (int64_t window = first; window < end;
-         window++, to += rows.window_pitch, note += rows.note_pitch) {
+    waiting y, argmax[2];
+    FOR_EACH(i, kept) recent[i] = reduce_row(&rows, &part, how, x, row++, height.size, width);
+    for (int64_t n = 0; n < count; n++) {
       FOR_EACH(i, how.stride)
-      recent[kept + i] = reduce_row(&rows, &part, how, x, row++, height, width);
+      recent[kept + i] = reduce_row(&rows, &part, how, x, row++, height.size, width);
       partial all = recent[0];
-      FOR_EACH(i, how.kernel - 1) all = join(all, recent[i + 1], how);
-      FOR_EACH(i, kept) recent[i] = recent[i + how.stride];
-      if (how.action == LOCATE && rows.notes) {
-        store_strip(rows.notes + note, part.outputs, (vector)all.cell, how, false);
-        continue;
+      FOR_EACH(i, how.kernel - 1) all = join(all, recent[i + 1], how.action);
+      FOR_EACH(i, kept) recent[i] = recent[(i + how.stride) % MOST_TAPS];
+      if (how.action == AVERAGE) all.value *= part.scales[0] * rows.scales[first + n];
+      if (noted && how.channels_last) {
+        write_mask((mask_lane *)rows.notes + note + n * rows.note_pitch, 1, LANES, all.cell, false);
+      } else if (noted) {
+        store_chosen(rows.notes + note + n * rows.note_pitch, part.outputs, (vector)all.cell);
+      } else if (how.channels_last) {
+        y.values[n] = all.value;
+        FOR_EACH(half, 2 * indexed) argmax[half].values[n] = widen_half(all.cell, half);
+      } else {
+        store_chosen(rows.y + to + n * pitch, part.outputs, all.value);
+        FOR_EACH(half, 2 * indexed)
+        store_chosen(rows.argmax + to + n * pitch + half * LANES / 2, part.halves[half],
+                     widen_half(all.cell, half));
       }
-      if (how.action == LOCATE) store_indices(rows.argmax + to, &part, all.cell, how, rows.stream);
-      if (how.action == AVERAGE) all.value *= part.scales[0] * rows.scales[window];
-      store_strip(rows.y + to, part.outputs, all.value, how, rows.stream);
     }
+    if (!how.channels_last || noted) continue;
+    store_waiting(rows.y + to, pitch * sizeof *rows.y, &y, count, rows.stream);
+    FOR_EACH(half, 2 * indexed)
+    store_waiting(rows.argmax + to + half * LANES / 2, pitch * sizeof *rows.argmax, &argmax[half],
+                  count, rows.stream);
   }
 }
 
@@ -139,9 +141,9 @@ INLINE void pool_strip(const band *shared, const strip *listed, form how) {
 INLINE void read_indices_taps(const int64_t *row, const strip *part, form how, int count,
                               vector *taps) {
   FOR_EACH(tap, count) {
-    const float *from = (const float *)(row + part->from[how.channels_last ? tap : 0]);
+    const float *from = (const float *)(row + part->from[0]);
     if (how.channels_last)
-      taps[tap] = shuffle(load(from), load(from + LANES), 2 * lane_numbers());
+      taps[tap] = (vector)narrow_indices(row + part->from[tap]);
     else
       taps[tap] = permute_two(load_chosen(from, part->halves[0]),
                               load_chosen(from + LANES, part->halves[1]), 2 * part->lanes[tap]);
@@ -161,6 +163,7 @@ INLINE void spread_row(const band *rows, const strip *part, form how, int64_t wi
     read_taps(rows->notes + note, part->note_from, part, how, count, false, winners);
   if (how.action == ROUTE_GIVEN) read_indices_taps(rows->winners + from, part, how, count, winners);
   FOR_EACH(tap, count) {
+    if (how.channels_last && tap > 0 && part->from[tap] == part->from[tap - 1]) continue;
     const vector share = blend(part->inside[tap], shares[tap], splat(0));
     if (how.action == SHARE)
       total += share * part->scales[tap];
@@ -178,6 +181,7 @@ INLINE void gather_strip(const band *shared, const strip *listed, form how) {
   const mask_lane width = (mask_lane)rows.plan->axis[WIDTH].size;
   const int64_t first = cpu_max(rows.first - rows.halo, 0);
   const int64_t top = cpu_max(rows.first * how.stride - height.before, 0);
+  const int64_t count = cpu_clamp(rows.end * how.stride - height.before, 0, height.size) - top;
   for (int64_t repeat = 0; repeat < rows.repeats; repeat++) {
     int64_t row = first * how.stride - height.before;
     int64_t from = repeat * rows.window_repeat + first * rows.window_pitch,
@@ -185,14 +189,18 @@ INLINE void gather_strip(const band *shared, const strip *listed, form how) {
     float *dx = rows.dx + repeat * rows.cell_repeat + part.to;
     vector sums[MOST_TAPS] = {0};
     mask cells[MOST_TAPS];
+    waiting cell_rows;
     FOR_EACH(i, how.kernel) cells[i] = part.columns[0] + (mask_lane)(row + i) * width;
     for (int64_t window = first; window < rows.end;
          window++, from += rows.window_pitch, note += rows.note_pitch) {
       if (window < height.windows) spread_row(&rows, &part, how, window, from, note, cells, sums);
       FOR_EACH(i, how.stride) {
         const uint64_t place = row++ - top;
-        if (place < (uint64_t)(height.size - top))
-          store_strip(dx + place * rows.cell_pitch, part.outputs, sums[i], how, rows.stream);
+        if (place >= (uint64_t)count) continue;
+        if (how.channels_last)
+          cell_rows.values[place] = sums[i];
+        else
+          store_chosen(dx + place * rows.cell_pitch, part.outputs, sums[i]);
       }
       FOR_EACH(i, how.kernel) {
         const bool kept = i + how.stride < how.kernel;
@@ -200,6 +208,8 @@ INLINE void gather_strip(const band *shared, const strip *listed, form how) {
         cells[i] = kept ? cells[i + how.stride] : cells[i] + how.stride * width;
       }
     }
+    if (how.channels_last)
+      store_waiting(dx, rows.cell_pitch * sizeof *dx, &cell_rows, count, rows.stream);
   }
 }
 
@@ -208,8 +218,9 @@ typedef void walk(const band *rows, const strip *part);
 #define EACH_ACTION(APPLY, ...)                                                                    \
   APPLY(MAXIMUM, pool_strip, __VA_ARGS__)                                                          \
   APPLY(LOCATE, pool_strip, __VA_ARGS__)                                                           \
-  APPLY(AVERAGE, pool_strip, __VA_ARGS__) APPLY(ROUTE_NOTED, gather_strip, __VA_ARGS__)            \
-      APPLY(ROUTE_GIVEN, gather_strip, __VA_ARGS__) APPLY(SHARE, gather_strip, __VA_ARGS__)
+  APPLY(AVERAGE, pool_strip, __VA_ARGS__)                                                          \
+  APPLY(ROUTE_NOTED, gather_strip, __VA_ARGS__)                                                    \
+  APPLY(ROUTE_GIVEN, gather_strip, __VA_ARGS__) APPLY(SHARE, gather_strip, __VA_ARGS__)
 #define EACH_WALK(APPLY, kernel, stride)                                                           \
   EACH_ACTION(APPLY, kernel, stride, 0) EACH_ACTION(APPLY, kernel, stride, 1)
 #define DEFINE_WALK(action, body, kernel, stride, last)                                            \

@@ -1,0 +1,37 @@
+/* What the tuned loops do, and how those that pool combine their taps. */
+#ifndef CPU_TUNED_PARTIAL_H
+#define CPU_TUNED_PARTIAL_H
+
+#include "masked.h"
+
+typedef enum action {
+  MAXIMUM,
+  LOCATE, /* the maximum and its cell */
+  AVERAGE,
+  ROUTE_NOTED, /* dy to the cells that LOCATE noted */
+  ROUTE_GIVEN, /* dy to the cells of an argmax */
+  SHARE,       /* dy among all the cells */
+  ACTIONS
+} action;
+
+/* Of some taps: their sum, or their maximum and its cell. */
+typedef struct partial {
+  vector value;
+  mask cell;
+} partial;
+
+INLINE partial join(partial earlier, partial later, action what) {
+  if (what == AVERAGE) return (partial){.value = earlier.value + later.value};
+  if (what == MAXIMUM) return (partial){.value = larger(earlier.value, later.value)};
+  const chosen wins = beats(later.value, earlier.value);
+  return (partial){blend(wins, later.value, earlier.value),
+                   (mask)blend(wins, (vector)later.cell, (vector)earlier.cell)};
+}
+
+/* The low halves of a vector's worth of 64-bit indices. */
+INLINE mask narrow_indices(const int64_t *from) {
+  return (mask)shuffle(load((const float *)from), load((const float *)from + LANES),
+                       2 * lane_numbers());
+}
+
+#endif
