@@ -57,9 +57,8 @@ static char *find_option(kd_session *session, const kd_finding *finding,
     if (!((excuses[option] ? excuses[option] : WRONG_ANSWERS) >> finding->identity.kind & 1))
       continue;
     /* Beside odd values a stated error allows anything, and so explains nothing. */
-    if (option == KD_CONV_ERROR && kd_sequence_features(original) &
-                                       kd_sequence_features(&finding->sequence) &
-                                       KD_VALUE_FEATURES & ~KD_BIT(KD_HAS_NEGATIVE))
+    if (option == KD_CONV_ERROR &&
+        kd_sequence_features(original) & kd_sequence_features(&finding->sequence) & KD_ODD_VALUES)
       continue;
     kd_setting setting = {.option = option,
                           .op = option < KD_CONVENTIONS ? finding->identity.op : 0};

@@ -103,6 +103,10 @@ static bool leads(const kd_finding *a, const kd_finding *b, bool a_is_earlier) {
   if (a->replaced || b->stands_alone || a->identity.op != b->identity.op ||
       a->identity.kind != b->identity.kind || a->identity.excusable > b->identity.excusable)
     return false;
+  /* Products have many ways to mishandle odd values, none of which explains a wrong plain sum. */
+  if (kd_ops[a->identity.op].method == KD_PRODUCTS && a->identity.features & KD_ODD_VALUES &&
+      !(b->identity.features & KD_ODD_VALUES))
+    return false;
   const unsigned own = circumstances(a->identity.features),
                  other = circumstances(b->identity.features);
   const bool same_excuse = a->option && b->option && strcmp(a->option, b->option) == 0;

@@ -58,6 +58,10 @@ bool kd_findings_cover(const kd_findings *findings, const kd_finding *finding);
 void kd_findings_add(kd_findings *findings, kd_finding *finding);
 void kd_findings_regroup(kd_findings *findings);
 int kd_findings_reported(const kd_findings *findings);
+/* One fault often shows in several operators and kinds. This gives the first reported finding that
+ * is likely to have the same cause as a reported one, which may be itself. It is a guess, for
+ * readers. */
+const kd_finding *kd_cause_of(const kd_findings *findings, const kd_finding *finding);
 /* Of those that are reported, how many no baseline lists. */
 static inline int kd_findings_new(const kd_findings *findings) {
   int count = 0;

@@ -93,7 +93,7 @@ char *kd_nearest_passing(const kd_sequence *sequence, kd_tester tester) {
   if (sequence->count > 1 && tester.run(tester.context, &alone) == KD_NOW_PASSES)
     tell(&s, "without", "the calls before it");
   kd_features values = kd_case_features(last) & KD_VALUE_FEATURES;
-  if (values & ~KD_BIT(KD_HAS_NEGATIVE)) values &= ~KD_BIT(KD_HAS_NEGATIVE);
+  if (values & KD_ODD_VALUES) values &= KD_ODD_VALUES;
   KD_EACH_FEATURE(feature, values) try_without_values(&s, feature);
   for (const kd_step *step = kd_steps; step < kd_steps + kd_step_count; step++) {
     const bool together = step->places == KD_PER_SPATIAL_AXIS;

@@ -70,6 +70,11 @@ kd_fields kd_finding_fields(const kd_report *report, const kd_result *result,
                             const kd_finding *finding) {
   kd_fields fields = {.title = kd_format("%s in %s: %s", kd_kind_names[finding->identity.kind],
                                          kd_ops[finding->identity.op].name, finding->message)};
+  const kd_finding *cause = kd_cause_of(&result->session.findings, finding);
+  if (cause != finding)
+    take(&fields, "cause",
+         kd_format("likely that of the %s finding in %s", kd_kind_names[cause->identity.kind],
+                   kd_ops[cause->identity.op].name));
   add_case(&fields, &finding->sequence);
   add_drawing(&fields, finding->drawing);
   add(&fields, "printed", finding->verdict.output);

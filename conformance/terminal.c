@@ -28,16 +28,33 @@ static void print_scores(FILE *out, const kd_scores *scores) {
 }
 
 /* A known finding gets only its first line. */
-static void print_findings(FILE *out, const kd_report *report, const kd_result *result,
-                           bool known) {
+static void print_known(FILE *out, const kd_report *report, const kd_result *result) {
   const kd_findings *findings = &result->session.findings;
   for (int i = 0, shown = 0; i < findings->count; i++) {
-    if (!kd_is_reported(findings->all[i]) || findings->all[i]->known != known) continue;
+    if (!kd_is_reported(findings->all[i]) || !findings->all[i]->known) continue;
     kd_fields fields = kd_finding_fields(report, result, findings->all[i]);
-    fprintf(out, "%s%s", known && shown++ ? "" : "\n", known ? "known: " : "");
-    print_fields(out, known ? (kd_fields){.title = kd_format("%s", fields.title)} : fields);
-    if (known) kd_fields_free(&fields);
+    fprintf(out, "%sknown: ", shown++ ? "" : "\n");
+    print_fields(out, (kd_fields){.title = kd_format("%s", fields.title)});
+    kd_fields_free(&fields);
   }
+}
+
+/* Those of one cause come together. */
+static void print_new(FILE *out, const kd_report *report, const kd_result *result) {
+  const kd_findings *findings = &result->session.findings;
+  int causes = 0;
+  for (int first = 0; first < findings->count; first++)
+    for (int i = first; i < findings->count; i++) {
+      const kd_finding *finding = findings->all[i];
+      if (!kd_is_reported(finding) || finding->known ||
+          kd_cause_of(findings, finding) != findings->all[first])
+        continue;
+      causes += i == first;
+      fputc('\n', out);
+      print_fields(out, kd_finding_fields(report, result, finding));
+    }
+  if (causes < kd_findings_new(findings))
+    fprintf(out, "\nThese are likely to have %d cause%s.\n", causes, causes == 1 ? "" : "s");
 }
 
 void kd_print_result(FILE *out, const kd_report *report, const kd_result *result) {
@@ -45,8 +62,8 @@ void kd_print_result(FILE *out, const kd_report *report, const kd_result *result
   if (!result->unchecked) {
     print_fields(out, kd_result_fields(report, result));
     print_scores(out, &result->scores);
-    print_findings(out, report, result, true);
-    print_findings(out, report, result, false);
+    print_known(out, report, result);
+    print_new(out, report, result);
     if (result->session.findings.count || result->scores.count) fputc('\n', out);
   }
   char *summary = kd_result_summary(report, result);

@@ -109,6 +109,8 @@ __extension__ typedef unsigned __int128 kd_features;
   (KD_BIT(KD_HAS_INVALID) | KD_BIT(KD_HAS_EMPTY_TENSOR) | KD_BIT(KD_HAS_NO_WINDOWS))
 #define KD_VALUE_FEATURES KD_BITS(KD_HAS_NAN, KD_FEATURES)
 
+#define KD_ODD_VALUES KD_BITS(KD_HAS_NAN, KD_HAS_NEGATIVE)
+
 static inline bool kd_has(kd_features features, kd_feature feature) {
   return features >> feature & 1;
 }

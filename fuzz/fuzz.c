@@ -110,8 +110,11 @@ static void prepare(const fuzzer *f, int job, const kd_pool *pool) {
   campaign->known = f->session->known;
   campaign->random = kd_random(&seed) + ((uint64_t)job << 48);
   campaign->pool = *pool;
-  campaign->origin_count = f->plan.origin_count;
-  for (int i = 0; i < f->plan.origin_count; i++) campaign->origins[i] = f->plan.origins[i];
+  for (const kd_shape *origin = f->plan.origins;
+       origin && origin < f->plan.origins + f->plan.origin_count; origin++)
+    if (campaign->allowed & KD_OP_BIT(origin->op))
+      campaign->origins[campaign->origin_count++] = *origin;
+  if (f->plan.origin_count && !campaign->origin_count) campaign->stop = true;
   campaign->began = kd_now();
   runner->large_seconds = f->plan.runs ? f->session->runner.large_seconds : LARGE_SECONDS;
   runner->channel->pace = f->session->runner.channel->pace;
