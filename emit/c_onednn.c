@@ -1,4 +1,5 @@
 /* A call in oneDNN's C API, as impl/adapters/onednn makes it. */
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "check/buffer.h"
@@ -8,6 +9,7 @@ static const char preamble[] =
     "\n#include <oneapi/dnnl/dnnl.h>\n\n"
     "#define TRY(call) do { dnnl_status_t s = (call); if (s) printf(\"status %d from %s\\n\", s, "
     "#call), exit(1); } while (0)\n"
+    "__attribute__((weak)) void omp_set_num_threads(int count);\n"
     "static dnnl_engine_t engine;\n"
     "static dnnl_stream_t stream;\n\n"
     "static dnnl_exec_arg_t argument(int role, const void *layout, void *data) {\n"
@@ -36,6 +38,9 @@ static bool is_version_2(const kd_emission *emission) {
 }
 
 static void print_start(FILE *out, const kd_emission *emission) {
+  int64_t threads; /* oneDNN divides its work by them, and some of its defects follow */
+  if (kd_parse_integer(kd_c_option(emission, "threads", "1"), &threads))
+    fprintf(out, "  if (omp_set_num_threads) omp_set_num_threads(%" PRId64 ");\n", threads);
   const char *isa = kd_c_option(emission, "isa", "best");
   if (kd_among(isa, "sse41 avx avx2 avx512"))
     fprintf(out, "  TRY(dnnl_set_max_cpu_isa(dnnl_cpu_isa_%s));\n",
