@@ -17,7 +17,8 @@ struct kd_comparer {
   standing *standings; /* of each of those, for each target */
   bool lent;           /* it is about one target, and serves a run of one whatever its name */
   const kd_result *tried;
-  int marked; /* of that target's findings */
+  int marked;                /* of that target's findings */
+  const kd_finding *witness; /* that passed beside the known faults, which so cannot excuse it */
 };
 
 /* Neither the folder nor the options, which vary between machines and builds. */
@@ -164,12 +165,52 @@ void kd_mark_known(kd_run *run, kd_result *result) {
   const bool tried = run->comparer->tried == result;
   for (int i = tried ? run->comparer->marked : 0; i < findings->count; i++) {
     kd_finding *finding = findings->all[i];
-    finding->known = is_excused(run, result, finding) || run->arguments->update_baseline ||
-                     (tried && has_known_shape(run, result, finding));
+    finding->known = finding != run->comparer->witness &&
+                     (is_excused(run, result, finding) || run->arguments->update_baseline ||
+                      (tried && has_known_shape(run, result, finding)));
   }
   run->comparer->marked = findings->count;
   group_apart(findings, true);
   group_apart(findings, false);
+}
+
+static bool has_new_finding(const kd_findings *findings, kd_op op) {
+  for (int i = 0; i < findings->count; i++) {
+    const kd_finding *finding = findings->all[i];
+    if (kd_is_reported(finding) && !finding->known && finding->identity.op == op) return true;
+  }
+  return false;
+}
+
+void kd_seek_hidden(kd_run *run, kd_result *result) {
+  const kd_arguments *arguments = run->arguments;
+  /* Some runs are about the cases that they were given. */
+  if (!run->comparer || arguments->update_baseline || arguments->workload ||
+      strcmp(arguments->command, kd_replay_command.name) == 0)
+    return;
+  kd_session *session = &result->session;
+  bool any_stale = false;
+  for (int i = 0; i < run->comparer->count; i++) {
+    const kd_listed *listed = &run->comparer->baseline.all[i];
+    if (!listed->witnesses.sample || (!run->comparer->lent && !is_for(listed, result)) ||
+        standings_of(run, result)[i] == GONE ||
+        !(session->allowed & KD_OP_BIT(listed->identity.op)) ||
+        has_new_finding(&session->findings, listed->identity.op))
+      continue;
+    bool stale;
+    kd_finding *finding =
+        kd_question_witnesses(session, listed->identity, &listed->witnesses, &stale);
+    any_stale |= stale;
+    if ((run->comparer->witness = finding)) kd_session_add_finding(session, finding);
+  }
+  if (!any_stale) return;
+  kd_error note;
+  kd_fail(
+      &note,
+      "%s: its `passed` lines are for other offers or another release, so a known fault may hide "
+      "a new one; --update-baseline renews them",
+      arguments->baseline);
+  kd_complain(&note);
 }
 
 void kd_note_gone(kd_run *run, kd_result *result) {
@@ -237,12 +278,45 @@ static bool is_gone(const kd_run *run, int number) {
   return gone;
 }
 
+/* Where a failure takes luck or earlier calls, that a case has passed says little. */
+static bool is_chancy(const kd_baseline *baseline, const kd_result *result, kd_op op) {
+  for (const kd_listed *listed = baseline->all; listed < baseline->all + baseline->count; listed++)
+    if (is_for(listed, result) && listed->identity.op == op &&
+        (listed->identity.kind == KD_NONDETERMINISTIC ||
+         kd_has(listed->identity.features, KD_HAS_SEQUENCE)))
+      return true;
+  return false;
+}
+
+/* Targets that differ in their options share an entry, whose witnesses must pass on all. */
+static void renew_witnesses(kd_run *run, kd_listed *listed) {
+  const kd_witnesses before = listed->witnesses;
+  const kd_op op = listed->identity.op;
+  bool first = true;
+  for (int i = 0; i < run->report.count && listed->target; i++) {
+    kd_result *result = &run->report.results[i];
+    if (!is_for(listed, result) || result->unchecked || kd_session_is_over(&result->session) ||
+        !kd_within(KD_OP_BIT(op) | (listed->identity.features & KD_OFFERABLE),
+                   result->session.allowed))
+      continue;
+    const kd_witnesses taken = is_chancy(&run->comparer->baseline, result, op)
+                                   ? (kd_witnesses){0}
+                                   : kd_take_witnesses(&result->session, listed->identity, &before);
+    if (first) listed->witnesses = taken;
+    first = false;
+    for (int at = 0; at < KD_WITNESSES; at++)
+      listed->witnesses.passed[at] &= taken.sample == listed->witnesses.sample && taken.passed[at];
+  }
+}
+
 static void update(kd_run *run) {
   kd_baseline *baseline = &run->comparer->baseline;
   for (int i = run->comparer->count - 1; i >= 0; i--)
     if (is_gone(run, i)) kd_baseline_remove(baseline, i);
   const int kept = baseline->count;
   for (int i = 0; i < run->report.count; i++) add_findings(baseline, &run->report.results[i]);
+  for (int i = 0; i < baseline->count; i++) renew_witnesses(run, &baseline->all[i]);
+  kd_clear_progress();
   kd_error error;
   char *text = kd_baseline_text(baseline);
   if (!kd_write_file(run->arguments->baseline, text, strlen(text), &error)) {

@@ -86,6 +86,7 @@ int kd_run_finish(kd_run *run);
 bool kd_read_baseline(kd_run *run, kd_error *error);
 void kd_try_baseline(kd_run *run, kd_result *result); /* runs its cases */
 void kd_mark_known(kd_run *run, kd_result *result);   /* whenever the findings change */
+void kd_seek_hidden(kd_run *run, kd_result *result);  /* new faults behind the known ones */
 void kd_note_gone(kd_run *run, kd_result *result);
 void kd_finish_baseline(kd_run *run); /* rewrites it if that was asked for */
 

@@ -129,6 +129,7 @@ static void check_target(kd_run *run, kd_result *result, bool strict,
   on_findings(session);
   result->seconds = kd_now() - started;
   check(run, result, context);
+  kd_seek_hidden(run, result);
   kd_note_gone(run, result);
   kd_runner_stop(&session->runner);
   result->seconds = kd_now() - started;

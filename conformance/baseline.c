@@ -7,6 +7,9 @@
 #include "core/lexer.h"
 
 #define EXCUSABLE "excusable" /* written as one more feature */
+/* A comment, so that the format stays the same. Then come the sample's hash, and a hex digit for
+ * each four of its cases. */
+#define WITNESSES "# passed "
 
 static const char *next_line(const char *at) {
   at += strcspn(at, "\n");
@@ -77,14 +80,43 @@ static char *take_lines(const char **at, bool is_entry, int *line) {
   return kd_format("%.*s\n", (int)(end - start), start);
 }
 
+/* Takes their line out of the text. One that has been altered stays there, as the comment it is. */
+static void take_witnesses(kd_listed *listed) {
+  enum { HASH_DIGITS = 16, DIGITS = KD_WITNESSES / 4 };
+  static const char hex[] = "0123456789abcdef";
+  for (char *line = listed->text; *line; line += next_line(line) - line) {
+    const char *start = line + strspn(line, " \t");
+    if (strncasecmp(start, WITNESSES, strlen(WITNESSES)) != 0) continue;
+    const char *hash = start + strlen(WITNESSES), *bits = hash + HASH_DIGITS + 1;
+    if (strspn(hash, hex) != HASH_DIGITS || hash[HASH_DIGITS] != ' ' || strspn(bits, hex) != DIGITS)
+      continue;
+    listed->witnesses.sample = strtoull(hash, NULL, 16);
+    for (int i = 0; i < KD_WITNESSES; i++)
+      listed->witnesses.passed[i] = (strchr(hex, bits[i / 4]) - hex) >> i % 4 & 1;
+    memmove(line, next_line(line), strlen(next_line(line)) + 1);
+    return;
+  }
+}
+
+static void print_witnesses(FILE *out, const kd_witnesses *witnesses) {
+  if (!witnesses->sample) return;
+  fprintf(out, "  " WITNESSES "%016llx ", (unsigned long long)witnesses->sample);
+  for (const bool *four = witnesses->passed; four < witnesses->passed + KD_WITNESSES; four += 4)
+    fprintf(out, "%x", four[0] | four[1] << 1 | four[2] << 2 | four[3] << 3);
+  fputc('\n', out);
+}
+
 static bool parse_entry(const char *name, int line, kd_listed *listed, int64_t *values_left,
                         kd_error *error) {
   char *first = kd_format("%.*s", (int)strcspn(listed->text, "\n"), listed->text);
   const bool fine = parse_known_line(first, listed, error);
   free(first);
   if (!fine) return kd_fail_in(error, "%s:%d", name, line);
-  return kd_parse_part(name, (kd_lexer){next_line(listed->text), line + 1}, &(kd_profile){0},
-                       values_left, &listed->cases, error);
+  if (!kd_parse_part(name, (kd_lexer){next_line(listed->text), line + 1}, &(kd_profile){0},
+                     values_left, &listed->cases, error))
+    return false;
+  take_witnesses(listed);
+  return true;
 }
 
 bool kd_parse_baseline(const char *name, const char *text, size_t length, kd_baseline *baseline,
@@ -171,7 +203,10 @@ char *kd_baseline_text(const kd_baseline *baseline) {
             "# --update-baseline adds the new ones, removes those that are gone, and keeps "
             "comments.\nformat %d\n",
             KD_FORMAT);
-  for (int i = 0; i < baseline->count; i++) fprintf(out, "\n%s", baseline->all[i].text);
+  for (int i = 0; i < baseline->count; i++) {
+    fprintf(out, "\n%s", baseline->all[i].text);
+    print_witnesses(out, &baseline->all[i].witnesses);
+  }
   fclose(out);
   return text;
 }

@@ -2,7 +2,7 @@
 #ifndef KD_CONFORMANCE_BASELINE_H
 #define KD_CONFORMANCE_BASELINE_H
 
-#include "check/finding.h"
+#include "conformance/witnesses.h"
 #include "core/text.h"
 
 enum { KD_MOST_LISTED = 4096 };
@@ -12,8 +12,9 @@ typedef struct {
   char *target; /* NULL if it is for any */
   kd_identity identity;
   bool any_kind; /* every call with its features fails, in one way or another */
-  char *text;    /* its lines as they were written, comments included */
+  char *text;    /* its lines as they were written, comments included, but for the witnesses */
   kd_file cases; /* that show it; there may be none */
+  kd_witnesses witnesses;
 } kd_listed;
 
 typedef struct {

@@ -46,6 +46,25 @@ def test_a_known_fault_hides_no_new_one(fuzz, kerndiff, switchable, known, added
     assert kerndiff("replay", f"{switchable}:{known}", finding["file"]).code == 0
 
 
+def test_a_fault_with_no_features_hides_no_new_one(fuzz, kerndiff, switchable, tmp_path):
+    fuzz("one", "--update-baseline")
+    text = (tmp_path / "known.txt").read_text()
+    assert "op=maxpool kind=value\n" in text
+    assert fuzz("one", seed=2).code == 0
+    result = fuzz("one,five", seed=2)
+    (finding,) = new(result)
+    assert result.code == 1 and "passed when the baseline was written" in finding["message"]
+    assert kerndiff("replay", f"{switchable}:five", finding["file"]).code == 1
+    assert kerndiff("replay", f"{switchable}:one", finding["file"]).code == 0
+
+    result = fuzz("one,five", "--offers", "maxpool f32 nchw 1d", seed=2)
+    assert result.code == 0 and "--update-baseline renews them" in result.err
+    fuzz("one,five", "--update-baseline")
+    assert fuzz("one,five", seed=2).code == 0
+    fuzz("one", "--update-baseline")
+    assert (tmp_path / "known.txt").read_text() == text
+
+
 def test_a_fixed_fault_is_gone_and_an_update_keeps_comments(fuzz, tmp_path):
     fuzz("nan,crash", "--update-baseline")
     path = tmp_path / "known.txt"

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 from conftest import ROOT
+from lxml import etree
 
 FORMATS = ["--html", "r.html", "--markdown", "r.md", "--junit", "r.xml"]
 HOSTILE = "</dd><img src=x onerror=alert(1)>]]>&amp;\"' | ```\n# @all [a](b) \x1b[2J \udcff"
@@ -24,6 +25,10 @@ class Page(HTMLParser):
 
     def handle_data(self, data):
         self.text += data
+
+
+def validate_junit(path):
+    etree.XMLSchema(file=ROOT / "tests/junit.xsd").assertValid(etree.parse(path))
 
 
 @pytest.fixture
@@ -47,6 +52,7 @@ def test_each_format_tells_failed_passed_and_not_offered_apart(mixed, tmp_path):
     assert replay in page.text and ("table", {"class": "grid"}) in page.tags
     assert not [tag for tag, a in page.tags if "src" in a or a.get("href", "#")[0] != "#"]
 
+    validate_junit(tmp_path / "r.xml")
     failing, passing, unchecked = ElementTree.parse(tmp_path / "r.xml").getroot()
     for suite in (failing, passing, unchecked):
         counted = [len(suite.findall(path)) for path in ("testcase", ".//failure", ".//skipped")]
@@ -73,6 +79,7 @@ def test_a_targets_texts_stay_text(kerndiff, switchable, tmp_path):
     shown = HOSTILE.split("\n")[0]
     page = Page((tmp_path / "r.html").read_text())
     assert shown in page.text and "img" not in [tag for tag, _ in page.tags]
+    validate_junit(tmp_path / "r.xml")
     assert shown in ElementTree.parse(tmp_path / "r.xml").find(".//failure").text
     markdown = (tmp_path / "r.md").read_text()
     prose = re.sub(r"(?<!`)(`+)(?!`).*?(?<!`)\1(?!`)", "", markdown, flags=re.DOTALL)

@@ -20,7 +20,8 @@ static float maximum(const kd_call *call, int64_t plane, int64_t window) {
     const float value = at >= 0 && at < width ? x[at] : padding;
     if (value > best || (isnan(value) && !strstr(faults, "nan"))) best = value;
   }
-  return best;
+  const int off = (strstr(faults, "one") && width == 1) || (strstr(faults, "five") && width == 5);
+  return off ? best + 1 : best;
 }
 
 static kd_status run(const kd_call *call) {
