@@ -14,7 +14,8 @@
 #define MAXIMA                                                                                     \
   (KD_OPS_FROM(KD_MAXPOOL, KD_MAXPOOL_GRAD) |                                                      \
    KD_OPS_FROM(KD_ADAPTIVE_MAXPOOL, KD_ADAPTIVE_MAXPOOL_GRAD) | OP(DEPTH_MAXPOOL))
-#define SUMS (OP(AVGPOOL) | OP(ADAPTIVE_AVGPOOL) | KD_OPS_FROM(KD_CONV, KD_CONV_GRAD_WEIGHT))
+#define CONVOLUTIONS KD_OPS_FROM(KD_CONV, KD_CONV_GRAD_WEIGHT)
+#define SUMS (OP(AVGPOOL) | OP(ADAPTIVE_AVGPOOL) | CONVOLUTIONS)
 #define FORWARD (KD_ALL_OPS & ~GRADIENTS)
 #define ANY_PADS (HAS(PADDING) | HAS(ANY_PADDING))
 #define SAME (HAS(SAME_UPPER) | HAS(SAME_LOWER))
@@ -100,6 +101,8 @@ static const suite_row small_rows[] = {
     {RECTANGLES, KD_TINY, 24, KD_PLAIN, .wanted = HAS(RECTANGULAR), .spice = ANY_WINDOW},
     {GROUPED, KD_TINY, 48, KD_PLAIN, .wanted = HAS(GROUPS), .spice = ANY_WINDOW},
     {GROUPED, KD_CHANNEL_EDGE, 48, KD_PLAIN, .wanted = HAS(GROUPS), .spice = HAS(PADDING)},
+    {GROUPED, KD_CHANNEL_EDGE, 71, KD_PLAIN, .wanted = HAS(GROUPS), .spice = HAS(PADDING),
+     .sweep_from = 2, .rarity = 12},
     {BORDERS, KD_TINY, 64, KD_PLAIN, .wanted = HAS(LOPSIDED)},
     {BORDERS, KD_TINY, 24, KD_PLAIN, .wanted = HAS(OUTER_PADS)},
     {BORDERS, KD_TINY, 24, KD_PLAIN, .wanted = HAS(LAPS), .spice = ANY_PADS},
@@ -122,6 +125,10 @@ static const suite_row small_rows[] = {
     {SEQUENCES, KD_TINY, 32, KD_PLAIN, .wanted = HAS(SEQUENCE), .spice = ANY_WINDOW},
     {TAILS, KD_CHANNEL_EDGE, 130, KD_PLAIN, .spice = HAS(PADDING), .sweep_from = 1, .rarity = 12},
     {TAILS, KD_SIZE_EDGE, 130, KD_PLAIN, .spice = HAS(PADDING), .sweep_from = 2, .rarity = 12},
+    {TAILS, KD_CHANNEL_EDGE, 129, KD_PLAIN, .wanted = HAS(FILTERS), .spice = HAS(PADDING),
+     .sweep_from = 2, .rarity = 12},
+    {TAILS, KD_CHANNEL_EDGE, 160, KD_PLAIN, .wanted = OP(CONV), .spice = HAS(PADDING),
+     .rarity = 12},
     {TAILS, KD_CHANNEL_EDGE, 64, KD_ANY_THEME, .spice = HAS(PADDING)},
     {TAILS, KD_SIZE_EDGE, 40, KD_PLAIN, .spice = HAS(PADDING)},
     {TAILS, KD_BATCH_EDGE, 6, KD_PLAIN, .spice = HAS(PADDING)},
@@ -199,7 +206,12 @@ static bool is_in_row(const suite_row *row, kd_features kind) {
 /* A kind of call gets one round in this many. */
 static int rarity_of(const suite_row *row, kd_features kind) {
   const int rarity = row->rarity ? row->rarity : 6, costly = rarity >= 12 ? 2 : 1;
-  return (kind & KD_DTYPE_BIT(KD_F32) ? 1 : rarity) *
+  /* Padding and adaptive pooling have few paths, so outside their own groups and the sweeps they
+   * get half as many rounds. */
+  const bool halved = kind & KD_OPS_FROM(KD_PAD, KD_ADAPTIVE_AVGPOOL_GRAD) &&
+                      row->group != BORDERS && row->group != RAGGED &&
+                      !(row->sweep_from && kd_within(kind & ~KD_ALL_OPS, COMMONEST));
+  return (halved ? 2 : 1) * (kind & KD_DTYPE_BIT(KD_F32) ? 1 : rarity) *
          (kind & (KD_RANK_BIT(2) | KD_RANK_BIT(KD_OTHER_RANK)) ? 1 : 4 * costly) *
          (kind & STRIDED ? 2 * costly : 1);
 }

@@ -103,7 +103,12 @@ static channels draw_channels(kd_draft *draft, bool starts_network) {
    */
   if (kd_is_large(draft) && draft->shape.op != KD_CONV_GRAD_WEIGHT)
     weights[draft->shape.op == KD_CONV ? INPUTS : OUTPUTS] /= 4;
-  const int way = kd_weighted(draw, weights, WAYS);
+  int way = kd_weighted(draw, weights, WAYS);
+  /* A sweep says which count it is about by the feature that it wants. */
+  if (draft->recipe == KD_CHANNEL_EDGE && draft->focus > 0)
+    way = kd_wants(draft, KD_HAS_GROUPS)    ? GROUPS
+          : kd_wants(draft, KD_HAS_FILTERS) ? OUTPUTS
+                                            : INPUTS;
   int64_t room = draw_room(draft), edge = kd_max(1, draft->shape.size[KD_C]);
   if (!has_edge && edge == 1) edge = draw_width(draft, room);
   if (way == VECTORS) return draw_whole_vectors(draft);
@@ -112,7 +117,7 @@ static channels draw_channels(kd_draft *draft, bool starts_network) {
   if (kd_opts_for(draft, KD_HAS_GROUPS, room >= 2 * edge ? 4 : 16))
     drawn.groups = KD_ONE_OF(draw, 2, 2, 3, 4);
   room /= edge * drawn.groups;
-  if (mixes) drawn.inputs = starts_network ? 3 : way == INPUTS ? edge : draw_width(draft, room);
+  if (mixes) drawn.inputs = way == INPUTS ? edge : starts_network ? 3 : draw_width(draft, room);
   if (filters) drawn.outputs = way == OUTPUTS ? edge : draw_width(draft, room);
   return drawn;
 }
