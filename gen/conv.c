@@ -104,6 +104,7 @@ static channels draw_channels(kd_draft *draft, bool starts_network) {
   if (kd_is_large(draft) && draft->shape.op != KD_CONV_GRAD_WEIGHT)
     weights[draft->shape.op == KD_CONV ? INPUTS : OUTPUTS] /= 4;
   int way = kd_weighted(draw, weights, WAYS);
+  if (weights[VECTORS] && kd_wants(draft, KD_HAS_MANY_FILTERS)) way = VECTORS;
   /* A sweep says which count it is about by the feature that it wants. */
   if (draft->recipe == KD_CHANNEL_EDGE && draft->focus > 0)
     way = kd_wants(draft, KD_HAS_GROUPS)    ? GROUPS

@@ -11,7 +11,8 @@ static void give_other_rank(kd_draft *draft) {
   memcpy(old, shape->size, sizeof old);
   for (int axis = 0; axis < KD_AXES; axis++) {
     if (axis < had - 1) longest = old[axis] && longest ? kd_max(longest, old[axis]) : 0;
-    shape->size[axis] = axis < axes - 1 && kd_one_in(draft->draw, 2) ? 2 : 1;
+    shape->size[axis] =
+        axis < axes - 1 && kd_one_in(draft->draw, kd_is_large(draft) ? 8 : 2) ? 2 : 1;
   }
   shape->size[axes - 1] = old[had - 1];
   if (axes > 1) shape->size[kd_below(draft->draw, axes - 1)] = longest;

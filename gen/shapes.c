@@ -118,7 +118,7 @@ static bool draw_kind(kd_draft *draft, const recipe_info *recipe) {
   int dtypes[KD_DTYPES] = {[KD_F32] = 14, [KD_F64] = 2, [KD_F16] = 3, [KD_BF16] = 3,
                            [KD_I8] = 3,   [KD_U8] = 3,  [KD_I32] = 1, [KD_I64] = 1};
   int layouts[KD_LAYOUTS] = {[KD_CHANNELS_FIRST] = 2, [KD_CHANNELS_LAST] = 2, [KD_STRIDED] = 1};
-  int ranks[KD_RANKS] = {0, 2, 6, 2, [KD_OTHER_RANK] = 8};
+  int ranks[KD_RANKS] = {0, 2, 6, 2, [KD_OTHER_RANK] = recipe->size ? 2 : 8};
   for (kd_op op = 1; op < KD_OPS; op++) {
     if (!can_run(draft, op)) ops[op] = 0;
     if (recipe->size == KD_HAS_HUGE && !(KD_OP_BIT(op) & KD_SKIMMING_OPS))

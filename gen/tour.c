@@ -32,17 +32,18 @@ bool kd_draw_large_shape(kd_draw *draw, kd_scope scope, int64_t turn, kd_shape *
   const bool due = lap % here->every == here->every - 1;
   const int64_t visit = due ? lap / here->every : turn / 2;
   if (!due) here = &stops[1];
+  /* With no skimming operator on offer, every recipe costs as much as its elements. */
+  if (!(here->ops & scope.allowed)) here = &stops[due ? 2 : 0];
+  const kd_features ops = here->ops & scope.allowed;
   kd_scope narrowed = scope;
-  if (!(scope.wanted & KD_ALL_OPS)) narrowed.wanted |= op_at(here->ops & scope.allowed, visit);
+  if (!(scope.wanted & KD_ALL_OPS)) narrowed.wanted |= op_at(ops, visit);
   /* Two rotations of the same length would pair each operator with one spread alone. */
-  const int ops = kd_count_features(here->ops & scope.allowed);
-  const int64_t slip = ops > 0 && ops % KD_SPREADS == 0 ? visit / ops : 0;
+  const int count = kd_count_features(ops);
+  const int64_t slip = count > 0 && count % KD_SPREADS == 0 ? visit / count : 0;
   const int64_t focus = spreads[(visit + slip) % KD_SPREADS];
   /* Only a 3-D call has a depth, and few are 3-D by chance. */
   if (focus == KD_OVER_OUTER && visit % 2 && !(scope.wanted & KD_ALL_RANKS))
     narrowed.wanted |= KD_RANK_BIT(3);
-  /* With no skimming operator on offer, the recipes that are cheap for those are not. */
-  const kd_recipe recipe = here->ops & scope.allowed ? here->recipe : KD_PAST_16_BITS;
-  return kd_draw_shape(draw, narrowed, recipe, focus, shape) ||
-         kd_draw_shape(draw, scope, recipe, focus, shape);
+  return kd_draw_shape(draw, narrowed, here->recipe, focus, shape) ||
+         kd_draw_shape(draw, scope, here->recipe, focus, shape);
 }

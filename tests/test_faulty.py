@@ -6,7 +6,7 @@ import sys
 import pytest
 from conftest import BUILD, ROOT
 
-# One fault or more of each family in impl/faulty, with an operator and a kind that it must give.
+# One fault or more of each group in impl/faulty, with an operator and a kind that it must give.
 FAULTS = [
     ("start_lowest", "maxpool", "value"),
     ("nan_ignored_in_tail", "maxpool", "nan"),
@@ -28,6 +28,19 @@ FAULTS = [
     ("negative_pad_accepted", "maxpool", "accepted-invalid"),
     ("rejects_1x1", "maxpool", "rejected-valid"),
     ("empty_launch_fails", "avgpool_grad", "failed"),
+    ("depthwise_multiplier_order", "conv", "value"),
+    ("bias_dropped_3d", "conv", "value"),
+    ("kernel_unflipped_backward", "conv_grad_input", "gradient"),
+    ("dw_assumed_channels_first", "conv_grad_weight", "gradient"),
+    ("conv_channels_37", "conv", "value"),
+    ("tf32_undeclared", "conv", "value"),
+    ("winograd_undeclared", "conv", "value"),
+    ("conv_stale_groups", "conv", "value"),
+    ("conv_uneven_filters_accepted", "conv", "accepted-invalid"),
+    ("borders_past_rank_6_ignored", "pad", "value"),
+    ("pad_gradient_overwrites", "pad_grad", "gradient"),
+    ("adaptive_bounds_by_float_ratio", "adaptive_avgpool", "value"),
+    ("depth_with_space_accepted", "depth_maxpool", "accepted-invalid"),
 ]
 
 
@@ -77,9 +90,15 @@ def power(*arguments):
     return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
 
 
-def test_power_accuses_no_correct_style():
-    styles = ["columns", "lanes", "separable", "any_nan", "exceptions", "every_concession"]
-    done = power("alarms", "--alarm-runs", 12000, "--alarm-size", "none", "--only", *styles)
+@pytest.mark.parametrize(
+    ("runs", "only"),
+    [
+        (12000, "columns lanes separable any_nan exceptions every_concession"),
+        (3000, "conv pairwise fused tf32 tf32_truncated winograd"),
+    ],
+)
+def test_power_accuses_no_correct_style(runs, only):
+    done = power("alarms", "--alarm-runs", runs, "--alarm-size", "none", "--only", *only.split())
     assert done.returncode == 0, done.stdout + done.stderr
     assert "\n0 false alarms" in done.stdout
 
