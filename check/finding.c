@@ -154,17 +154,27 @@ void kd_findings_free(kd_findings *findings) {
   *findings = (kd_findings){0};
 }
 
-bool kd_known_lets_run(kd_known *known, kd_op op, kd_features features) {
+bool kd_known_lets_run(kd_known *known, const kd_case *call, kd_features features) {
+  const kd_op op = call->shape.op;
   if (features & known->dropped[op]) return false;
   for (int i = 0; i < known->count; i++) {
     const kd_identity *identity = &known->failures[i].identity;
+    /* The values cost a pass over them, so they are looked at last. */
     if (known->failures[i].rest == 0 ||
-        !kd_explains(identity, op, identity->kind, features | B(SEQUENCE)))
+        !kd_explains(identity, op, identity->kind, features | B(SEQUENCE) | KD_VALUE_FEATURES) ||
+        (identity->features & KD_VALUE_FEATURES &&
+         !kd_within(identity->features & KD_VALUE_FEATURES, kd_case_features(call))))
       continue;
     known->failures[i].rest--;
     return false;
   }
   return true;
+}
+
+kd_features kd_known_hopeless(const kd_known *known) {
+  kd_features ops = 0;
+  for (kd_op op = 1; op < KD_OPS; op++) ops |= known->dropped[op] & KD_OP_BIT(op);
+  return ops;
 }
 
 bool kd_known_is_news(kd_known *known, kd_op op, const kd_verdict *verdict, kd_features features) {

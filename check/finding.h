@@ -87,8 +87,10 @@ typedef struct {
   int64_t wait[KD_OPS][KD_KINDS];
 } kd_known;
 
-/* Whether to run a case with these features. */
-bool kd_known_lets_run(kd_known *known, kd_op op, kd_features features);
+/* Whether to run a call, given its shape's features. */
+bool kd_known_lets_run(kd_known *known, const kd_case *call, kd_features features);
+/* The operators of which every call fails. */
+kd_features kd_known_hopeless(const kd_known *known);
 /* Whether a failure deserves a look. Call it once for each. */
 bool kd_known_is_news(kd_known *known, kd_op op, const kd_verdict *verdict, kd_features features);
 

@@ -22,8 +22,8 @@ static bool lets_run(kd_session *session, const kd_sequence *sequence) {
   bool deadly = false;
   for (int i = 0; i < known->count; i++) deadly |= kd_is_fatal(known->failures[i].identity.kind);
   for (int i = 0; deadly && i < sequence->count; i++)
-    if (!kd_known_lets_run(known, sequence->calls[i].shape.op,
-                           kd_case_features(&sequence->calls[i])))
+    if (!kd_known_lets_run(known, &sequence->calls[i],
+                           kd_shape_features(&sequence->calls[i].shape)))
       return false;
   return true;
 }

@@ -7,7 +7,8 @@
 
 enum {
   MOST_CALLS = 64,
-  MOST_UNSENT = 200000, /* in a row, after which there is taken to be nothing left to send */
+  MOST_UNSENT =
+      200000, /* since one was judged, after which there is taken to be nothing left to send */
   MOST_VALUE_SETS = 32,
   SMALL_CASE_WORK = 1500 /* the kd_effort_of a large case that takes as long as a small one */
 };
@@ -63,13 +64,13 @@ static bool should_send(const kd_case *call) {
       (limit && kd_has(features, KD_HAS_LARGE) && kd_shape_work(&call->shape) >= limit) ||
       !kd_worth_sending(&campaign->learner, features, &campaign->random))
     return false;
-  return !campaign->known.count ||
-         kd_known_lets_run(&campaign->known, call->shape.op, kd_case_features(call));
+  return kd_known_lets_run(&campaign->known, call, features);
 }
 
 static kd_outcome run(const kd_sequence *sequence) {
   kd_verdict *verdict = &worker->channel->verdict;
   kd_run_sequence(worker, sequence, note_call);
+  if (verdict->judged) campaign->unsent = 0;
   campaign->tally.cases += verdict->judged;
   campaign->tally.skipped += verdict->skipped;
   if (verdict->outcome != KD_FOUND) return verdict->outcome;
@@ -113,7 +114,7 @@ static int64_t send_case(const uint8_t *bytes, kd_scope scope) {
     }
   }
   keep_sent(recipe, &sequence);
-  campaign->unsent = sequence.count ? 0 : campaign->unsent + 1;
+  campaign->unsent += !sequence.count;
 
   const double started = kd_now();
   if (sequence.count && run(&sequence) == KD_PASSED && !campaign->runs && work < 4096 &&
@@ -144,7 +145,8 @@ static void send_large_case(kd_scope scope) {
 static void step(const uint8_t *bytes) {
   while (campaign->stop || runs_left() <= 0 || campaign->unsent > MOST_UNSENT)
     tell_command(KD_DONE);
-  const kd_scope scope = kd_next_scope(&campaign->learner, campaign->allowed, &campaign->random);
+  const kd_features allowed = campaign->allowed & ~kd_known_hopeless(&campaign->known);
+  const kd_scope scope = kd_next_scope(&campaign->learner, allowed, &campaign->random);
   send_case(bytes, scope);
   if (!campaign->stop) send_large_case(scope);
 }

@@ -25,7 +25,7 @@ typedef struct {
   kd_pool pool;
   kd_recipe recipe; /* of the sequence in progress, or the latest */
   kd_tally tally;
-  int64_t unsent; /* sequences since the last one that was sent */
+  int64_t unsent; /* sequences passed over since the last one that was judged */
 
   /* What large cases have cost, in seconds or, under `runs`, in a count of their work. */
   double began, large_began, large_cost;

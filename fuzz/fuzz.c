@@ -61,6 +61,7 @@ static void attend(fuzzer *f, kd_runner *runner, kd_event event) {
   kd_verdict verdict;
   kd_runner_verdict(runner, event, &verdict);
   if (event == KD_DIED) {
+    campaign->unsent = 0;
     campaign->tally.cases += verdict.judged;
     campaign->tally.skipped += verdict.skipped;
   }
