@@ -1,75 +1,7 @@
-/* conv and its two gradients. All three sum over the same triples of an output, a weight and a
- * cell,
- *
- *     y[n,m,window] += w[m,c,tap] * x[n, first channel of m's group + c, the tap's cell]
- *
- * each keeping one of the three fixed. */
+/* What the rules allow for a sum of the products that conv_terms.c lists. */
+#include "core/feature.h"
 #include "ref/ref.h"
 #include "ref/sum.h"
-
-typedef void visitor(void *context, const kd_product *product);
-
-/* The walks are inlined, so that a term costs no call. */
-#define WALK __attribute__((always_inline)) static inline
-
-static int64_t number_of(const kd_shape *shape, const kd_tap *tap) {
-  return kd_ravel_axes(KD_MAX_SPATIAL, shape->window.kernel, tap->at);
-}
-
-WALK void terms_of_y(const kd_grid *grid, int64_t element, visitor *visit, void *context) {
-  const kd_frame frame = kd_frame_of(grid, element);
-  const int64_t taps = kd_shape_taps(grid->shape), filter = frame.at[KD_C] * grid->fan_in;
-  for (kd_tap tap = kd_first_tap(&frame); tap.valid; kd_next_tap(&frame, &tap)) {
-    const int64_t number = number_of(grid->shape, &tap);
-    for (int64_t c = 0; c < grid->fan_in; c++)
-      visit(context,
-            &(kd_product){{KD_X, KD_W},
-                          {frame.base + c * grid->cells + tap.cell, (filter + c) * taps + number}});
-  }
-}
-
-WALK void terms_of_dx(const kd_grid *grid, int64_t element, visitor *visit, void *context) {
-  const int64_t taps = kd_shape_taps(grid->shape), c = element / grid->cells % grid->fan_in;
-  for (kd_cover cover = kd_first_cover(grid, element); cover.valid; kd_next_cover(&cover)) {
-    const kd_frame frame = kd_frame_of_cover(&cover);
-    const kd_tap tap = kd_tap_on_cell(&frame, element % grid->cells);
-    const int64_t number = number_of(grid->shape, &tap);
-    for (int64_t m = 0; m < grid->fan_out; m++)
-      visit(context, &(kd_product){{KD_DY, KD_W},
-                                   {cover.element + m * grid->windows,
-                                    ((cover.at[KD_C] + m) * grid->fan_in + c) * taps + number}});
-  }
-}
-
-WALK void terms_of_dw(const kd_grid *grid, int64_t element, visitor *visit, void *context) {
-  const kd_shape *shape = grid->shape;
-  int64_t size[KD_AXES], at[KD_AXES]; /* m, c, then the tap */
-  kd_operand_sizes(shape, KD_DW, size);
-  kd_unravel(size, element, at);
-  for (int64_t window = 0; window < grid->windows && shape->size[KD_N] > 0; window++) {
-    const kd_frame frame = kd_frame_of(grid, at[0] * grid->windows + window);
-    const kd_tap tap = kd_tap_at(&frame, at + KD_SPATIAL);
-    for (int64_t n = 0; tap.valid && n < shape->size[KD_N]; n++)
-      visit(context,
-            &(kd_product){{KD_X, KD_DY},
-                          {frame.base + (n * shape->size[KD_C] + at[1]) * grid->cells + tap.cell,
-                           frame.element + n * shape->filters * grid->windows}});
-  }
-}
-
-WALK void each_term(const kd_grid *grid, int64_t element, visitor *visit, void *context) {
-  if (grid->shape->op == KD_CONV)
-    terms_of_y(grid, element, visit, context);
-  else if (grid->shape->op == KD_CONV_GRAD_INPUT)
-    terms_of_dx(grid, element, visit, context);
-  else
-    terms_of_dw(grid, element, visit, context);
-}
-
-void kd_each_product(const kd_reference *reference, int64_t element, visitor *visit,
-                     void *context) {
-  each_term(&reference->grid, element, visit, context);
-}
 
 typedef struct {
   const kd_values *inputs;
@@ -97,7 +29,7 @@ static void add_inexact_product(summing *s, long double a, long double b) {
   if (may_overflow(s, a) || may_overflow(s, b)) kd_sum_add_optional(&s->sum, NAN);
 }
 
-WALK void add_product(void *context, const kd_product *product) {
+static void add_product(void *context, const kd_product *product) {
   summing *s = context;
   const long double a = kd_value(&s->inputs[product->operand[0]], product->element[0]);
   const long double b = kd_value(&s->inputs[product->operand[1]], product->element[1]);
@@ -144,28 +76,44 @@ static void add_padding_of_y(kd_reference *reference, int64_t element, summing *
   }
 }
 
-/* The same goes for w beside the zeros with which a transposed convolution spreads dy, and for dy
- * beside padding. A library's gradients need not do as its forward pass does, so both ways pass. */
-static void add_padding_of_gradient(kd_reference *reference, int64_t element, summing *s) {
+/* Whether such a value is in any of `count` planes, which are `length` long and `step` planes
+ * apart. */
+static bool has_wild(const summing *s, kd_operand operand, int64_t first, int64_t step,
+                     int64_t count, int64_t length) {
+  const kd_values *values = &s->inputs[operand];
+  for (int64_t slot = 0; values->sparse && slot < values->stored; slot++) {
+    const int64_t plane = values->element[slot] / length - first;
+    if (plane >= 0 && plane % step == 0 && plane / step < count &&
+        is_wild(s, kd_value(values, values->element[slot])))
+      return true;
+  }
+  for (int64_t plane = first; !values->sparse && plane < first + count * step; plane += step)
+    for (int64_t element = plane * length; element < (plane + 1) * length; element++)
+      if (is_wild(s, kd_value(values, element))) return true;
+  return false;
+}
+
+/* Gradients meet zeros too: those that pad x, and those that spread dy by the stride where a
+ * gradient is itself computed as a convolution. A library's need not do as its forward pass does,
+ * so both ways pass. `padded` says that the element has fewer terms than there are places for. */
+static bool may_poison_gradient(kd_reference *reference, int64_t element, bool padded,
+                                const summing *s) {
   const kd_grid *grid = &reference->grid;
   const kd_shape *shape = grid->shape;
-  const int64_t taps = kd_shape_taps(shape);
-  bool wild = false;
+  const int64_t taps = kd_shape_taps(shape), n = shape->size[KD_N], c = shape->size[KD_C];
   if (shape->op == KD_CONV_GRAD_INPUT) {
-    const int64_t channel = element / grid->cells % shape->size[KD_C];
-    const int64_t first =
-        channel / grid->fan_in * grid->fan_out * grid->fan_in + channel % grid->fan_in;
-    for (int64_t i = 0; i < grid->fan_out * taps; i++)
-      wild |= is_wild(
-          s, kd_value(&s->inputs[KD_W], (first + i / taps * grid->fan_in) * taps + i % taps));
-  } else {
-    const int64_t m = element / (grid->fan_in * taps);
-    for (int64_t i = 0; i < shape->size[KD_N] * grid->windows; i++)
-      wild |= is_wild(
-          s, kd_value(&s->inputs[KD_DY], (i / grid->windows * shape->filters + m) * grid->windows +
-                                             i % grid->windows));
+    const int64_t channel = element / grid->cells % c, group = channel / grid->fan_in;
+    return padded && is_wild(s, largest_in(reference, KD_W)) &&
+           has_wild(s, KD_W, group * grid->fan_out * grid->fan_in + channel % grid->fan_in,
+                    grid->fan_in, grid->fan_out, taps);
   }
-  if (wild) kd_sum_add_optional(&s->sum, NAN);
+  const int64_t m = element / taps / grid->fan_in,
+                channel = m / grid->fan_out * grid->fan_in + element / taps % grid->fan_in;
+  return (padded && is_wild(s, largest_in(reference, KD_DY)) &&
+          has_wild(s, KD_DY, m, shape->filters, n, grid->windows)) ||
+         (is_wild(s, largest_in(reference, KD_X)) &&
+          kd_has(kd_shape_features(shape), KD_HAS_STRIDE) &&
+          has_wild(s, KD_X, channel, c, n, grid->cells));
 }
 
 /* The terms of one output element, those over padding included. */
@@ -186,6 +134,23 @@ static bool add_stated_error(kd_reference *reference, const kd_operand factors[2
   return fmaxl(a * b, fmaxl(a, b)) * fmaxl(terms, 1) * HEADROOM < kd_dtypes[accumulator].highest;
 }
 
+/* A framework may store the sum in its 16-bit type, and add the bias as a second operator. */
+static void allow_bias_after(const kd_reference *reference, const kd_sum *sum, long double bias,
+                             kd_allowed *allowed) {
+  const kd_dtype dtype = reference->call->shape.dtype;
+  const long double least = reference->rules.of[KD_SUBNORMALS] ? kd_dtypes[dtype].least_normal : 0;
+  kd_allowed stored = {0};
+  kd_allow_sum(&stored, sum, KD_MULTIPLIED, dtype, &reference->rules);
+  allowed->nan |= stored.nan;
+  for (const kd_range *range = stored.ranges; range < stored.ranges + stored.count; range++) {
+    const long double low = range->low + bias - least, high = range->high + bias + least;
+    if (isnan(low) || isnan(high))
+      allowed->nan = true;
+    else
+      kd_allow_range(allowed, kd_round(dtype, low), kd_round(dtype, high));
+  }
+}
+
 void kd_allow_convolution(kd_reference *reference, int64_t element, kd_allowed *allowed) {
   const kd_shape *shape = &reference->call->shape;
   const kd_rules *rules = &reference->rules;
@@ -195,17 +160,23 @@ void kd_allow_convolution(kd_reference *reference, int64_t element, kd_allowed *
   summing s = {.inputs = reference->call->values,
                .least = tf32 || rules->of[KD_SUBNORMALS] ? kd_dtypes[shape->dtype].least_normal : 0,
                .most = tf32 ? 0x1.ffcp127L : INFINITY};
-  each_term(&reference->grid, element, add_product, &s);
-  if (s.terms < padded_terms(&reference->grid) && is_wild(&s, largest_in(reference, factors[1])))
-    (forward ? add_padding_of_y : add_padding_of_gradient)(reference, element, &s);
-  if (shape->has_bias)
-    kd_sum_add(&s.sum,
-               kd_value(&s.inputs[KD_BIAS], element / reference->grid.windows % shape->filters), 1);
-
+  kd_each_product(reference, element, add_product, &s);
+  const bool padded = s.terms < padded_terms(&reference->grid);
+  if (forward && padded && is_wild(&s, largest_in(reference, KD_W)))
+    add_padding_of_y(reference, element, &s);
+  if (!forward && may_poison_gradient(reference, element, padded, &s))
+    kd_sum_add_optional(&s.sum, NAN);
   if (rules->of[KD_CONV_ERROR] && !add_stated_error(reference, factors, &s.sum)) {
     kd_allow_range(allowed, -INFINITY, INFINITY);
     kd_allow(allowed, NAN);
     return;
+  }
+  if (shape->has_bias) {
+    const long double bias =
+        kd_value(&s.inputs[KD_BIAS], element / reference->grid.windows % shape->filters);
+    if (kd_accumulator(shape->dtype, rules) != shape->dtype)
+      allow_bias_after(reference, &s.sum, bias, allowed);
+    kd_sum_add(&s.sum, bias, 1);
   }
   kd_allow_sum(allowed, &s.sum, KD_MULTIPLIED, shape->dtype, rules);
 }
