@@ -5,6 +5,7 @@
  * the zeros that a stride would put between the cells of dy. */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "../answer.h"
 #include "product.h"
@@ -196,16 +197,39 @@ static kd_status count_windows(const kd_call *call, int64_t *size) {
   return status == KD_OK ? cpu_count_windows(call, size) : status;
 }
 
+/* A depthwise convolution with channels last has vectors along the channels, so it wants weights
+ * whose output channels are adjacent. Returns a copy like that for the caller to free, or NULL. */
+static void *turn_weights(kd_call *call, const cpu_kernels *kernels) {
+  const kd_tensor w = call->w;
+  if (call->layout != KD_CHANNELS_LAST || !w.rank || w.size[1] != 1 ||
+      call->groups < kernels->lanes)
+    return NULL;
+  const int64_t size = kernels->element_size, channels = w.size[0], taps = w.stride[0];
+  char *copy = malloc(cpu_elements_of(&w) * size);
+  if (!copy) return NULL;
+  for (int64_t channel = 0; channel < channels; channel++)
+    for (int64_t tap = 0; tap < taps; tap++)
+      memcpy(copy + (tap * channels + channel) * size,
+             (char *)w.data + (channel * taps + tap) * size, size);
+  call->w.data = copy;
+  for (int i = 0; i < w.rank; i++) call->w.stride[i] = i ? w.stride[i] * channels : 1;
+  return copy;
+}
+
 static kd_status convolve(const kd_call *call, const cpu_kernels *kernels, cpu_settings settings) {
   job work = {.op = call->op, .kernels = kernels};
   kd_status status = check_groups(call);
   if (status == KD_OK) status = cpu_read_axes(call, work.axis);
   if (status == KD_OK) status = cpu_check_windows(call, work.axis);
   if (status != KD_OK) return status;
-  read_tensors(&work, call);
-  if (cpu_elements_of(work.tensor[RESULT]) == 0) return KD_OK;
-  if (leaves_gaps(&work)) cpu_in_parallel(clear_lot, &work, settings.threads);
-  if (cpu_in_parallel(convolve_lot, &work, settings.threads)) return KD_OK;
+  kd_call own = *call;
+  void *weights = turn_weights(&own, kernels);
+  read_tensors(&work, &own);
+  bool done = cpu_elements_of(work.tensor[RESULT]) == 0;
+  if (!done && leaves_gaps(&work)) cpu_in_parallel(clear_lot, &work, settings.threads);
+  if (!done) done = cpu_in_parallel(convolve_lot, &work, settings.threads);
+  free(weights);
+  if (done) return KD_OK;
   return impl_refuse(call, KD_UNSUPPORTED, "no memory for a convolution's blocks");
 }
 

@@ -30,63 +30,80 @@ INLINE vector load_factor(const element *from, int64_t step, int64_t count) {
   return widen(copies);
 }
 
-/* Adds the products of every term to vectors of `count` lanes, from place `first` of the line on.
- * More than one vector needs factors whose elements are adjacent. */
-INLINE void add_terms(const cpu_line *line, int64_t first, int vectors, int64_t count,
-                      vector *sums) {
-  const cpu_dimension *terms = line->product->index[TERMS];
-  const int64_t left_step = vectors > 1 ? 1 : line->along.step.in[LEFT];
-  const int64_t right_step = vectors > 1 ? 1 : line->along.step.in[RIGHT];
-  const element *left =
-      (const element *)line->product->data[LEFT] + line->at.in[LEFT] + first * left_step;
-  const element *right =
-      (const element *)line->product->data[RIGHT] + line->at.in[RIGHT] + first * right_step;
-#define OFFSET(operand)                                                                            \
-  (i * terms[0].step.in[operand] + j * terms[1].step.in[operand] + k * terms[2].step.in[operand] + \
-   l * terms[3].step.in[operand])
+/* Vectors of `count` lanes, each from its own place of a line on, and the factors' steps there. */
+typedef struct line_part {
+  int vectors;
+  int64_t count, left_step, right_step;
+  int64_t place[GROUP_VECTORS];
+} line_part;
+
+INLINE int64_t term_offset(const cpu_dimension *terms, int operand, int64_t i, int64_t j,
+                           int64_t k) {
+  return i * terms[0].step.in[operand] + j * terms[1].step.in[operand] +
+         k * terms[2].step.in[operand];
+}
+
+INLINE void sum_terms(const cpu_line *line, line_part part, vector *results) {
+  const cpu_dimension *terms = line->product->index[TERMS], inner = terms[DIMENSIONS - 1];
+  const element *lefts = (const element *)line->product->data[LEFT] + line->at.in[LEFT];
+  const element *rights = (const element *)line->product->data[RIGHT] + line->at.in[RIGHT];
+  vector sums[GROUP_VECTORS] = {0};
   for (int64_t i = 0; i < terms[0].size; i++)
     for (int64_t j = 0; j < terms[1].size; j++)
-      for (int64_t k = 0; k < terms[2].size; k++) {
-        for (int64_t l = 0; l < terms[3].size; l++) {
-          UNROLLED for (int v = 0; v < vectors; v++) {
-            sums[v] += load_factor(left + OFFSET(LEFT) + v * LANES, left_step, count) *
-                       load_factor(right + OFFSET(RIGHT) + v * LANES, right_step, count);
+      for (int64_t k = 0; k < terms[2].size; k++)
+        for (int64_t l = 0; l < inner.size; l++) {
+          const element *left = lefts + term_offset(terms, LEFT, i, j, k) + l * inner.step.in[LEFT];
+          const element *right =
+              rights + term_offset(terms, RIGHT, i, j, k) + l * inner.step.in[RIGHT];
+          UNROLLED for (int v = 0; v < part.vectors; v++) {
+            sums[v] +=
+                load_factor(left + part.place[v] * part.left_step, part.left_step, part.count) *
+                load_factor(right + part.place[v] * part.right_step, part.right_step, part.count);
           }
         }
-      }
-#undef OFFSET
+  UNROLLED for (int v = 0; v < part.vectors; v++) results[v] = sums[v];
 }
 
-/* Adds the bias to sums, and stores them from place `first` of the line on. */
-SHARED void finish_sums(const cpu_line *line, int64_t first, lane *sums, int64_t count) {
+/* Adds the bias to some sums, and stores them from a place of the line on. */
+INLINE void finish_sums(const cpu_line *line, int64_t place, vector sums, int64_t count) {
   const int64_t *at = line->at.in, *step = line->along.step.in;
   const element *bias = line->product->data[BIAS];
-  if (bias) add_line(sums, bias + at[BIAS] + first * step[BIAS], step[BIAS], count);
-  store_line((element *)line->product->data[RESULT] + at[RESULT] + first * step[RESULT],
-             step[RESULT], sums, count);
+  if (bias) sums += load_factor(bias + at[BIAS] + place * step[BIAS], step[BIAS], count);
+  element *result = (element *)line->product->data[RESULT] + at[RESULT] + place * step[RESULT];
+  write_packed(result, step[RESULT], count, narrow(sums), false);
 }
 
+/* Where the factors are adjacent or repeated, vectors go in groups, and the last steps back so as
+ * to be whole. */
 static void multiply_along(const cpu_line *line) {
-  const int64_t size = line->along.size, *step = line->along.step.in;
-  const bool grouped = !line->summed && step[LEFT] == 1 && step[RIGHT] == 1;
-  int64_t first = 0;
-  for (; grouped && first + GROUP_VECTORS * LANES <= size; first += GROUP_VECTORS * LANES) {
-    vector sums[GROUP_VECTORS] = {0};
-    add_terms(line, first, GROUP_VECTORS, LANES, sums);
-    finish_sums(line, first, (lane *)sums, GROUP_VECTORS * LANES);
+  const int64_t size = line->along.size, left = line->along.step.in[LEFT],
+                right = line->along.step.in[RIGHT];
+  const bool grouped = size >= LANES && left == 1 && (right == 0 || right == 1);
+  vector total = {0}, sums[GROUP_VECTORS];
+  for (int64_t next = 0; next < size;) {
+    const int64_t count = grouped ? LANES : cpu_min(size - next, LANES);
+    line_part part = {GROUP_VECTORS, LANES, 1, 0, {0}};
+    UNROLLED for (int v = 0; v < GROUP_VECTORS; v++) part.place[v] =
+        cpu_min(next + v * LANES, size - count);
+    if (!grouped) {
+      sum_terms(line, (line_part){1, count, left, right, {next}}, sums);
+    } else if (right == 0) {
+      sum_terms(line, part, sums);
+    } else {
+      part.right_step = 1;
+      sum_terms(line, part, sums);
+    }
+    for (int v = 0; v < (grouped ? GROUP_VECTORS : 1) && next < size; v++, next += LANES) {
+      const int64_t place = cpu_min(next, size - count);
+      const mask fresh =
+          (lane_numbers() >= (mask_lane)(next - place)) & (lane_numbers() < (mask_lane)count);
+      if (line->summed)
+        total += choose(fresh, sums[v], splat(0));
+      else
+        finish_sums(line, place, sums[v], count);
+    }
   }
-  vector total = {0};
-  for (; first < size; first += LANES) {
-    const int64_t count = cpu_min(size - first, LANES);
-    vector sum = {0};
-    add_terms(line, first, 1, count, &sum);
-    if (line->summed)
-      total += choose(lane_numbers() < (mask_lane)count, sum, splat(0));
-    else
-      finish_sums(line, first, (lane *)&sum, count);
-  }
-  lane sum = sum_of_lanes(total);
-  if (line->summed) finish_sums(line, 0, &sum, 1);
+  if (line->summed) finish_sums(line, 0, splat(sum_of_lanes(total)), 1);
 }
 
 #endif
