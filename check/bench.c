@@ -9,11 +9,12 @@
  * whose runs have taken ENOUGH_SECONDS sits out the rounds after LEAST_ROUNDS. */
 enum { ROUNDS = 7, LEAST_ROUNDS = 3, LARGE_SECONDS = 120 };
 #define ROUND_SECONDS 0.01
-#define ENOUGH_SECONDS 0.5
+#define ENOUGH_SECONDS 0.3
 
 typedef struct {
   kd_session *session; /* NULL for the floor */
   bool running;
+  kd_event event; /* of the turn that has started */
   kd_verdict verdict;
   int runs; /* in the next round */
   int count;
@@ -76,11 +77,17 @@ static void keep_round(entrant *e, const double *seconds) {
  * processes, whenever it is another's turn. */
 static void signal_target(const entrant *e, int number) { kill(-e->session->host.process, number); }
 
-/* Lets the worker go on until it pauses again, or ends the call and has a verdict. */
-static void take_turn(entrant *e, kd_message order, const kd_sequence *sequence) {
-  kd_runner *runner = &e->session->runner;
+static void start_turn(entrant *e, kd_message order, const kd_sequence *sequence) {
   signal_target(e, SIGCONT);
-  kd_event event = kd_send(runner->socket, order, sequence) ? KD_SILENT : KD_DIED;
+  e->running = true;
+  e->event = kd_send(e->session->runner.socket, order, sequence) ? KD_SILENT : KD_DIED;
+}
+
+/* Waits until the worker pauses again, or ends the call and has a verdict. */
+static void end_turn(entrant *e) {
+  if (!e->running) return;
+  kd_runner *runner = &e->session->runner;
+  kd_event event = e->event;
   kd_message reply = KD_DONE;
   for (int which; event == KD_SILENT && !kd_interrupted;) {
     kd_session_progress(e->session, "timing");
@@ -105,15 +112,20 @@ static void enter(entrant *e, kd_session *session, const kd_sequence *sequence, 
   runner->large_seconds = LARGE_SECONDS;
   runner->channel->stopwatch.threads = threads;
   kd_session_brief(session, NULL, runner->channel);
-  take_turn(e, KD_RUN, sequence);
+  start_turn(e, KD_RUN, sequence);
 }
 
-static void run_round(entrant *e, int runs) {
+/* A round of no runs ends the call. */
+static void start_round(entrant *e, int runs) {
   if (!e->running) return;
-  kd_stopwatch *watch = &e->session->runner.channel->stopwatch;
-  watch->count = runs;
-  take_turn(e, KD_GO_ON, NULL);
-  if (e->running) keep_round(e, watch->seconds);
+  e->session->runner.channel->stopwatch.count = runs;
+  start_turn(e, KD_GO_ON, NULL);
+}
+
+static void run_round(entrant *e) {
+  start_round(e, e->runs);
+  end_turn(e);
+  if (e->running) keep_round(e, e->session->runner.channel->stopwatch.seconds);
 }
 
 /* A failure may need the benchmark's threads or repeats. It is then reported as it stands. */
@@ -159,13 +171,14 @@ static void race(entrant *entrants, int count, const kd_shape *shape, int thread
   stream *streams = open_streams(shape, threads);
   for (int round = 0; round < ROUNDS && !kd_interrupted; round++) {
     for (entrant *e = entrants; e < floor; e++)
-      if (!sits_out(e, round)) run_round(e, e->runs);
+      if (!sits_out(e, round)) run_round(e);
     if (sits_out(floor, round)) continue;
     double seconds[KD_MOST_TIMED] = {0};
     for (int run = 0; run < floor->runs; run++) seconds[run] = time_streams(streams, threads);
     keep_round(floor, seconds);
   }
-  for (entrant *e = entrants; e < floor; e++) run_round(e, 0);
+  for (entrant *e = entrants; e < floor; e++) start_round(e, 0);
+  for (entrant *e = entrants; e < floor; e++) end_turn(e);
   for (stream *s = streams; s < streams + threads; s++) munmap(s->from, s->reads + s->writes + 1);
   free(streams);
 }
@@ -178,8 +191,10 @@ void kd_bench(kd_session *const *sessions, int count, const kd_case *call, int t
   entrant *entrants = kd_allocate(count + 1, sizeof *entrants);
   bool any = false;
   for (int i = 0; i <= count; i++) entrants[i].runs = 2;
+  /* Targets lay out their tensors at the same time, and later are judged so. */
+  for (int i = 0; i < count; i++) enter(&entrants[i], sessions[i], &sequence, threads);
   for (int i = 0; i < count; i++) {
-    enter(&entrants[i], sessions[i], &sequence, threads);
+    end_turn(&entrants[i]);
     any |= entrants[i].running;
   }
   if (any) race(entrants, count, &call->shape, threads);

@@ -8,6 +8,9 @@ BENCH_OPS := maxpool maxpool_argmax maxpool_grad maxpool_grad_argmax avgpool avg
 BENCH_NEEDS := $(BUILD)/kerndiff $(BUILD)/bench.case \
   $(filter $(BENCH_TARGETS:%=$(BUILD)/targets/%.so) $(BUILD)/targets/python%,$(TARGETS)) \
   $(if $(filter torch,$(BENCH_TARGETS)),$(FRAMEWORK_VENV)/installed-tested)
+# PyTorch allocates its outputs while it is timed. With this, they lie in huge pages that are already
+# there, as the other targets' do.
+BENCH_MALLOC := glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=4294967295
 MYPY += tools/bench_table.py
 
 # Each layer of networks.case, in both layouts and under every operator. The table compares times
@@ -19,12 +22,11 @@ $(BUILD)/bench.case: corpus/cases/networks.case mk/bench.mk
 	done > $@
 
 # A target that is wrong or absent (exit codes 1 and 77) is named in the output, and stops nothing.
-# Huge pages for malloc spare PyTorch, which allocates its outputs while timed, most page faults.
 .PHONY: bench
 bench: $(BENCH_NEEDS) ## time cpu against oneDNN, XNNPACK and PyTorch, and then the checker
 	@for threads in $(BENCH_THREADS); do \
 	  echo "== $$threads thread(s)"; \
-	  GLIBC_TUNABLES=glibc.malloc.hugetlb=1 \
+	  GLIBC_TUNABLES=$(BENCH_MALLOC) \
 	  $(BUILD)/kerndiff bench $(BENCH_TARGETS) --workload $(BUILD)/bench.case --threads $$threads \
 	    --python $(KERNDIFF_FRAMEWORK_PYTHON) --corpus $(BUILD)/bench-corpus \
 	    --json $(BUILD)/bench-$$threads.json $(BENCH); \
