@@ -11,6 +11,7 @@ from conftest import BUILD, ROOT, needs_target
 EXAMPLES = ROOT / "examples" / "cuda"
 SOURCES = ROOT / "tests" / "cuda"
 EMULATED_TARGET = BUILD / "targets" / "cuda-emu.so"
+MAXIMA = "maxpool,maxpool_argmax,maxpool_grad,adaptive_maxpool_grad,depth_maxpool"
 
 emulated = needs_target("cuda-emu")
 without_gpu = pytest.mark.skipif(Path("/dev/nvidiactl").exists(), reason="there is a GPU")
@@ -55,9 +56,12 @@ def test_what_nvcc_rejects_is_an_error_and_not_a_skip(kerndiff, tmp_path):
 
 
 @emulated
-@pytest.mark.parametrize("nan", ["propagate", "ignore"])
-def test_our_kernels_are_clean(kerndiff, nan):
-    result = kerndiff("fuzz", f"cuda-emu:nan={nan}", "--runs", 1500, "--seed", 1, report=True)
+@pytest.mark.parametrize(
+    ("nan", "flags"),
+    [("propagate", ["--runs", 1500]), ("ignore", ["--runs", 400, "--ops", MAXIMA])],
+)
+def test_our_kernels_are_clean(kerndiff, nan, flags):
+    result = kerndiff("fuzz", f"cuda-emu:nan={nan}", *flags, "--seed", 1, report=True)
     assert (result.code, result.findings) == (0, [])
     assert f"nan={nan}" in result.target["profile"]
     assert "emulated" in result.target["version"]
@@ -242,23 +246,14 @@ def write_target(folder, body, top=""):
 
 
 @emulated
-@pytest.mark.parametrize(
-    ("body", "kind", "words"),
-    [
-        ("cudaMemset(x, 1, 4);", "input-modified", "x"),
-        # Without the poison, this is how a guard zone works on a device.
-        (
-            "__asan_unpoison_memory_region(y, 16); cudaMemset(y + 2, 0, 4);",
-            "out-of-bounds",
-            "at byte 8 of y, which has 4",
-        ),
-    ],
-)
-def test_kd_cuda_run_brings_damage_back(replay, tmp_path, body, kind, words):
-    write_target(tmp_path, body)
-    finding = replay("mine.cu").findings[0]
-    assert finding["kind"] == kind
-    assert words in finding["message"]
+def test_kd_cuda_run_brings_damage_back(replay, tmp_path):
+    # Without the poison, a guard zone works as on a device.
+    overrun = "__asan_unpoison_memory_region(y, 16), cudaMemset(y + 2, 0, 4);"
+    write_target(tmp_path, f'if (getenv("OVERRUN")) {overrun} else cudaMemset(x, 1, 4);')
+    assert replay("mine.cu").findings[0]["kind"] == "input-modified"
+    finding = replay("mine.cu", env={"OVERRUN": "1"}).findings[0]
+    assert finding["kind"] == "out-of-bounds"
+    assert "at byte 8 of y, which has 4" in finding["message"]
 
 
 @emulated

@@ -19,6 +19,12 @@ KINDS = {
     "start_zero": "value",
     "index_stays_minus_one": "argmax",
 }
+# A fault may show as another kind in another operator.
+OPERATORS = {
+    "argmax": "maxpool_argmax",
+    "nondeterministic": "maxpool_argmax",
+    "gradient": "maxpool_grad",
+}
 
 
 def emit(kerndiff, target, *flags):
@@ -40,13 +46,28 @@ def check_fault(kerndiff, folder, fault, *flags):
 
 @pytest.mark.parametrize("fault", KINDS)
 def test_each_kind_of_finding(kerndiff, tmp_path, fault):
-    flags = ["--ops", "maxpool_argmax"] if KINDS[fault] == "argmax" else []
-    assert check_fault(kerndiff, tmp_path, fault, *flags) == KINDS[fault]
+    op = OPERATORS.get(KINDS[fault], "maxpool")
+    assert check_fault(kerndiff, tmp_path, fault, "--ops", op) == KINDS[fault]
+
+
+@pytest.mark.parametrize(
+    ("op", "fault"),
+    [
+        ("conv", "groups_share_bias"),
+        ("conv_grad_weight", "kernel_flipped_in_dw"),
+        ("pad", "value_ignored"),
+        ("pad_grad", "borders_past_rank_7_ignored"),
+        ("adaptive_avgpool", "adaptive_end_rounds_down"),
+        ("depth_maxpool", "depth_other_stride_accepted"),
+    ],
+)
+def test_each_family_of_operators(kerndiff, tmp_path, op, fault):
+    check_fault(kerndiff, tmp_path, fault, "--ops", op)
 
 
 @pytest.mark.parametrize("dtype", ["f64", "f16", "bf16", "i8", "i64"])
 def test_each_way_of_writing_a_number(kerndiff, tmp_path, dtype):
-    check_fault(kerndiff, tmp_path, "start_zero", "--dtypes", dtype)
+    check_fault(kerndiff, tmp_path, "start_zero", "--dtypes", dtype, "--ops", "maxpool")
 
 
 def test_a_users_source_is_linked_in(kerndiff, tmp_path):

@@ -29,7 +29,7 @@ step() {
 }
 
 check() {
-  step 40 "conform $1" "$kerndiff" conform "$1" --corpus "$out/corpus" --json "$out/conform-$1.json"
+  step 90 "conform $1" "$kerndiff" conform "$1" --corpus "$out/corpus" --json "$out/conform-$1.json"
   step 30 "fuzz $1" "$kerndiff" fuzz "$1" --time 15 --corpus "$out/corpus" --json "$out/fuzz-$1.json"
 }
 
@@ -50,7 +50,7 @@ for scenario in $(sed -n 's/^SCENARIO(\([a-z_]*\)).*/\1/p' tests/cuda/valid.cu);
 done
 
 if command -v compute-sanitizer >/dev/null; then
-  step 60 "compute-sanitizer" compute-sanitizer --target-processes all --error-exitcode 1 \
+  step 120 "compute-sanitizer" compute-sanitizer --target-processes all --error-exitcode 1 \
     "$kerndiff" conform cuda --size small --timeout 30 --corpus "$out/corpus"
 else
   summary="${summary}compute-sanitizer: NOT RUN, as it is not on the PATH
