@@ -139,6 +139,8 @@ static const suite_row small_rows[] = {
     {WINDOWS, KD_BIG_WINDOW, 24, KD_PLAIN, .spice = ANY_WINDOW},
     {WINDOWS, KD_FAR_TAPS, 8, KD_PLAIN, .spice = ANY_WINDOW},
     {MIXED, KD_ANY_RECIPE, 120, KD_ANY_THEME, .spice = ANY_WINDOW | HAS(EMPTY) | HAS(OFFSET)},
+    {TILES, KD_TILES, 12, KD_PLAIN | KD_WITH_NAN | KD_TYING, .wanted = KD_POOLING_OPS | COMMONEST,
+     .spice = HAS(PADDING) | HAS(CEIL)},
     {TILES, KD_TILES, 6, KD_PLAIN, .spice = HAS(PADDING), .rarity = 12},
 };
 

@@ -22,7 +22,12 @@ def read_options() -> argparse.Namespace:
     add = parser.add_argument
     add("parts", nargs="*", metavar="PART", help="what to measure (default: all)")
     add("--build", type=Path, default=Path("build"), help="the build folder")
-    add("--only", nargs="+", metavar="NAME", help="only these faults, groups, families, styles or FILE[:LINE]s")
+    add(
+        "--only",
+        nargs="+",
+        metavar="NAME",
+        help="only these faults, groups, families, styles, or places in impl/cpu",
+    )
     add("--sample", type=int, default=sys.maxsize, help="only so many faults, drawn by the seed")
     add("--seed", type=int, default=1)
     add("--time", type=float, default=10, help="seconds allowed for finding a fault")

@@ -20,8 +20,7 @@ from .command import run
 ROOT = Path(__file__).resolve().parents[2]
 OBJECTS = Path("build/impl/cpu")
 PLUGIN = Path("build/targets/cpu.so")
-NOT_KERNELS = {"target.c", "build.mk"}
-VARIANT = re.compile(r"(portable|avx2|avx512)_[A-Z]+\d+")
+VARIANT = re.compile(r"portable|avx2|avx512")
 PROCESSOR = Path("/proc/cpuinfo").read_text()
 AVX2 = "avx2" if "avx2" in PROCESSOR else "portable"
 WIDEST = "avx512" if "avx512vl" in PROCESSOR else AVX2
@@ -76,14 +75,15 @@ class Rung:
     options: str = ""
 
     def needs(self, path: Path) -> bool:
-        variant = VARIANT.search(path.stem)
-        return not variant or variant[0] == f"{self.isa}_{self.dtype.upper()}"
+        own = [f"{self.isa}_{self.dtype.upper()}", f"tuned_{self.isa}" * (self.dtype == "f32")]
+        return path.stem in own or not VARIANT.search(path.stem)
 
 
 # A mutant climbs until it dies, most at once. Each conversion and vector width is on some rung.
 LADDER = [
     Rung(WIDEST, "f32"),
     Rung(WIDEST, "f32", ",cache=bypass,threads=2"),
+    Rung(AVX2, "f32"),
     Rung("portable", "f16"),
     Rung(WIDEST, "i8", ",cache=bypass"),
     Rung(AVX2, "f64", ",cache=bypass"),
@@ -126,10 +126,10 @@ class Laboratory:
         shutil.copytree(options.build / "impl/cpu", tree / OBJECTS)
         self.sources = {
             path.relative_to(tree): path.read_text()
-            for path in sorted((tree / "impl/cpu").iterdir())
-            if path.name not in NOT_KERNELS
+            for path in sorted((tree / "impl/cpu").rglob("*.[ch]"))
+            if path.name != "target.c"
         }
-        for path in (tree / "impl/cpu").iterdir():
+        for path in (tree / "impl/cpu").rglob("*.[ch]"):
             path.touch()
         self.originals = {rung: make(tree, rung) for rung in LADDER}
 
@@ -169,7 +169,7 @@ def mutants(options: Namespace) -> bool:
         fates: Counter[str] = Counter()
         for mutant in every:
             place = mutant.describe(sources[mutant.path])
-            if options.only and not any(f"/{name}:" in place for name in options.only):
+            if options.only and not any(f"/{name}" in place for name in options.only):
                 continue
             if fates.total() == options.mutants:
                 break
