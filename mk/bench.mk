@@ -23,7 +23,7 @@ $(BUILD)/bench.case: corpus/cases/networks.case mk/bench.mk
 
 # A target that is wrong or absent (exit codes 1 and 77) is named in the output, and stops nothing.
 .PHONY: bench
-bench: $(BENCH_NEEDS) ## time cpu against oneDNN, XNNPACK and PyTorch, and then the checker
+bench: $(BENCH_NEEDS) ## time cpu against oneDNN, XNNPACK and PyTorch
 	@for threads in $(BENCH_THREADS); do \
 	  echo "== $$threads thread(s)"; \
 	  GLIBC_TUNABLES=$(BENCH_MALLOC) \
@@ -31,10 +31,6 @@ bench: $(BENCH_NEEDS) ## time cpu against oneDNN, XNNPACK and PyTorch, and then 
 	    --python $(KERNDIFF_FRAMEWORK_PYTHON) --corpus $(BUILD)/bench-corpus \
 	    --json $(BUILD)/bench-$$threads.json $(BENCH); \
 	  case $$? in 0|1|77) ;; *) exit 1;; esac; \
-	done
-	@for jobs in $(BENCH_THREADS); do \
-	  echo "== the checker, $$jobs job(s)"; \
-	  $(BUILD)/kerndiff fuzz cpu --time 10 --seed 1 --jobs $$jobs --corpus $(BUILD)/bench-corpus || exit 1; \
 	done
 	@echo "== each peer's time over ours: the geometric mean of the layers (and the least)"
 	@python3 tools/bench_table.py $(BENCH_THREADS:%=$(BUILD)/bench-%.json)

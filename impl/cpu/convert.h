@@ -5,15 +5,23 @@
 
 #include "vector.h"
 
+#if defined TYPE_F16 && VECTOR_BYTES > 16
+/* Hides where a vector came from. clang would otherwise compare the halves, one at a time. */
+INLINE vector opaque(vector values) {
+  __asm__("" : "+v"(values));
+  return values;
+}
+#endif
+
 #if defined TYPE_F16 && VECTOR_BYTES == 64
-INLINE vector widen(packed halves) { return (vector)_mm512_cvtph_ps((__m256i)halves); }
+INLINE vector widen(packed halves) { return opaque((vector)_mm512_cvtph_ps((__m256i)halves)); }
 
 INLINE packed narrow(vector values) {
   return (packed)_mm512_cvtps_ph((__m512)values, _MM_FROUND_TO_NEAREST_INT);
 }
 
 #elif defined TYPE_F16 && VECTOR_BYTES == 32
-INLINE vector widen(packed halves) { return (vector)_mm256_cvtph_ps((__m128i)halves); }
+INLINE vector widen(packed halves) { return opaque((vector)_mm256_cvtph_ps((__m128i)halves)); }
 
 INLINE packed narrow(vector values) {
   return (packed)_mm256_cvtps_ph((__m256)values, _MM_FROUND_TO_NEAREST_INT);

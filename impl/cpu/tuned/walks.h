@@ -40,13 +40,13 @@ typedef struct form {
 INLINE void read_taps(const float *row, const int64_t *from, const strip *part, form how, int count,
                       bool wide, vector *taps) {
   if (how.channels_last) {
-    FOR_EACH(tap, count) taps[tap] = load(row + from[tap]);
+    FOR_EACH (tap, count) taps[tap] = load(row + from[tap]);
     return;
   }
   const vector low = load_chosen(row + from[0], part->inputs[0]);
   const vector high = wide ? load_chosen(row + from[0] + LANES, part->inputs[1]) : low;
-  FOR_EACH(tap, count)
-  taps[tap] = wide ? permute_two(low, high, part->lanes[tap]) : permute(low, part->lanes[tap]);
+  FOR_EACH (tap, count)
+    taps[tap] = wide ? permute_two(low, high, part->lanes[tap]) : permute(low, part->lanes[tap]);
 }
 
 INLINE void prefetch_stream(const void *at, form how) {
@@ -73,9 +73,9 @@ INLINE partial reduce_row(const band *rows, const strip *part, form how, const f
   x += row * rows->cell_pitch;
   vector taps[MOST_TAPS];
   read_taps(x, part->from, part, how, how.kernel, how.stride > 1, taps);
-  FOR_EACH(tap, how.stride) prefetch_stream(x + part->from[how.kernel - 1 - tap], how);
+  FOR_EACH (tap, how.stride) prefetch_stream(x + part->from[how.kernel - 1 - tap], how);
   partial result = {taps[0], part->columns[0]};
-  FOR_EACH(tap, how.kernel - 1) {
+  FOR_EACH (tap, how.kernel - 1) {
     if (how.action == AVERAGE)
       result.value = add_chosen(result.value, part->inside[tap + 1], taps[tap + 1]);
     else
@@ -107,13 +107,13 @@ INLINE void pool_strip(const band *shared, const strip *listed, form how) {
     int64_t row = first * how.stride - height.before;
     partial recent[MOST_TAPS];
     waiting y, argmax[2];
-    FOR_EACH(i, kept) recent[i] = reduce_row(&rows, &part, how, x, row++, height.size, width);
+    FOR_EACH (i, kept) recent[i] = reduce_row(&rows, &part, how, x, row++, height.size, width);
     for (int64_t n = 0; n < count; n++) {
-      FOR_EACH(i, how.stride)
-      recent[kept + i] = reduce_row(&rows, &part, how, x, row++, height.size, width);
+      FOR_EACH (i, how.stride)
+        recent[kept + i] = reduce_row(&rows, &part, how, x, row++, height.size, width);
       partial all = recent[0];
-      FOR_EACH(i, how.kernel - 1) all = join(all, recent[i + 1], how.action);
-      FOR_EACH(i, kept) recent[i] = recent[(i + how.stride) % MOST_TAPS];
+      FOR_EACH (i, how.kernel - 1) all = join(all, recent[i + 1], how.action);
+      FOR_EACH (i, kept) recent[i] = recent[(i + how.stride) % MOST_TAPS];
       if (how.action == AVERAGE) all.value *= part.scales[0] * rows.scales[first + n];
       if (noted && how.channels_last) {
         write_mask((mask_lane *)rows.notes + note + n * rows.note_pitch, 1, LANES, all.cell, false);
@@ -121,26 +121,26 @@ INLINE void pool_strip(const band *shared, const strip *listed, form how) {
         store_chosen(rows.notes + note + n * rows.note_pitch, part.outputs, (vector)all.cell);
       } else if (how.channels_last) {
         y.values[n] = all.value;
-        FOR_EACH(half, 2 * indexed) argmax[half].values[n] = widen_half(all.cell, half);
+        FOR_EACH (half, 2 * indexed) argmax[half].values[n] = widen_half(all.cell, half);
       } else {
         store_chosen(rows.y + to + n * pitch, part.outputs, all.value);
-        FOR_EACH(half, 2 * indexed)
-        store_chosen(rows.argmax + to + n * pitch + half * LANES / 2, part.halves[half],
-                     widen_half(all.cell, half));
+        FOR_EACH (half, 2 * indexed)
+          store_chosen(rows.argmax + to + n * pitch + half * LANES / 2, part.halves[half],
+                       widen_half(all.cell, half));
       }
     }
     if (!how.channels_last || noted) continue;
     store_waiting(rows.y + to, pitch * sizeof *rows.y, &y, count, rows.stream);
-    FOR_EACH(half, 2 * indexed)
-    store_waiting(rows.argmax + to + half * LANES / 2, pitch * sizeof *rows.argmax, &argmax[half],
-                  count, rows.stream);
+    FOR_EACH (half, 2 * indexed)
+      store_waiting(rows.argmax + to + half * LANES / 2, pitch * sizeof *rows.argmax, &argmax[half],
+                    count, rows.stream);
   }
 }
 
 /* The low halves of the 64-bit indices that read_taps() would take. */
 INLINE void read_indices_taps(const int64_t *row, const strip *part, form how, int count,
                               vector *taps) {
-  FOR_EACH(tap, count) {
+  FOR_EACH (tap, count) {
     const float *from = (const float *)(row + part->from[0]);
     if (how.channels_last)
       taps[tap] = (vector)narrow_indices(row + part->from[tap]);
@@ -148,8 +148,8 @@ INLINE void read_indices_taps(const int64_t *row, const strip *part, form how, i
       taps[tap] = permute_two(load_chosen(from, part->halves[0]),
                               load_chosen(from + LANES, part->halves[1]), 2 * part->lanes[tap]);
   }
-  FOR_EACH(half, 2)
-  prefetch_stream(row + part->from[count - 1] + STREAM_LEAD / sizeof *row + half * LANES / 2, how);
+  const int64_t *newest = row + part->from[count - 1];
+  FOR_EACH (half, 2) prefetch_stream(newest + STREAM_LEAD / sizeof *row + half * LANES / 2, how);
 }
 
 /* Adds what one row of windows gives to the rows of dx under it, whose first cells are `cells`. */
@@ -162,16 +162,18 @@ INLINE void spread_row(const band *rows, const strip *part, form how, int64_t wi
   if (how.action == ROUTE_NOTED)
     read_taps(rows->notes + note, part->note_from, part, how, count, false, winners);
   if (how.action == ROUTE_GIVEN) read_indices_taps(rows->winners + from, part, how, count, winners);
-  FOR_EACH(tap, count) {
+  FOR_EACH (tap, count) {
     if (how.channels_last && tap > 0 && part->from[tap] == part->from[tap - 1]) continue;
     const vector share = blend(part->inside[tap], shares[tap], splat(0));
-    if (how.action == SHARE)
+    if (how.action == SHARE) {
       total += share * part->scales[tap];
-    else
-      FOR_EACH(i, how.kernel)
-    sums[i] = add_chosen(sums[i], equal((mask)winners[tap], cells[i]), share);
+      continue;
+    }
+    FOR_EACH (i, how.kernel)
+      sums[i] = add_chosen(sums[i], equal((mask)winners[tap], cells[i]), share);
   }
-  if (how.action == SHARE) FOR_EACH(i, how.kernel) sums[i] += total * rows->scales[window];
+  if (how.action == SHARE)
+    FOR_EACH (i, how.kernel) sums[i] += total * rows->scales[window];
 }
 
 INLINE void gather_strip(const band *shared, const strip *listed, form how) {
@@ -184,17 +186,17 @@ INLINE void gather_strip(const band *shared, const strip *listed, form how) {
   const int64_t count = cpu_clamp(rows.end * how.stride - height.before, 0, height.size) - top;
   for (int64_t repeat = 0; repeat < rows.repeats; repeat++) {
     int64_t row = first * how.stride - height.before;
-    int64_t from = repeat * rows.window_repeat + first * rows.window_pitch,
-            note = repeat * rows.note_repeat;
+    int64_t from = repeat * rows.window_repeat + first * rows.window_pitch;
+    int64_t note = repeat * rows.note_repeat;
     float *dx = rows.dx + repeat * rows.cell_repeat + part.to;
     vector sums[MOST_TAPS] = {0};
     mask cells[MOST_TAPS];
     waiting cell_rows;
-    FOR_EACH(i, how.kernel) cells[i] = part.columns[0] + (mask_lane)(row + i) * width;
+    FOR_EACH (i, how.kernel) cells[i] = part.columns[0] + (mask_lane)(row + i) * width;
     for (int64_t window = first; window < rows.end;
          window++, from += rows.window_pitch, note += rows.note_pitch) {
       if (window < height.windows) spread_row(&rows, &part, how, window, from, note, cells, sums);
-      FOR_EACH(i, how.stride) {
+      FOR_EACH (i, how.stride) {
         const uint64_t place = row++ - top;
         if (place >= (uint64_t)count) continue;
         if (how.channels_last)
@@ -202,7 +204,7 @@ INLINE void gather_strip(const band *shared, const strip *listed, form how) {
         else
           store_chosen(dx + place * rows.cell_pitch, part.outputs, sums[i]);
       }
-      FOR_EACH(i, how.kernel) {
+      FOR_EACH (i, how.kernel) {
         const bool kept = i + how.stride < how.kernel;
         sums[i] = kept ? sums[i + how.stride] : splat(0);
         cells[i] = kept ? cells[i + how.stride] : cells[i] + how.stride * width;
