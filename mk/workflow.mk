@@ -18,7 +18,8 @@ FORMATTED = $(shell find $(filter-out $(BUILD)/,$(wildcard */)) -name build -pru
 # targets, and leaves out the tests that are about them, and those marked `unsanitized`.
 UNSANITIZED_TESTS := $(wildcard tests/test_faulty.py tests/test_*cuda*.py tests/test_*python*.py \
                        tests/test_*framework*.py tests/test_adapters.py tests/test_cpu.py \
-                       tests/test_onnx.py tests/test_install.py tests/test_slurm.py)
+                       tests/test_onnx.py tests/test_install.py tests/test_manual.py \
+                       tests/test_slurm.py)
 SANITIZED = $(MAKE) --no-print-directory BUILD=$(BUILD)/sanitized SANITIZE=1 VENV=$(VENV)
 # The frameworks are installed uncompiled, so without bytecode each import compiles them anew.
 PYTEST = KERNDIFF_BUILD=$(BUILD) PYTHONDONTWRITEBYTECODE= $(VENV)/bin/python -m pytest -q -rs \

@@ -1,22 +1,16 @@
-"""An installed kerndiff, away from the checkout: the manual's commands and the examples for CI."""
+"""An installed kerndiff, away from the checkout: its files, the wheel and the examples for CI."""
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
 import zipfile
 
 import pytest
-from conftest import BUILD, ROOT
+from conftest import BUILD, ROOT, needs
 
 CI = ROOT / "examples/ci"
-
-
-def needs(*programs):
-    missing = [program for program in programs if not shutil.which(program)]
-    return pytest.mark.skipif(bool(missing), reason=f"not installed: {' '.join(missing)}")
 
 
 @pytest.fixture
@@ -35,18 +29,6 @@ def shell(installed, tmp_path):
         return done.stdout + done.stderr
 
     return run
-
-
-@pytest.mark.parametrize("page", ["install", "ci", "reports", "cases", "profiles", "findings"])
-def test_the_manuals_commands_run(shell, page):
-    """Each block marked `sh`, in order, in one folder."""
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.DOTALL)
-    assert blocks
-    for block in blocks:
-        lacks_clang = "harness" in block and not shutil.which("clang++")
-        lacks_emulator = "--emulate" in block and not (BUILD / "libkerndiff_emulate.a").exists()
-        if not lacks_clang and not lacks_emulator:
-            shell(block)
 
 
 def test_init_overwrites_nothing(shell, tmp_path):
@@ -94,6 +76,9 @@ def test_a_wheel_gives_the_command_and_the_package(shell, tmp_path):
         env/bin/python -c 'import kerndiff.checking as c; print(c.find_command())'"""
     output = shell(script, PATH=os.defpath, VIRTUAL_ENV="")
     assert "passed" in output and f"{tmp_path}/env/bin/kerndiff" in output
+
+    script = "env/bin/kerndiff record -o m -- env/bin/python -c 'import _kerndiff_record.calls'"
+    assert "recorded 0 calls" in shell(script, PATH=os.defpath)
 
 
 @needs("clang++")

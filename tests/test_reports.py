@@ -1,13 +1,12 @@
 """The HTML, Markdown and JUnit reports."""
 
 import re
-import shutil
 import subprocess
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import pytest
-from conftest import ROOT
+from conftest import ROOT, needs
 from lxml import etree
 
 FORMATS = ["--html", "r.html", "--markdown", "r.md", "--junit", "r.xml"]
@@ -29,6 +28,12 @@ class Page(HTMLParser):
 
 def validate_junit(path):
     etree.XMLSchema(file=ROOT / "tests/junit.xsd").assertValid(etree.parse(path))
+
+
+def chromium(page, action):
+    flags = ["--headless", "--no-sandbox", "--disable-background-networking", action]
+    command = ["chromium", *flags, f"--user-data-dir={page.parent}/profile", page.as_uri()]
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
 @pytest.fixture
@@ -96,7 +101,8 @@ def test_the_manual_lists_every_json_field(kerndiff, switchable):
     assert [field for field in fields if f"`{field}`" not in manual] == []
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
+@pytest.mark.unsanitized
+@needs("chromium")
 def test_the_page_filters_and_fits_a_phone(mixed, tmp_path):
     script = """<script>onload = () => {
       const form = document.querySelector("form"), shown = () => [".row", "article"].map(
@@ -109,7 +115,15 @@ def test_the_page_filters_and_fits_a_phone(mixed, tmp_path):
     }</script>"""
     page = tmp_path / "driven.html"
     page.write_text((tmp_path / "r.html").read_text() + script)
-    flags = ["--headless", "--no-sandbox", "--disable-background-networking", "--dump-dom"]
-    command = ["chromium", *flags, f"--user-data-dir={tmp_path}/profile", page.as_uri()]
-    dom = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    dom = chromium(page, "--dump-dom")
     assert f"<title>true 1+0 0+{len(mixed.findings)} 0+0</title>" in dom
+
+
+@pytest.mark.unsanitized
+@needs("chromium", "pdftotext")
+def test_no_column_is_cut_off_on_paper(kerndiff, switchable, tmp_path):
+    targets = [f"{switchable}:{number}" for number in range(8)]
+    kerndiff("fuzz", *targets, "--runs", 1, *FORMATS)
+    chromium(tmp_path / "r.html", f"--print-to-pdf={tmp_path}/r.pdf")
+    text = subprocess.check_output(["pdftotext", "-layout", "r.pdf", "-"], cwd=tmp_path, text=True)
+    assert re.search(r"^ *maxpool( +passed){8}$", text, re.MULTILINE), text
