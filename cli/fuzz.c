@@ -143,13 +143,12 @@ static bool read_origins(const kd_arguments *arguments, kd_shape **origins, int 
 }
 
 static int fuzz(const kd_arguments *arguments) {
-  uint64_t entropy = (uint64_t)(kd_now() * 1e9) ^ (uint64_t)getpid() << 40;
   kd_fuzz_plan plan = {.seconds = arguments->time >= 0  ? arguments->time
                                   : arguments->runs > 0 ? 0
                                                         : DEFAULT_SECONDS,
                        .runs = kd_max(0, arguments->runs),
                        .seed = arguments->seed >= 0 ? (uint64_t)arguments->seed
-                                                    : kd_random(&entropy) % 1000000000,
+                                                    : kd_entropy() % 1000000000,
                        .jobs = (int)kd_max(1, arguments->jobs)};
   kd_shape *origins = NULL;
   kd_error error;

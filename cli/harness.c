@@ -3,11 +3,12 @@
 
 #include "cli/cli.h"
 #include "core/files.h"
+#include "emit/c.h"
 
 static void define_text(FILE *out, const char *name, const char *text) {
-  fprintf(out, "const char kd_harness_%s[] = \"", name);
-  for (; *text; text++) fprintf(out, "\\%03o", (unsigned char)*text);
-  fputs("\";\n", out);
+  fprintf(out, "const char kd_harness_%s[] = ", name);
+  kd_c_print_string(out, text);
+  fputs(";\n", out);
 }
 
 /* Defines what fuzz/harness/settings.h declares, in a file of the cache. */

@@ -2,10 +2,11 @@
 
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "conformance/report.h"
+#include "conformance/escape.h"
 #include "core/files.h"
 #include "corpus/corpus.h"
 
@@ -37,8 +38,7 @@ static char *absolute(const char *path) {
 bool kd_journal_open(kd_journal *journal, const char *output, kd_error *error) {
   if (kd_is_folder(output)) return kd_fail(error, "-o: %s is a folder", output);
   struct stat status;
-  uint64_t entropy = (uint64_t)(kd_now() * 1e9) ^ (uint64_t)getpid() << 40;
-  const unsigned long long token = kd_random(&entropy);
+  const unsigned long long token = kd_entropy();
   /* A link or a device is written through, and so only at the end. */
   const bool replaceable = lstat(output, &status) != 0 || S_ISREG(status.st_mode);
   const char *scratch = getenv("TMPDIR");

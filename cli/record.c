@@ -34,17 +34,17 @@ static void relay(int number, siginfo_t *signal, void *context) {
 /* That of the active environment, or of the one in which pip installed this command. */
 static void add_python(kd_command *command, const char *chosen) {
   const char *active = getenv("VIRTUAL_ENV");
-  const int folder = (int)(strrchr(kd_program(), '/') - kd_program());
-  char *settings = kd_format("%.*s/../pyvenv.cfg", folder, kd_program());
+  char *folder = kd_folder_of(kd_program()), *settings = kd_format("%s../pyvenv.cfg", folder);
   if (chosen)
     kd_command_add(command, "%s", chosen);
   else if (active && *active)
     kd_command_add(command, "%s/bin/python", active);
   else if (access(settings, F_OK) == 0)
-    kd_command_add(command, "%.*s/python", folder, kd_program());
+    kd_command_add(command, "%spython", folder);
   else
     kd_command_add(command, "python3");
   free(settings);
+  free(folder);
 }
 
 static bool is_same_file(const char *a, const char *b) {

@@ -45,8 +45,7 @@ static void on_interrupt(int number) {
 
 static bool can_write(const char *path, kd_error *error) {
   if (!path) return true;
-  const char *slash = strrchr(path, '/');
-  char *folder = kd_format("%.*s.", slash ? (int)(slash + 1 - path) : 0, path);
+  char *folder = kd_folder_of(path);
   const bool fine = kd_is_folder(folder) && !kd_is_folder(path);
   free(folder);
   return fine || kd_fail(error, "cannot write %s: %s", path,

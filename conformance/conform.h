@@ -15,6 +15,10 @@ typedef struct {
   int64_t avoided;     /* not run, since they would crash or hang as others did */
 } kd_group_score;
 
+static inline int64_t kd_cases_in(const kd_group_score *s) {
+  return s->passed + s->failed + s->skipped + s->not_offered + s->avoided;
+}
+
 typedef struct {
   int count;
   kd_group_score groups[KD_MAX_GROUPS];

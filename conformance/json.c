@@ -141,13 +141,8 @@ static void write_timing(writer *w, const kd_timing *timing) {
                                          [KD_REFUSED] = "unsupported",
                                          [KD_GAVE_UP] = "unfinished",
                                          [KD_FOUND] = "wrong"};
-  char *shape;
-  size_t length;
-  FILE *out = kd_open_text(&shape, &length);
-  kd_print_shape(out, &timing->shape);
-  fclose(out);
   open_group(w, NULL, '{');
-  text_freed(w, "case", shape);
+  text_freed(w, "case", KD_PRINTED(kd_print_shape, &timing->shape));
   integer(w, "count", timing->count);
   text(w, "outcome", outcomes[timing->outcome]);
   if (timing->outcome == KD_PASSED) {

@@ -9,10 +9,6 @@ const char *const kd_state_words[KD_STATES] = {
     [KD_STATE_UNCHECKED] = "not checked",
 };
 
-static int64_t cases_in(const kd_group_score *s) {
-  return s->passed + s->failed + s->skipped + s->not_offered + s->avoided;
-}
-
 bool kd_overview_row(const kd_report *report, int number, kd_row *row) {
   kd_features offered = 0;
   for (int i = 0; i < report->count; i++) offered |= report->results[i].session.offered;
@@ -27,7 +23,7 @@ bool kd_overview_row(const kd_report *report, int number, kd_row *row) {
     *row = (kd_row){.section = "group", .group = group};
     for (int i = 0; i < report->count; i++) {
       const kd_group_score *score = &report->results[i].scores.groups[group];
-      if (cases_in(score)) row->name = score->name;
+      if (kd_cases_in(score)) row->name = score->name;
     }
     if (row->name && number-- == 0) return true;
   }

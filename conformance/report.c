@@ -29,18 +29,6 @@ char *kd_result_concessions(const kd_result *result) {
 
 char *kd_features_text(kd_features features) { return KD_PRINTED(kd_print_features, features); }
 
-void kd_print_shell_word(FILE *out, const char *word) {
-  static const char safe[] =
-      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=:,./@%";
-  if (word[0] && !word[strspn(word, safe)]) {
-    fputs(word, out);
-    return;
-  }
-  fputc('\'', out);
-  for (; *word; word++) fprintf(out, *word == '\'' ? "'\\''" : "%c", *word);
-  fputc('\'', out);
-}
-
 char *kd_replay_line(const kd_report *report, const kd_result *result, const kd_finding *finding) {
   if (!finding->file) return NULL;
   char *text;
@@ -66,37 +54,6 @@ kd_features kd_result_untested(const kd_result *result) {
       kd_features_for_all(result->session.offered, true) | result->session.doubtful;
   return KD_OFFERABLE & at_issue & ~tested &
          (tested & KD_ALL_DIVISORS ? KD_ALL_FEATURES : ~KD_ALL_DIVISORS);
-}
-
-void kd_print_plain(FILE *out, const char *text, int indent) {
-  for (const char *at = text; *at;) {
-    const int length = kd_utf8_length(at);
-    const unsigned char first = (unsigned char)at[0], second = (unsigned char)at[1];
-    const bool control =
-        (first < ' ' && first != '\t') || first == 0x7f || (first == 0xc2 && second < 0xa0);
-    if (first == '\n' && second)
-      fprintf(out, "\n%*s", second == '\n' ? 0 : indent, "");
-    else if (length && !control)
-      fwrite(at, 1, length, out);
-    else if (first != '\n')
-      fputc('?', out);
-    at += length ? length : 1;
-  }
-}
-
-void kd_print_markup(FILE *out, const char *text) {
-  for (const char *at = text; *at;) {
-    const int length = kd_utf8_length(at);
-    const bool control = (unsigned char)*at < ' ' && *at != '\n' && *at != '\t';
-    if (!length || control || strncmp(at, "\xef\xbf\xbe", 3) == 0 ||
-        strncmp(at, "\xef\xbf\xbf", 3) == 0)
-      fputs("\ufffd", out);
-    else if (strchr("<>&\"'", *at))
-      fprintf(out, "&#%d;", *at);
-    else
-      fwrite(at, 1, length, out);
-    at += length ? length : 1;
-  }
 }
 
 char *kd_identity_text(const kd_identity *identity) {

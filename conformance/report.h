@@ -4,6 +4,7 @@
 
 #include "check/bench.h"
 #include "conformance/conform.h"
+#include "conformance/escape.h"
 
 typedef struct {
   kd_session session;
@@ -59,14 +60,5 @@ char *kd_identity_text(const kd_identity *identity); /* "value in maxpool with n
 char *kd_replay_line(const kd_report *report, const kd_result *result, const kd_finding *finding);
 /* What `offers` could name and no judged call had. */
 kd_features kd_result_untested(const kd_result *result);
-
-/* Someone else's text for a terminal: control characters become `?`, and each line after the first
- * gets the indent. */
-void kd_print_plain(FILE *out, const char *text, int indent);
-/* Someone else's text for XML or HTML, in an element or a quoted attribute. What XML cannot hold
- * becomes U+FFFD. */
-void kd_print_markup(FILE *out, const char *text);
-/* One word for a shell, quoted if need be. */
-void kd_print_shell_word(FILE *out, const char *word);
 
 #endif

@@ -15,7 +15,7 @@ static void print_scores(FILE *out, const kd_scores *scores) {
   fprintf(out, "\n  %-16s %-12s %8s %8s %8s %12s\n", "group", "", "passed", "failed", "skipped",
           "not offered");
   for (const kd_group_score *s = scores->groups; s < scores->groups + scores->count; s++) {
-    if (!s->passed && !s->failed && !s->skipped && !s->not_offered && !s->avoided) continue;
+    if (!kd_cases_in(s)) continue;
     const char *word = s->failed    ? "FAILED"
                        : s->avoided ? "incomplete"
                        : s->passed  ? "ok"

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 #include <time.h>
+#include <unistd.h>
 
 void (*kd_on_no_memory)(void) = abort;
 
@@ -126,4 +127,9 @@ static int compare_numbers(const void *a, const void *b) {
 
 void kd_sort(int64_t *numbers, int64_t count) {
   if (count > 0) qsort(numbers, count, sizeof *numbers, compare_numbers);
+}
+
+uint64_t kd_entropy(void) {
+  uint64_t state = (uint64_t)(kd_now() * 1e9) ^ (uint64_t)getpid() << 40;
+  return kd_random(&state);
 }

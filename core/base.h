@@ -76,6 +76,8 @@ static inline uint64_t kd_random(uint64_t *state) {
 static inline int64_t kd_random_below(uint64_t *state, int64_t limit) {
   return (int64_t)(kd_random(state) % (uint64_t)limit);
 }
+/* A number that differs from call to call, and from process to process. */
+uint64_t kd_entropy(void);
 void kd_random_bytes(uint64_t *state, uint8_t *bytes, size_t length);
 
 /* Into rising order. */

@@ -32,6 +32,11 @@ bool kd_ends_with(const char *text, const char *ending) {
   return length >= tail && strcasecmp(text + length - tail, ending) == 0;
 }
 
+char *kd_folder_of(const char *path) {
+  const char *slash = strrchr(path, '/');
+  return slash ? kd_format("%.*s", (int)(slash + 1 - path), path) : kd_format("./");
+}
+
 bool kd_is_folder(const char *path) {
   struct stat status;
   return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
@@ -102,10 +107,9 @@ bool kd_write_file(const char *path, const void *bytes, size_t length, kd_error 
     cause = write_and_close(descriptor, bytes, length, false);
     return !cause || cannot("write", path, cause, error);
   }
-  const char *slash = strrchr(path, '/');
-  uint64_t unique = (uint64_t)(kd_now() * 1e9) ^ (uint64_t)getpid() << 40;
-  char *draft = kd_format("%.*s.%016llx" KD_DRAFT, slash ? (int)(slash + 1 - path) : 0, path,
-                          (unsigned long long)kd_random(&unique));
+  char *folder = kd_folder_of(path);
+  char *draft = kd_format("%s.%016llx" KD_DRAFT, folder, (unsigned long long)kd_entropy());
+  free(folder);
   cause = write_and_close(open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666), bytes, length,
                           true);
   if (!cause && rename(draft, path) != 0) cause = errno;

@@ -11,6 +11,8 @@ const char *kd_home(void);
 const char *kd_program(void);
 
 bool kd_ends_with(const char *text, const char *ending);
+/* The folder that a path is in, with a slash at its end, for the caller to free. */
+char *kd_folder_of(const char *path);
 bool kd_is_folder(const char *path);
 /* With its parents. */
 bool kd_make_folder(const char *path, kd_error *error);

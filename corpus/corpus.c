@@ -84,7 +84,7 @@ static int64_t stamp_of(const char *path) {
 /* Keeps storing, claiming and withdrawing apart until it is closed. Where the file system has no
  * locks they go on without, since nothing but a finding that was bettered is at stake. */
 static int lock_folder_of(const char *path) {
-  char *folder = kd_format("%.*s", (int)(strrchr(path, '/') - path), path);
+  char *folder = kd_folder_of(path);
   kd_error ignored;
   kd_make_folder(folder, &ignored);
   const int lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);

@@ -58,8 +58,7 @@ bool kd_write_packed(const char *path, const void *bytes, size_t length, kd_erro
   const bool whole = deflate(&stream, Z_FINISH) == Z_STREAM_END;
   deflateEnd(&stream);
 
-  const char *slash = strrchr(path, '/');
-  char *folder = kd_format("%.*s", slash ? (int)(slash - path) : 0, path);
+  char *folder = kd_folder_of(path);
   const bool written = (whole || kd_fail_as(error, KD_OWN_FAILURE, "cannot compress %s", path)) &&
                        kd_make_folder(folder, error) &&
                        kd_write_file(path, packed, stream.total_out, error);
