@@ -144,7 +144,7 @@ static void time_workload(kd_run *run, const kd_file *workload, int threads) {
 static int bench(const kd_arguments *arguments) {
   kd_file workload;
   kd_error error;
-  if (!arguments->workload)
+  if (!arguments->workload && !arguments->layout)
     kd_suite_networks(kd_max(1, arguments->divide_channels), &workload);
   else if (!kd_read_workload(arguments, &workload, &error))
     return kd_complain(&error);

@@ -30,6 +30,7 @@ typedef struct {
   const char *corpus, *json, *workload, *size, *emit, *output;
   const char *html, *markdown, *junit, *baseline, *dimensions;
   bool update_baseline;
+  kd_layout layout; /* for a workload's calls, or 0 */
   double time;
   int64_t runs, seed, jobs, divide_channels, threads;
 } kd_arguments;
@@ -91,7 +92,7 @@ void kd_note_gone(kd_run *run, kd_result *result);
 void kd_finish_baseline(kd_run *run); /* rewrites it if that was asked for */
 
 const char *kd_corpus_of(const kd_arguments *arguments);
-/* Reads --workload, if it was given, and divides its channels. */
+/* Reads --workload, if it was given, and applies --divide-channels and --layout. */
 bool kd_read_workload(const kd_arguments *arguments, kd_file *workload, kd_error *error);
 /* Runs one stored or typed case in a worker, and gives a finding, not shrunk, if it fails. */
 kd_finding *kd_replay_entry(kd_session *session, const kd_entry *entry, bool fresh,

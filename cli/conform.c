@@ -16,13 +16,24 @@ static void conform_target(kd_run *run, kd_result *result, void *context) {
     kd_conform(&result->session, p->size, &result->scores);
 }
 
+/* A pad keeps its own, since its axis 1 need not be the channels. */
+static void set_layout(kd_sequence *sequence, kd_layout layout) {
+  for (int i = 0; layout && i < sequence->count; i++) {
+    kd_shape *shape = &sequence->calls[i].shape;
+    if (shape->layout != KD_STRIDED && !shape->padded_axes) shape->layout = layout;
+  }
+}
+
 bool kd_read_workload(const kd_arguments *arguments, kd_file *workload, kd_error *error) {
   *workload = (kd_file){0};
+  if (!arguments->workload && arguments->layout) return kd_fail(error, "--layout needs --workload");
   if (!arguments->workload)
     return arguments->divide_channels < 0 || kd_fail(error, "--divide-channels needs --workload");
   if (!kd_read_cases(arguments->workload, NULL, workload, error)) return false;
-  for (int i = 0; i < workload->count; i++)
+  for (int i = 0; i < workload->count; i++) {
     kd_entry_divide_channels(&workload->entries[i], kd_max(1, arguments->divide_channels));
+    set_layout(&workload->entries[i].sequence, arguments->layout);
+  }
   return true;
 }
 

@@ -75,6 +75,13 @@ static bool read_profile(const flag *f, const char *value, void *place, kd_error
   return kd_profile_parse(place, value, error);
 }
 
+static bool read_layout(const flag *f, const char *value, void *place, kd_error *error) {
+  (void)f;
+  for (kd_layout layout = 1; layout < KD_STRIDED; layout++)
+    if (kd_among(value, kd_layouts[layout].name)) return (*(kd_layout *)place = layout);
+  return kd_fail(error, "'%s' is not nchw or nhwc", value);
+}
+
 #define AT(member) offsetof(kd_arguments, member)
 
 static const flag flags[] = {
@@ -92,6 +99,8 @@ static const flag flags[] = {
      AT(workload), .sets = KD_WORKLOADS},
     {"--divide-channels", "N", "of the workload, rounding down to at least 1", read_integer,
      AT(divide_channels), KD_WORKLOADS, .least = 1, .most = KD_MAX_ELEMENTS},
+    {"--layout", "LAYOUT", "nchw or nhwc, in place of the workload's own", read_layout, AT(layout),
+     .sets = KD_WORKLOADS},
     {"--threads", "N", "for each target; default 1", read_integer, AT(threads), KD_TIMES,
      .least = 1, .most = 999},
     {"--emit", "FORM", "case (the default), c or python", read_name, AT(emit), .sets = KD_EMITS},

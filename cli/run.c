@@ -100,9 +100,17 @@ bool kd_run_open(kd_run *run, const kd_arguments *arguments, int count, bool sto
   return !run->code;
 }
 
-static char *why_unchecked(const kd_session *session) {
+static char *why_unchecked(const kd_result *result) {
+  const kd_session *session = &result->session;
   if (kd_interrupted) return kd_format("interrupted");
   if (session->host.broken) return kd_format("%s", session->host.trouble.text);
+  if (session->tally.skipped == 0 && result->scores.lacking) {
+    char *words = kd_features_text(result->scores.lacking);
+    char *text = kd_format("it offers none of the calls that were asked for, which need: %s%s",
+                           words, result->scores.lacking & KD_ALL_LAYOUTS ? "; see --layout" : "");
+    free(words);
+    return text;
+  }
   if (session->tally.skipped == 0)
     return kd_format("it offers none of the calls that were asked for");
   return kd_format("it took none of the %lld calls%s%s", (long long)session->tally.skipped,
@@ -116,7 +124,7 @@ void kd_run_settle(kd_run *run, kd_result *result) {
     kd_run_trouble(run, &session->host.trouble);
   }
   if (session->tally.cases == 0 && session->findings.count == 0)
-    result->unchecked = why_unchecked(session);
+    result->unchecked = why_unchecked(result);
 }
 
 static void check_target(kd_run *run, kd_result *result, bool strict,

@@ -78,6 +78,9 @@ void kd_conform_workload(kd_session *session, const kd_file *workload, kd_scores
   for (int i = 0; i < workload->count && !kd_session_is_over(session); i++) {
     const kd_entry *entry = &workload->entries[i];
     if (!kd_session_allows(session, &entry->sequence)) {
+      const kd_features lacking =
+          kd_shape_features(&entry->sequence.calls->shape) & ~session->allowed;
+      if (!(lacking & KD_ALL_OPS)) scores->lacking |= lacking;
       scores->groups[0].not_offered++;
       continue;
     }

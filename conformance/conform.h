@@ -22,6 +22,7 @@ static inline int64_t kd_cases_in(const kd_group_score *s) {
 typedef struct {
   int count;
   kd_group_score groups[KD_MAX_GROUPS];
+  kd_features lacking; /* what a workload's calls to an allowed operator need, and is not allowed */
 } kd_scores;
 
 void kd_conform(kd_session *session, kd_suite_size size, kd_scores *scores);

@@ -144,6 +144,13 @@ def test_what_a_model_lacks_is_named(record, model, tmp_path):
     assert not (tmp_path / "m.case").exists()
 
 
+def test_a_workload_can_be_run_in_the_other_layout(kerndiff, switchable, tmp_path):
+    (tmp_path / "m.case").write_text("maxpool layout=nhwc c=2 size=4 kernel=2 count=3")
+    result = kerndiff("conform", switchable, "--workload", "m.case")
+    assert result.code == 77 and "which need: nhwc; see --layout" in result.out
+    assert kerndiff("conform", switchable, "--workload", "m.case", "--layout", "nchw").code == 0
+
+
 def test_a_program_is_not_changed(record, tmp_path):
     (tmp_path / "site").mkdir()
     write(tmp_path / "site/sitecustomize.py", "print('mine')")
