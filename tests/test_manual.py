@@ -17,7 +17,8 @@ BLOCK = re.compile(r"```sh\n(.*?)```", re.DOTALL)
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These show faulty kernels, or targets that a machine may lack. On the others every command passes.
 MAY_FIND = {"README", "cuda", "libraries", "performance", "python", "targets"}
-IMPORT_TORCH = {"python", "recording"}
+# The Python page finds its frameworks missing here, and test_frameworks.py runs them.
+IMPORT_TORCH = {"recording"}
 NEEDS = {
     "harness": shutil.which("clang++"),
     "--emulate": (BUILD / "libkerndiff_emulate.a").exists(),
@@ -34,9 +35,11 @@ kerndiff() {
   " bench "*) set -- "$@" --workload my.case ;;
   " minimize "*) set -- "$@" --profile nan=leading ;;
   esac
-  command kerndiff "$@" || case $MAY_FIND$? in yes1 | yes77) ;; *) exit 1 ;; esac
+  local code=0
+  command kerndiff "$@" || code=$?
+  case $MAY_FIND$code in yes1 | yes77) ;; *) return $code ;; esac
 }
-make() { command make -C "$ROOT" help | grep -q "^${1:-all} "; }
+make() { grep -q "^${1:-all}:.*##" "$ROOT"/Makefile "$ROOT"/mk/* "$ROOT"/impl/*/build.mk; }
 pip() { test -f "$ROOT/$2/pyproject.toml"; }
 pytest() { test -d "$1"; }
 function ./repro { command ./repro || test $? = 1; }
@@ -75,7 +78,7 @@ def pages_with_commands():
             yield pytest.param(page, id=page.stem, marks=marks)
 
 
-@pytest.mark.parametrize("page", pages_with_commands())
+@pytest.mark.parametrize("page", list(pages_with_commands()))
 def test_its_commands_run(installed, tmp_path, page):
     blocks = BLOCK.findall(page.read_text())
     if "kerndiff init" not in "".join(blocks):
