@@ -117,6 +117,10 @@ kd_fields kd_result_fields(const kd_report *report, const kd_result *result) {
   take(&fields, "concedes", kd_result_concessions(result));
   if (report->engine || result->scores.count)
     take(&fields, "untested", kd_features_text(kd_result_untested(result)));
+  if (session->doubtful)
+    add(&fields, "note",
+        "it names no operator, so only pooling was checked; name any other in `offers`, or with "
+        "--ops");
   add_each(&fields, "fixed", &result->fixed);
   add_each(&fields, "gone", &result->gone);
   return fields;

@@ -1,5 +1,5 @@
 /* What the rules allow for a sum of the products that conv_terms.c lists. */
-#include "core/feature.h"
+
 #include "ref/ref.h"
 #include "ref/sum.h"
 
@@ -93,7 +93,7 @@ static bool has_wild(const summing *s, kd_operand operand, int64_t first, int64_
   return false;
 }
 
-/* Gradients meet zeros too: those that pad x, and those that spread dy by the stride where a
+/* Gradients meet zeros too: those that pad x, and those that pad and spread dy where a
  * gradient is itself computed as a convolution. A library's need not do as its forward pass does,
  * so both ways pass. `padded` says that the element has fewer terms than there are places for. */
 static bool may_poison_gradient(kd_reference *reference, int64_t element, bool padded,
@@ -111,8 +111,7 @@ static bool may_poison_gradient(kd_reference *reference, int64_t element, bool p
                 channel = m / grid->fan_out * grid->fan_in + element / taps % grid->fan_in;
   return (padded && is_wild(s, largest_in(reference, KD_DY)) &&
           has_wild(s, KD_DY, m, shape->filters, n, grid->windows)) ||
-         (is_wild(s, largest_in(reference, KD_X)) &&
-          kd_has(kd_shape_features(shape), KD_HAS_STRIDE) &&
+         (s->terms < n * grid->cells && is_wild(s, largest_in(reference, KD_X)) &&
           has_wild(s, KD_X, channel, c, n, grid->cells));
 }
 
