@@ -205,7 +205,7 @@ static void *turn_weights(kd_call *call, const cpu_kernels *kernels) {
       call->groups < kernels->lanes)
     return NULL;
   const int64_t size = kernels->element_size, channels = w.size[0], taps = w.stride[0];
-  char *copy = malloc(cpu_elements_of(&w) * size);
+  char *copy = channels * taps > 0 ? malloc(channels * taps * size) : NULL;
   if (!copy) return NULL;
   for (int64_t channel = 0; channel < channels; channel++)
     for (int64_t tap = 0; tap < taps; tap++)

@@ -158,20 +158,18 @@ static int64_t output_length(const job *work, int i) {
 static bool pad_lot(const void *context, int lot, int lots) {
   const job *work = context;
   const int last = work->last;
-  int64_t limit[KD_MAX_RANK], index[KD_MAX_RANK], parts = 1;
-  for (int i = 0; i <= last; i++) {
-    limit[i] = output_length(work, i);
-    parts *= i < last ? limit[i] : cpu_divide_up(limit[i], PART_CELLS);
-  }
-  const int64_t first = parts * lot / lots, per_line = cpu_divide_up(limit[last], PART_CELLS);
+  const int64_t length = output_length(work, last), per_line = cpu_divide_up(length, PART_CELLS);
+  int64_t index[KD_MAX_RANK] = {0}, parts = per_line;
+  for (int i = 0; i < last; i++) parts *= output_length(work, i);
+  const int64_t first = parts * lot / lots;
   index[last] = first % per_line * PART_CELLS;
-  for (int64_t i = last - 1, line = first / per_line; i >= 0; line /= limit[i--])
-    index[i] = line % limit[i];
+  for (int64_t i = last - 1, line = first / per_line; i >= 0; line /= output_length(work, i--))
+    index[i] = line % output_length(work, i);
   for (int64_t part = first; part < parts * (lot + 1) / lots; part++) {
-    const int64_t end = cpu_min(index[last] + PART_CELLS, limit[last]);
+    const int64_t end = cpu_min(index[last] + PART_CELLS, length);
     (work->gradient ? unpad_part : pad_part)(work, index, end);
     index[last] = end;
-    for (int i = last; i > 0 && index[i] == limit[i]; i--) {
+    for (int i = last; i > 0 && index[i] == output_length(work, i); i--) {
       index[i] = 0;
       index[i - 1]++;
     }
@@ -225,7 +223,7 @@ static void lengthen_lines(job *work) {
 static kd_status pad(const kd_call *call, const cpu_kernels *kernels, cpu_settings settings) {
   const kd_tensor *plain = cpu_input_of(call), *padded = cpu_result_of(call);
   const int64_t bytes = kernels->element_size;
-  int64_t size[KD_MAX_RANK];
+  int64_t size[KD_MAX_RANK] = {0};
   const kd_status status = padded_sizes(call, size);
   if (status != KD_OK) return status;
   job work = {kernels,
