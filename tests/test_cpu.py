@@ -43,7 +43,7 @@ def tuned_calls():
     values = ["nan", "-inf", "-inf", "inf", *map(str, range(-9, 3))]
     windows = [(2, 2), (3, 2), (3, 1), None]
     for op, layout, window, _ in itertools.product(POOLING, ["nchw", "nhwc"], windows, range(4)):
-        c = chance.choice([16, 32] if layout == "nhwc" else [1, 3, 7])
+        c = chance.choice([3, 16, 19, 32] if layout == "nhwc" else [1, 3, 7])
         height, width = (chance.choice([3, 4, 8, 15, 17, 30, 35]) for _ in range(2))
         if window:
             kernel, stride = window

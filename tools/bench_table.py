@@ -88,7 +88,7 @@ def main(paths: list[str]) -> None:
             if set(cells) != {"-"}:
                 print_row(name, f"`{operator}`", *cells, GOALS.get((peer, operator), ""))
     targets = [target for report in reports for target in report["targets"]]
-    versions = sorted({f"{t['name']} {t['version']}" for t in targets if timed(t)})
+    versions = sorted({f"{t['name']} ({t['version'] or 'unstated'})" for t in targets if timed(t)})
     spreads = [timing["spread"] for target in targets for timing in timed(target).values()]
     if spreads:
         spread = statistics.median(spreads)

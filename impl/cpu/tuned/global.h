@@ -149,7 +149,8 @@ static bool pool_blocks(const void *context, int lot, int lots) {
         block.of[v].value = load(pooled) * scale;
       else
         write_vector(pooled, 1, LANES, block.of[v].value * scale, false);
-      if (plan->op == KD_MAXPOOL_GRAD_ARGMAX) block.of[v].cell = narrow_indices(plan->argmax + at);
+      if (plan->op == KD_MAXPOOL_GRAD_ARGMAX)
+        block.of[v].cell = __builtin_convertvector(read_indices(plan->argmax + at, 1, LANES), mask);
       if (plan->op == KD_MAXPOOL_ARGMAX)
         write_indices(plan->argmax + at, 1, LANES,
                       __builtin_convertvector(block.of[v].cell, indices), false);
@@ -167,7 +168,7 @@ static bool is_global(const cpu_plan *plan) {
     if (axis->windows != 1 || axis->before != 0 || axis->kernel != axis->size ||
         axis->dilation != 1)
       return false;
-  return cells_of(plan) <= LARGEST_PLANE;
+  return cells_of(plan) <= LARGEST_PLANE && (!plan->channels_last || plan->channels % LANES == 0);
 }
 
 #endif

@@ -28,10 +28,4 @@ INLINE partial join(partial earlier, partial later, action what) {
                    (mask)blend(wins, (vector)later.cell, (vector)earlier.cell)};
 }
 
-/* The low halves of a vector's worth of 64-bit indices. */
-INLINE mask narrow_indices(const int64_t *from) {
-  return (mask)shuffle(load((const float *)from), load((const float *)from + LANES),
-                       2 * lane_numbers());
-}
-
 #endif

@@ -13,6 +13,10 @@
 /* With channels last, a row of notes is a ring of this many windows. */
 enum { MOST_TAPS = 3, NOTED_COLUMNS = 4 };
 
+/* Notes are stored as whole vectors, which the processor hands straight to the loads that follow.
+ */
+static inline int64_t note_width(const cpu_plan *plan) { return cpu_max(plan->channels, LANES); }
+
 typedef struct strip {
   bool gathers; /* its outputs are cells of dx, and not windows */
   int64_t end;  /* the column after its last output */
@@ -54,11 +58,14 @@ static void fill_across_channels(strip *made, const cpu_plan *plan, int64_t outp
                                  mask inside[MOST_TAPS]) {
   set_lane(made, plan, 0, output, 0, inside);
   made->end = output + 1;
+  made->outputs = made->inputs[0] = first_lanes(plan->channels);
+  for (int half = 0; half < 2; half++)
+    made->halves[half] = first_lanes(2 * plan->channels - half * LANES);
   made->to = output * plan->channels;
-  made->note_to = output % NOTED_COLUMNS * plan->channels;
+  made->note_to = output % NOTED_COLUMNS * note_width(plan);
   for (int tap = 0; tap < MOST_TAPS; tap++) {
     made->from[tap] = made->lanes[tap][0] * plan->channels;
-    made->note_from[tap] = made->lanes[tap][0] % NOTED_COLUMNS * plan->channels;
+    made->note_from[tap] = made->lanes[tap][0] % NOTED_COLUMNS * note_width(plan);
     made->columns[tap] = splat_mask(made->columns[tap][0]);
     made->scales[tap] = splat(made->scales[tap][0]);
     inside[tap] = splat_mask(inside[tap][0]);

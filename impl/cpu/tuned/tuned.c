@@ -172,18 +172,18 @@ static void cut_into_bands(job *work) {
   work->conveyed = plan->prefetch && !plan->channels_last;
 
   band *rows = &work->model;
-  *rows =
-      (band){.plan = plan,
-             .halo = plan->dx ? (height->kernel - 1) / height->stride : 0,
-             .repeats = channels / LANES,
-             .cell_pitch = width->size * channels,
-             .window_pitch = width->windows * channels,
-             .note_pitch = plan->channels_last ? NOTED_COLUMNS * channels + LANES : width->windows,
-             .stream = plan->stream && VECTOR_BYTES == CACHE_LINE};
-  rows->cell_repeat = plan->channels_last ? LANES : work->cells;
-  rows->window_repeat = plan->channels_last ? LANES : work->windows;
-  rows->note_repeat =
-      plan->channels_last ? LANES : (work->band_rows + rows->halo) * rows->note_pitch;
+  *rows = (band){.plan = plan,
+                 .halo = plan->dx ? (height->kernel - 1) / height->stride : 0,
+                 .repeats = cpu_divide_up(channels, LANES),
+                 .last_channels = cpu_max(channels - LANES, 0),
+                 .cell_plane = work->cells,
+                 .window_plane = work->windows,
+                 .cell_pitch = width->size * channels,
+                 .window_pitch = width->windows * channels,
+                 .note_pitch = plan->channels_last ? NOTED_COLUMNS * note_width(plan) + LANES
+                                                   : width->windows,
+                 .stream = plan->stream && VECTOR_BYTES == CACHE_LINE};
+  rows->note_plane = (work->band_rows + rows->halo) * rows->note_pitch;
 }
 
 bool TUNED(const cpu_plan *plan, int threads) {
@@ -195,7 +195,7 @@ bool TUNED(const cpu_plan *plan, int threads) {
   static const action gathers[] = {[KD_MAXPOOL_GRAD] = ROUTE_NOTED,
                                    [KD_MAXPOOL_GRAD_ARGMAX] = ROUTE_GIVEN,
                                    [KD_AVGPOOL_GRAD] = SHARE};
-  if (!plan->dense || (plan->channels_last && plan->channels % LANES != 0)) return false;
+  if (!plan->dense) return false;
   if (is_global(plan))
     return cpu_in_parallel(plan->channels_last ? pool_blocks : pool_planes, plan, threads);
   const struct tuned_window *window = window_of(plan);

@@ -16,8 +16,9 @@ typedef struct band {
   const cpu_plan *plan;
   const float *scales; /* 1 / the height's part of the divisor, for each row of windows */
   int64_t first, end, halo, repeats;
-  int64_t cell_pitch, window_pitch, note_pitch;    /* to the next row */
-  int64_t cell_repeat, window_repeat, note_repeat; /* to the next repeat */
+  int64_t cell_pitch, window_pitch, note_pitch; /* to the next row */
+  int64_t cell_plane, window_plane, note_plane; /* to the next plane */
+  int64_t last_channels;                        /* where their last vector starts */
   bool stream;
 
   /* Inputs start at row 0; outputs and notes at the first row that the band has of them. */
@@ -40,7 +41,7 @@ typedef struct form {
 INLINE void read_taps(const float *row, const int64_t *from, const strip *part, form how, int count,
                       bool wide, vector *taps) {
   if (how.channels_last) {
-    FOR_EACH (tap, count) taps[tap] = load(row + from[tap]);
+    FOR_EACH (tap, count) taps[tap] = load_chosen(row + from[tap], part->inputs[0]);
     return;
   }
   const vector low = load_chosen(row + from[0], part->inputs[0]);
@@ -60,10 +61,19 @@ typedef struct waiting {
   vector values[STREAMS];
 } waiting;
 
-INLINE void store_waiting(void *to, int64_t pitch_bytes, const waiting *rows, int64_t count,
-                          bool stream) {
-  for (int64_t i = 0; i < count; i++)
-    write_vector((lane *)((char *)to + i * pitch_bytes), 1, LANES, rows->values[i], stream);
+INLINE void store_waiting(void *to, int64_t pitch_bytes, chosen where, const waiting *rows,
+                          int64_t count, bool stream) {
+  for (int64_t i = 0; i < count; i++) {
+    if (stream)
+      stream_bytes((char *)to + i * pitch_bytes, &rows->values[i], sizeof(vector));
+    else
+      store_chosen((char *)to + i * pitch_bytes, where, rows->values[i]);
+  }
+}
+
+/* Where a repeat starts. The last vector of channels steps back so as to be whole. */
+INLINE int64_t start_of(const band *rows, form how, int64_t repeat, int64_t plane) {
+  return how.channels_last ? cpu_min(repeat * LANES, rows->last_channels) : repeat * plane;
 }
 
 INLINE partial reduce_row(const band *rows, const strip *part, form how, const float *x,
@@ -101,9 +111,9 @@ INLINE void pool_strip(const band *shared, const strip *listed, form how) {
   const int kept = how.kernel - how.stride;
   const bool noted = how.action == LOCATE && rows.notes, indexed = how.action == LOCATE && !noted;
   for (int64_t repeat = 0; repeat < rows.repeats; repeat++) {
-    const float *x = rows.x + repeat * rows.cell_repeat;
-    const int64_t to = repeat * rows.window_repeat + part.to;
-    const int64_t note = repeat * rows.note_repeat + part.note_to;
+    const float *x = rows.x + start_of(&rows, how, repeat, rows.cell_plane);
+    const int64_t to = start_of(&rows, how, repeat, rows.window_plane) + part.to;
+    const int64_t note = start_of(&rows, how, repeat, rows.note_plane) + part.note_to;
     int64_t row = first * how.stride - height.before;
     partial recent[MOST_TAPS];
     waiting y, argmax[2];
@@ -130,10 +140,10 @@ INLINE void pool_strip(const band *shared, const strip *listed, form how) {
       }
     }
     if (!how.channels_last || noted) continue;
-    store_waiting(rows.y + to, pitch * sizeof *rows.y, &y, count, rows.stream);
+    store_waiting(rows.y + to, pitch * sizeof *rows.y, part.outputs, &y, count, rows.stream);
     FOR_EACH (half, 2 * indexed)
-      store_waiting(rows.argmax + to + half * LANES / 2, pitch * sizeof *rows.argmax, &argmax[half],
-                    count, rows.stream);
+      store_waiting(rows.argmax + to + half * LANES / 2, pitch * sizeof *rows.argmax,
+                    part.halves[half], &argmax[half], count, rows.stream);
   }
 }
 
@@ -141,12 +151,11 @@ INLINE void pool_strip(const band *shared, const strip *listed, form how) {
 INLINE void read_indices_taps(const int64_t *row, const strip *part, form how, int count,
                               vector *taps) {
   FOR_EACH (tap, count) {
-    const float *from = (const float *)(row + part->from[0]);
-    if (how.channels_last)
-      taps[tap] = (vector)narrow_indices(row + part->from[tap]);
-    else
-      taps[tap] = permute_two(load_chosen(from, part->halves[0]),
-                              load_chosen(from + LANES, part->halves[1]), 2 * part->lanes[tap]);
+    const int64_t *from = row + part->from[how.channels_last ? tap : 0];
+    const vector low = load_chosen(from, part->halves[0]),
+                 high = load_chosen(from + LANES / 2, part->halves[1]);
+    taps[tap] = how.channels_last ? shuffle(low, high, 2 * lane_numbers())
+                                  : permute_two(low, high, 2 * part->lanes[tap]);
   }
   const int64_t *newest = row + part->from[count - 1];
   FOR_EACH (half, 2) prefetch_stream(newest + STREAM_LEAD / sizeof *row + half * LANES / 2, how);
@@ -186,9 +195,9 @@ INLINE void gather_strip(const band *shared, const strip *listed, form how) {
   const int64_t count = cpu_clamp(rows.end * how.stride - height.before, 0, height.size) - top;
   for (int64_t repeat = 0; repeat < rows.repeats; repeat++) {
     int64_t row = first * how.stride - height.before;
-    int64_t from = repeat * rows.window_repeat + first * rows.window_pitch;
-    int64_t note = repeat * rows.note_repeat;
-    float *dx = rows.dx + repeat * rows.cell_repeat + part.to;
+    int64_t from = start_of(&rows, how, repeat, rows.window_plane) + first * rows.window_pitch;
+    int64_t note = start_of(&rows, how, repeat, rows.note_plane);
+    float *dx = rows.dx + start_of(&rows, how, repeat, rows.cell_plane) + part.to;
     vector sums[MOST_TAPS] = {0};
     mask cells[MOST_TAPS];
     waiting cell_rows;
@@ -211,7 +220,7 @@ INLINE void gather_strip(const band *shared, const strip *listed, form how) {
       }
     }
     if (how.channels_last)
-      store_waiting(dx, rows.cell_pitch * sizeof *dx, &cell_rows, count, rows.stream);
+      store_waiting(dx, rows.cell_pitch * sizeof *dx, part.outputs, &cell_rows, count, rows.stream);
   }
 }
 
