@@ -72,7 +72,7 @@ run-tests: test-programs
 	$(PYTEST) $(if $(SANITIZE),$(UNSANITIZED_TESTS:%=--ignore=%) -m 'not unsanitized') tests
 
 sanitized-programs:
-	@mkdir -p $(BUILD)/sanitized && ln -sfn ../targets $(BUILD)/sanitized/targets
+	@mkdir -p $(BUILD)/targets $(BUILD)/sanitized && ln -sfn ../targets $(BUILD)/sanitized/targets
 	+@$(SANITIZED) test-programs
 
 run-all-tests: run-tests sanitized-programs
