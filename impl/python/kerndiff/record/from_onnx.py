@@ -173,7 +173,7 @@ class Scope:
             if not all(_is_argument(each.t) for each in node.attribute):
                 return None
             if node.op_type == "Constant" and node.attribute[0].name == "value":  # most are
-                value = onnx.numpy_helper.to_array(node.attribute[0].t)
+                value: Any = onnx.numpy_helper.to_array(node.attribute[0].t)
             else:
                 (value,) = onnx.reference.ReferenceEvaluator(node, {"": version}).run(None, inputs)
         except Exception:  # an input is no constant, or the node is one that it cannot run
