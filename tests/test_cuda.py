@@ -99,6 +99,7 @@ def test_both_convolution_kernels_are_right_across_tiles(replay):
     ]
     cases += [f"conv dtype={dtype} {shapes[1]}" for dtype in ("f64", "f16", "bf16")]
     cases.append("conv m=8 size=2 kernel=3 pad=1 x=1,2 w=inf,1*23")  # padding is skipped
+    cases.append("conv_grad_input size=30x30x30 kernel=30 stride=3")  # must not try every tap
     result = replay("cuda-emu", case="\n".join(cases))
     assert (result.code, result.target["cases"]) == (0, len(cases)), result.out
 

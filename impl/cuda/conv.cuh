@@ -13,10 +13,15 @@ __device__ __attribute__((noinline)) Wide<T> sum_of_terms(const Product &product
   const T *left = product.left.row<T>(group, row), *right = product.right.row<T>(group, 0);
   const Lines &depths = product.depths;
   Wide<T> sum = 0;
+  Range<int64_t> reach[AXES];
+#pragma unroll
+  for (int axis = 0; axis < AXES; axis++) reach[axis] = product.reach(column, axis);
   int64_t at[AXES];
-  for (at[0] = 0; at[0] < depths.size[0]; at[0]++)
-    for (at[1] = 0; at[1] < depths.size[1]; at[1]++)
-      for (at[2] = 0; at[2] < depths.size[2]; at[2]++) {
+  for (at[0] = reach[0].first; at[0] < reach[0].end; at[0]++) {
+    if (product.falls_between(column, 0, at[0])) continue;
+    for (at[1] = reach[1].first; at[1] < reach[1].end; at[1]++) {
+      if (product.falls_between(column, 1, at[1])) continue;
+      for (at[2] = reach[2].first; at[2] < reach[2].end; at[2]++) {
         const Line depth = depths.line(0, at);
         const int64_t offset = product.right_offset(column, depth);
 #pragma unroll 1
@@ -24,6 +29,8 @@ __device__ __attribute__((noinline)) Wide<T> sum_of_terms(const Product &product
           sum += Wide<T>(left[depth.direct + outer * depths.outer_direct]) *
                  Wide<T>(right[offset + outer * depths.outer_right]);
       }
+    }
+  }
   return sum;
 }
 
@@ -34,7 +41,8 @@ __device__ void write_sum(const Product &product, int64_t group, int64_t row, co
   product.output.row<T>(group, row)[column.direct] = T(sum);
 }
 
-/* For groups of few rows, such as depthwise ones, which have little to share. */
+/* For groups of few rows, such as depthwise ones, which have little to share, and for products that
+ * are mostly gaps. */
 template <class T>
 __global__ void __launch_bounds__(BLOCK_THREADS)
     multiply_directly(const __grid_constant__ Product product, const bool rows_fastest) {
@@ -53,7 +61,7 @@ __global__ void __launch_bounds__(BLOCK_THREADS)
 constexpr int TILE_ROWS = 32, TILE_COLUMNS = 64, TILE_DEPTH = 16, PATCH = 4;
 constexpr int THREAD_ROWS = TILE_ROWS / PATCH, THREAD_COLUMNS = TILE_COLUMNS / PATCH;
 constexpr int TILE_THREADS = THREAD_ROWS * THREAD_COLUMNS;
-constexpr int FEWEST_TILED_ROWS = 8;
+constexpr int FEWEST_TILED_ROWS = 8, MOST_TILED_CELLS = 8; /* the second is for each window */
 static_assert(TILE_THREADS >= TILE_COLUMNS, "a thread works out each of a tile's lines");
 
 /* Which part of the product a block is at. The last tile along an axis may be short. */
@@ -167,7 +175,11 @@ __global__ void __launch_bounds__(TILE_THREADS)
 template <class T> void convolve(const kd_call *call) {
   const Product product = make_product(call);
   const int64_t outputs = product.groups * product.rows * product.columns.count;
-  if (product.rows < FEWEST_TILED_ROWS || product.depths.count == 0 || outputs == 0)
+  /* In conv_grad_input, a tile has terms only in the ratio of windows to cells. */
+  const bool sparse =
+      call->dx.rank && impl_elements(&call->dx) * call->dy.size[1] >
+                           MOST_TILED_CELLS * impl_elements(&call->dy) * call->dx.size[1];
+  if (product.rows < FEWEST_TILED_ROWS || sparse || product.depths.count == 0 || outputs == 0)
     return launch_items(multiply_directly<T>, outputs, product, product.output.row_stride == 1);
   const int64_t tiles = product.groups * tiles_for(product.rows, TILE_ROWS) *
                         tiles_for(product.columns.count, TILE_COLUMNS);

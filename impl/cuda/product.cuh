@@ -66,6 +66,20 @@ struct Product {
   int64_t right_size[AXES], right_stride[AXES], spacing[AXES];
   bool right_along_depth; /* whether neighbours in its memory differ in depth, or in column */
 
+  /* The depths along one axis that keep a column's place within the bounds of `right`. */
+  __device__ Range<int64_t> reach(const Line &column, int axis) const {
+    const int64_t last = (right_size[axis] - 1) * spacing[axis];
+    int64_t start = column.part[axis] + depths.origin[axis], step = depths.step[axis];
+    if (step < 0) start = last - start, step = -step;
+    return {start >= 0 ? 0 : (step - 1 - start) / step,
+            start > last ? 0 : min(depths.size[axis], (last - start) / step + 1)};
+  }
+
+  __device__ bool falls_between(const Line &column, int axis, int64_t at) const {
+    int64_t place = column.part[axis] + depths.origin[axis] + at * depths.step[axis];
+    return take_digit(place, spacing[axis]) != 0;
+  }
+
   /* An offset within one group of `right`, or -1 where there is no term. */
   __device__ int64_t right_offset(const Line &column, const Line &depth) const {
     int64_t offset = column.outer + depth.outer;
@@ -118,9 +132,9 @@ inline Product make_product(const kd_call *call) {
 
   Lines places = lines_over(call, planes, 0, planes.size[0], right, 0);
   Lines taps = lines_over(call, w, transposed ? 0 : 1, transposed ? m : c, right, 1);
-  widen(call, transposed ? ones : window.stride, 0, places.step);
+  widen(call, transposed ? ones : window.stride, 1, places.step);
   widen(call, window.pad_before, 0, places.origin, transposed ? 1 : -1);
-  widen(call, window.dilation, 0, taps.step, transposed ? -1 : 1);
+  widen(call, window.dilation, 1, taps.step, transposed ? -1 : 1);
   taps.outer_fastest = call->layout == KD_CHANNELS_LAST;
 
   Product product = {};
