@@ -44,9 +44,24 @@ static void make_global(kd_draft *draft) {
   }
 }
 
+/* As in a network's last layers: a padded window a little longer than the input, so that some
+ * windows are cut at one end and some at both. */
+static void outgrow_input(kd_draft *draft) {
+  kd_draw *draw = draft->draw;
+  const int axis = draw_axis(draft);
+  const int64_t kernel = kd_between(draw, 3, 8);
+  const kd_features wanted = draft->scope.wanted;
+  kd_set_attribute(draft, KD_KERNEL, axis, kernel);
+  if (kd_one_in(draw, 2)) draft->scope.wanted |= KD_BIT(KD_HAS_SAME_UPPER) & draft->scope.allowed;
+  kd_draw_padding(draft);
+  draft->scope.wanted = wanted;
+  kd_fit_few_windows(draft, 2);
+  draft->shape.size[KD_SPATIAL + axis] = kernel - KD_ONE_OF(draw, 1, 1, 2);
+}
+
 void kd_draw_tiny(kd_draft *draft) {
-  enum { FITTED, FREE, EQUAL_SIZES, CUBE, GLOBAL, WAYS };
-  static const int weights[WAYS] = {60, 22, 9, 5, 4};
+  enum { FITTED, FREE, EQUAL_SIZES, CUBE, GLOBAL, SHORT, WAYS };
+  static const int weights[WAYS] = {54, 20, 9, 5, 4, 8};
   kd_draw *draw = draft->draw;
   int64_t *size = draft->shape.size;
   const int last = kd_last_axis(draft);
@@ -61,6 +76,7 @@ void kd_draw_tiny(kd_draft *draft) {
   if (way == CUBE) size[KD_C] = size[KD_SPATIAL];
   if (way == CUBE && kd_one_in(draw, 4)) size[KD_N] = size[KD_C];
   if (way == GLOBAL) make_global(draft);
+  if (way == SHORT && kd_allows(draft, KD_HAS_KERNEL_PAST)) outgrow_input(draft);
 }
 
 void kd_draw_channel_edge(kd_draft *draft) {
