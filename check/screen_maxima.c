@@ -88,14 +88,9 @@ static void route_gradients(const plane *p, int64_t first, kd_quick_sum *dx) {
   const double *dy = s->values[KD_DY] + first;
   for (int64_t window = 0; window < s->reference->grid.windows; window++) {
     const kd_patch *patch = &s->patches[window];
-    int32_t winner;
-    if (s->values[KD_ARGMAX]) {
-      winner = (int32_t)s->values[KD_ARGMAX][first + window];
-    } else {
-      bool holds_nan;
-      const double largest = largest_in(p, patch, &holds_nan);
-      winner = winner_of(p, patch, largest, holds_nan);
-    }
+    bool holds_nan;
+    const double largest = largest_in(p, patch, &holds_nan);
+    const int32_t winner = winner_of(p, patch, largest, holds_nan);
     if (winner != UNSURE)
       kd_quick_add(&dx[winner], dy[window]);
     else
@@ -103,12 +98,24 @@ static void route_gradients(const plane *p, int64_t first, kd_quick_sum *dx) {
   }
 }
 
+static void follow_indexes(const kd_screener *s) {
+  const kd_grid *grid = &s->reference->grid;
+  const double *argmax = s->values[KD_ARGMAX], *dy = s->values[KD_DY];
+  for (int64_t number = 0, i = 0; number < grid->pooled[KD_N] * grid->pooled[KD_C]; number++)
+    for (const int64_t end = i + grid->windows; i < end; i++)
+      if (argmax[i] >= 0) kd_quick_add(&s->sums[number * grid->cells + (int64_t)argmax[i]], dy[i]);
+}
+
 void kd_screen_maxima(kd_screener *s) {
+  if (!s->values[KD_X]) {
+    follow_indexes(s);
+    return;
+  }
   const kd_grid *grid = &s->reference->grid;
   plane p = plane_of(s);
   for (int64_t number = 0; number < grid->pooled[KD_N] * grid->pooled[KD_C]; number++) {
     const int64_t base = number * grid->fan_in * grid->cells;
-    if (s->values[KD_X]) p.x = s->values[KD_X] + base;
+    p.x = s->values[KD_X] + base;
     if (s->sums)
       route_gradients(&p, number * grid->windows, s->sums + base);
     else

@@ -202,6 +202,7 @@ def test_a_compiled_target_gets_the_line_of_a_stray_access(kerndiff):
         ("clang", "-fsanitize-coverage=trace-pc-guard"),
     ],
 )
+@pytest.mark.unsanitized
 def test_plugins_load_however_they_were_built(kerndiff, tmp_path, compiler, flag):
     plugin = build(tmp_path, flag, compiler=compiler)
     result = kerndiff("fuzz", f"{plugin}:modify", *QUICK, "--ops", "maxpool", report=True)

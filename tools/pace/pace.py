@@ -69,23 +69,24 @@ def main() -> None:
         folder = Path(name)
         fuzz(command, f"{build('tools/pace/logging.c', folder)}:calls.txt", folder, runs)
         calls = read_calls(folder / "calls.txt")
+        # The loop would take minutes over the large calls, which the checker fills sparsely.
         small = [call for call in calls if math.prod(call[0]) < LARGE]
-        large = [call for call in calls if math.prod(call[0]) >= LARGE]
         plugin = str(build("examples/maxpool_fixed.c", folder))
         rows: list[tuple[float, ...]] = []
         for _ in range(ROUNDS):
-            one, two = fuzz(command, plugin, folder, runs), fuzz(command, plugin, folder, 2 * runs, 2)
-            on_small = loop(small)
-            peer = len(calls) / (on_small + loop(large))
-            rows.append((one, peer, one / peer, one * on_small / len(small), two / one))
+            one = fuzz(command, plugin, folder, runs)
+            two = fuzz(command, plugin, folder, 2 * runs, jobs=2)
+            peer = len(small) / loop(small)
+            rows.append((one, peer, one / peer, two / one))
     mean = statistics.mean(math.prod(call[0]) for call in small)
-    print(f"{len(small)} small calls, of {mean:.0f} elements on average, and {len(large)} large\n")
+    print(
+        f"{len(small)} small calls, of {mean:.0f} elements on average, and {len(calls) - len(small)} large\n"
+    )
     print("| | Median | Range |\n| --- | --- | --- |")
     titles = [
         ("`fuzz`, cases a second", ",.0f"),
         ("The PyTorch loop, cases a second", ",.0f"),
         ("Their ratio", ".2f"),
-        ("The same, with the loop spared the large calls", ".2f"),
         ("`--jobs 2` over one job", ".2f"),
     ]
     for (title, form), values in zip(titles, zip(*rows, strict=True), strict=True):
