@@ -79,9 +79,7 @@ def main() -> None:
             peer = len(small) / loop(small)
             rows.append((one, peer, one / peer, two / one))
     mean = statistics.mean(math.prod(call[0]) for call in small)
-    print(
-        f"{len(small)} small calls, of {mean:.0f} elements on average, and {len(calls) - len(small)} large\n"
-    )
+    print(f"{len(small)} of {len(calls)} calls are small, of {mean:.0f} elements on average\n")
     print("| | Median | Range |\n| --- | --- | --- |")
     titles = [
         ("`fuzz`, cases a second", ",.0f"),
