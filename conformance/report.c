@@ -15,17 +15,32 @@ char *kd_result_version(const kd_result *result) {
 
 char *kd_profile_text(const kd_profile *profile) { return KD_PRINTED(kd_print_profile, profile); }
 
-char *kd_result_profile(const kd_result *result) { return kd_profile_text(&result->session.shown); }
-
-char *kd_result_concessions(const kd_result *result) {
-  const kd_profile *shown = &result->session.shown;
-  kd_profile concessions = {0};
-  for (const kd_setting *setting = shown->settings; setting < shown->settings + shown->count;
-       setting++)
-    if (setting->option >= KD_CONVENTIONS && setting->option != KD_VALIDATES)
-      kd_profile_set(&concessions, *setting);
-  return kd_profile_text(&concessions);
+/* Whether a setting has to do with any family of operators that the target offers. */
+static bool is_relevant(const kd_session *session, const kd_setting *setting) {
+  const kd_features ops = kd_features_for_all(session->offered, true) & KD_ALL_OPS;
+  const kd_features conv = KD_OPS_FROM(KD_CONV, KD_CONV_GRAD_WEIGHT),
+                    pad = KD_OPS_FROM(KD_PAD, KD_PAD_GRAD);
+  const kd_option option = setting->option;
+  if (setting->op && !(ops & KD_OP_BIT(setting->op))) return false;
+  if (option == KD_CONV_PAD || option == KD_MULTIPLY || option == KD_CONV_ERROR) return ops & conv;
+  return option >= KD_ACCUMULATE || ops & ~conv & ~pad;
 }
+
+static char *shown_text(const kd_result *result, bool only_concessions) {
+  const kd_profile *shown = &result->session.shown;
+  kd_profile kept = {0};
+  for (const kd_setting *setting = shown->settings; setting < shown->settings + shown->count;
+       setting++) {
+    const bool concedes = setting->option >= KD_CONVENTIONS && setting->option != KD_VALIDATES;
+    if (is_relevant(&result->session, setting) && (concedes || !only_concessions))
+      kd_profile_set(&kept, *setting);
+  }
+  return kd_profile_text(&kept);
+}
+
+char *kd_result_profile(const kd_result *result) { return shown_text(result, false); }
+
+char *kd_result_concessions(const kd_result *result) { return shown_text(result, true); }
 
 char *kd_features_text(kd_features features) { return KD_PRINTED(kd_print_features, features); }
 
