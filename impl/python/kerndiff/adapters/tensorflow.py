@@ -139,8 +139,8 @@ def _pool(call: Call, arguments: Arguments) -> str:
     takes_pads = call.op.forward == "maxpool" and call.rank < 3 and is_dense
     arguments["padding"] = _padding(call, arguments, takes_pads)
     sides = zip(map(max, window.pad_before, window.pad_after), window.kernel, strict=True)
-    if call.is_valid and window.padding != "same_upper" and any(pad > k for pad, k in sides):
-        raise NotImplementedError("a pad must not be greater than the kernel")
+    if call.is_valid and window.padding != "same_upper" and any(pad >= k for pad, k in sides):
+        raise NotImplementedError("a pad must be smaller than the kernel")
     if call.op.forward == "maxpool_argmax":
         if call.rank != 2 or call.layout != "channels_last" or not is_dense:
             raise NotImplementedError("indices are for NHWC without dilation")
