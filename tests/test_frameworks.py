@@ -12,6 +12,7 @@ MAX_POOL = "torch.nn.functional.max_pool2d"
 NAN = "c=2 size=4 kernel=4 pad=0 x=1,nan,2,3, 4,5,6,7"
 NAN_WEIGHT = "conv layout=nhwc size=2 kernel=3 pad=same x=1,2 w=nan,1,1 bias=1"
 NARROW_SUM = "pad_grad dtype=bf16 shape=1x1 pad=0x1 mode=edge dy=256,1,1"
+POOLING = "maxpool maxpool_argmax maxpool_grad maxpool_grad_argmax avgpool avgpool_grad"
 CONV = "conv conv_grad_input conv_grad_weight"
 ADAPTIVE = (
     "adaptive_maxpool adaptive_maxpool_argmax adaptive_maxpool_grad adaptive_maxpool_grad_argmax "
@@ -32,7 +33,9 @@ def run(kerndiff):
 @pytest.mark.parametrize(
     ("target", "profile", "offers", "runs"),
     [
-        library("torch", "torch", "f32 f64 f16 bf16 1d 2d padding rectangular ceil", 2000),
+        library(
+            "torch", "torch", f"{POOLING} f32 f64 f16 bf16 1d 2d padding rectangular ceil", 2000
+        ),
         library("onnxruntime:opset=19", "onnx", "avgpool f32 f16 nchw nhwc rectangular", 500),
         library("tensorflow", "tensorflow", "avgpool maxpool_argmax f32 nhwc 2d exclude_pad", 500),
         library("tensorflow:onednn=0", "tensorflow", "maxpool_argmax f32 nhwc 2d padding", 500),

@@ -66,7 +66,7 @@ class Adapter(ABC):
     profile = ""
     offers = ""
     script_import = ""
-    """What a script of its own needs after the preamble, to get at a user's code."""
+    """What a script of its own needs after the preamble: what `start` does, a user's code."""
     arrays = "np"
     """The module whose arrays `vector_source` makes."""
     channels_last_axes = False

@@ -61,7 +61,7 @@ class Like(TorchTensors):
         self.name = code.name
         self._bind(code)
         self.scope["mine"] = code.holder
-        self.script_import = code.script_import
+        self.script_import += code.script_import
         self.version = code.text("VERSION") or self.version
         self.profile = f"{PROFILE} {code.text('PROFILE')}"
         self.offers = self._offers()

@@ -43,6 +43,7 @@ class TorchTensors(Adapter):
     """Hands arrays to PyTorch and back, keeping their strides and, on the CPU, their memory."""
 
     arrays = "torch"
+    script_import = "torch.set_num_threads(1)  # the number of threads may decide the kernel\n"
 
     def __init__(self, device: str, preamble: str = PREAMBLE) -> None:
         super().__init__(preamble)
