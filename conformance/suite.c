@@ -141,6 +141,8 @@ static const suite_row small_rows[] = {
     {MIXED, KD_ANY_RECIPE, 120, KD_ANY_THEME, .spice = ANY_WINDOW | HAS(EMPTY) | HAS(OFFSET)},
     {TILES, KD_TILES, 12, KD_PLAIN | KD_WITH_NAN | KD_TYING, .wanted = KD_POOLING_OPS | COMMONEST,
      .spice = HAS(PADDING) | HAS(CEIL)},
+    {MIXED, KD_ANY_RECIPE, 360, KD_ANY_THEME, .wanted = CONVOLUTIONS | COMMONEST,
+     .spice = ANY_WINDOW},
     {TILES, KD_TILES, 6, KD_PLAIN, .spice = HAS(PADDING), .rarity = 12},
 };
 

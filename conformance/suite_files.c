@@ -38,6 +38,8 @@ static bool visit_entry(const kd_entry *entry, int group, const kd_suite_visitor
 }
 
 static bool is_networks(int number) { return strcmp(files[number].name, "networks.case") == 0; }
+/* These go with the networks, and are small enough as they are. */
+static bool is_layers(int number) { return strcmp(files[number].name, "layers.case") == 0; }
 
 static void parse(int number, int64_t divisor, kd_file *file) {
   const char *text = files[number].text;
@@ -58,9 +60,9 @@ bool kd_suite_walk_files(bool networks, kd_suite_size size, int group,
                          const kd_suite_visitor *visitor) {
   bool goes_on = true;
   for (int number = 0; number < KD_COUNT(files) && goes_on; number++) {
-    if (networks != is_networks(number)) continue;
+    if (networks != (is_networks(number) || is_layers(number))) continue;
     kd_file file;
-    parse(number, networks ? NETWORK_DIVISOR : 1, &file);
+    parse(number, is_networks(number) ? NETWORK_DIVISOR : 1, &file);
     for (int entry = 0; entry < file.count && goes_on; entry++)
       if (size_of(&file.entries[entry].sequence) <= size)
         goes_on = visit_entry(&file.entries[entry], group, visitor);

@@ -2,7 +2,7 @@
 #include "core/border.h"
 #include "gen/draft.h"
 
-/* Keeps the recipe's longest axis, and its last. */
+/* Keeps the recipe's longest axis, and its last. A large shape keeps all its elements. */
 static void give_other_rank(kd_draft *draft) {
   kd_shape *shape = &draft->shape;
   const int had = shape->padded_axes,
@@ -14,7 +14,10 @@ static void give_other_rank(kd_draft *draft) {
     shape->size[axis] =
         axis < axes - 1 && kd_one_in(draft->draw, kd_is_large(draft) ? 8 : 2) ? 2 : 1;
   }
-  shape->size[axes - 1] = old[had - 1];
+  int64_t outer = 1;
+  for (int axis = 0; axis < had - 1; axis++) outer *= old[axis];
+  if (kd_is_large(draft)) longest = outer;
+  shape->size[axes - 1] = old[had - 1] * (axes == 1 && kd_is_large(draft) ? outer : 1);
   if (axes > 1) shape->size[kd_below(draft->draw, axes - 1)] = longest;
 }
 

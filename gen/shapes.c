@@ -177,10 +177,20 @@ static void draw_flaw(kd_draft *draft) {
     shape->window.padding = KD_PAD_EXPLICIT;
 }
 
+/* The reference looks through the borders for each cell's copies. */
+static int64_t searched_places(const kd_shape *shape) {
+  int64_t places = 0;
+  for (int axis = 0; shape->op == KD_PAD_GRAD && axis < shape->padded_axes; axis++)
+    places += shape->border.before[axis] + shape->border.after[axis];
+  return shape->border.mode == KD_CONSTANT ? 0 : places;
+}
+
 int64_t kd_effort_of(const kd_shape *shape) {
   /* In a large tensor an element costs a quarter of a tap, and in a sparse input nothing. */
   const int64_t elements = kd_operand_count(shape, KD_X), terms = kd_shape_terms(shape);
-  if (elements <= KD_DENSE_ELEMENTS) return terms + (elements >= 1 << 15 ? elements / 4 : elements);
+  if (elements <= KD_DENSE_ELEMENTS)
+    return terms + (elements >= 1 << 15 ? elements / 4 : elements) +
+           elements * searched_places(shape) / 16;
   if (kd_ops[shape->op].method == KD_COPY) return terms / 4;
   return terms + (kd_writes(shape->op, KD_DX) ? elements / 4 : 0);
 }

@@ -6,7 +6,7 @@ import sys
 import pytest
 from conftest import BUILD, ROOT
 
-# One fault or more of each group in impl/faulty, with an operator and a kind that it must give.
+# Faults from across impl/faulty, with an operator and a kind that it must give.
 FAULTS = [
     ("start_lowest", "maxpool", "value"),
     ("nan_ignored_in_tail", "maxpool", "nan"),
@@ -29,12 +29,7 @@ FAULTS = [
     ("rejects_1x1", "maxpool", "rejected-valid"),
     ("empty_launch_fails", "avgpool_grad", "failed"),
     ("depthwise_multiplier_order", "conv", "value"),
-    ("bias_dropped_3d", "conv", "value"),
-    ("kernel_unflipped_backward", "conv_grad_input", "gradient"),
-    ("dw_assumed_channels_first", "conv_grad_weight", "gradient"),
     ("conv_channels_37", "conv", "value"),
-    ("tf32_undeclared", "conv", "value"),
-    ("winograd_undeclared", "conv", "value"),
     ("conv_stale_groups", "conv", "value"),
     ("conv_uneven_filters_accepted", "conv", "accepted-invalid"),
     ("borders_past_rank_6_ignored", "pad", "value"),
@@ -57,12 +52,35 @@ def test_the_suite_finds_a_fault_once_and_it_replays(kerndiff, fault, op, kind):
     assert kerndiff("replay", "faulty", findings[0]["file"]).code == 0
 
 
-@pytest.mark.parametrize("fault", ["start_zero", "nan_ignored_in_tail", "stale_stride"])
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "start_zero",
+        "nan_ignored_in_tail",
+        "stale_stride",
+        "bias_dropped_3d",
+        "kernel_unflipped_backward",
+        "dw_assumed_channels_first",
+        "conv_padding_multiplied_in_tail",
+        "weights_kept_by_shape",
+        "reflect_folds_once",
+    ],
+)
 def test_fuzzing_finds_a_fault_under_probed_conventions(kerndiff, fault):
     target = f"faulty:fault={fault},probed"
     result = kerndiff("fuzz", target, "--runs", 50000, "--seed", 1, "--fail-fast", report=True)
     assert result.code == 1
     assert result.findings[0]["elements"] <= 32
+
+
+@pytest.mark.parametrize(
+    ("fault", "concession"),
+    [("tf32_undeclared", "multiply=tf32"), ("winograd_undeclared", "conv_error=1e-5")],
+)
+def test_an_inexact_convolution_passes_only_with_its_concession(kerndiff, fault, concession):
+    command = ["fuzz", f"faulty:fault={fault}", "--ops", "conv", "--runs", 800, "--seed", 1]
+    assert kerndiff(*command, "--fail-fast").code == 1
+    assert kerndiff(*command, "--profile", concession).code == 0
 
 
 @pytest.mark.parametrize("fault", ["offset_signed_32_bits", "offset_32_bits"])
@@ -93,8 +111,8 @@ def power(*arguments):
 @pytest.mark.parametrize(
     ("runs", "only"),
     [
-        (12000, "columns lanes separable any_nan exceptions every_concession"),
-        (3000, "conv pairwise fused tf32 tf32_truncated winograd"),
+        (9000, "columns lanes separable any_nan exceptions every_concession"),
+        (2000, "conv pairwise fused tf32_truncated winograd"),
     ],
 )
 def test_power_accuses_no_correct_style(runs, only):

@@ -104,7 +104,6 @@ typedef enum {
   TERM_BLOCKS_OVERWRITE,   /* only the last block of `amount` terms counts */
   TERM_BLOCKS_PASS_OUTPUT, /* the sum is stored and loaded again after each such block */
   BIAS_FOR_EACH_BLOCK,
-  BIAS_AFTER_ROUNDING,
 
   /* conv.c. A reduction runs over c forward, over m for dx, and over n for dw. */
   GROUPS_SHARE_INPUT,

@@ -83,8 +83,8 @@ static double sum_from(const pool_job *job, double sum) {
 
 double total_of_products(const pool_job *job, double bias) {
   double total;
-  if (job->defect == BIAS_AFTER_ROUNDING)
-    total = round_to(job->dtype, sum_from(job, 0)) + bias;
+  if (job->style.adds_bias_to_output && job->op == KD_CONV)
+    total = held(job, round_to(job->dtype, sum_from(job, 0)) + bias);
   else
     total = job->style.adds_bias_last ? held(job, sum_from(job, 0) + bias) : sum_from(job, bias);
   count = 0;

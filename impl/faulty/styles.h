@@ -44,8 +44,8 @@ typedef struct {
   empty_rule empty;
   conv_gradient gradient;
   bool sums_in_double;
-  bool adds_bias_last;
-  bool starts_at_minus_inf; /* so that a window of ignored NaNs gives -inf */
+  bool adds_bias_last, adds_bias_to_output; /* the second as an operator of its own would */
+  bool starts_at_minus_inf;                 /* so that a window of ignored NaNs gives -inf */
   bool hides_output_size;
 
   bool clamps_minus_inf, drops_nan_gradient, divides_by_kernel, sums_in_storage;
