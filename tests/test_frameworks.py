@@ -57,7 +57,14 @@ def test_a_library_follows_its_preset(run, target, profile, offers, runs):
     [
         library("torch", "torch", f"{CONV} pad pad_grad {ADAPTIVE}", "f32 f64 f16 u8", 2500),
         library("onnxruntime", "onnx", "conv pad adaptive_avgpool", "f32 i8", 300),
-        library("tensorflow", "tensorflow", f"{CONV} pad pad_grad depth_maxpool", "f64 i32", 600),
+        # TensorFlow takes a spatial stride in depth_maxpool, which is invalid.
+        library(
+            "tensorflow",
+            "tensorflow validates=off",
+            f"{CONV} pad pad_grad depth_maxpool",
+            "f64 i32",
+            600,
+        ),
         library("jax", "jax", "conv conv_grad_input pad pad_grad depth_maxpool", "f32", 100),
     ],
 )
@@ -80,7 +87,7 @@ def test_the_other_operators_follow_the_preset(run, target, profile, operators, 
         library("tensorflow", f"maxpool layout=nhwc {NAN}", "nan=propagate", "tf.nn.max_pool1d("),
         library("tensorflow:onednn=0", NAN_WEIGHT, "conv_pad=skip", "tf.nn.conv1d("),
         library("jax", f"maxpool layout=nhwc {NAN}", "nan=ignore", "lax.reduce_window("),
-        library("jax", NAN_WEIGHT, "conv_pad=skip", "lax.conv_general_dilated("),
+        library("jax", NAN_WEIGHT, "conv_pad=multiply", "lax.conv_general_dilated("),
     ],
 )
 def test_a_script_shows_the_finding_in_the_library_alone(run, tmp_path, target, case, rule, call):

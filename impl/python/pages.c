@@ -53,6 +53,12 @@ void kd_send_pages(char *original, char *shared, int64_t bytes, kd_transfer *how
     how(original, shared, bytes);
 }
 
+/* Spares the original the fault that comparing with an untouched page would cost. */
+static void fetch_unless_zero(char *original, char *shared, int64_t bytes) {
+  if (*shared || memcmp(shared, shared + 1, bytes - 1) != 0) memcpy(original, shared, bytes);
+}
+
 void kd_fetch_pages(char *original, char *shared, int64_t bytes, kd_transfer *how) {
-  move_used(original, shared, bytes, how, shared, shared_census);
+  move_used(original, shared, bytes, how, original, private_census);
+  move_used(original, shared, bytes, fetch_unless_zero, shared, shared_census);
 }

@@ -13,7 +13,7 @@ typedef void kd_transfer(char *original, char *shared, int64_t bytes);
 /* Clears the copy, and calls `how` for each page of the original that was ever touched. */
 void kd_send_pages(char *original, char *shared, int64_t bytes, kd_transfer *how);
 
-/* Calls `how` for each page of the copy that was touched since. */
+/* Calls `how` for the same pages, and brings back any other that no longer holds zeros. */
 void kd_fetch_pages(char *original, char *shared, int64_t bytes, kd_transfer *how);
 
 #endif

@@ -55,6 +55,20 @@ def _from_channels_last(array: Array) -> Array:
     return array.transpose(0, -1, *range(1, array.ndim - 1)) if array.ndim > 2 else array
 
 
+def store(result: Array, name: str, call: Call, arrays: Mapping[str, Array]) -> None:
+    output = arrays[name]
+    if result.shape == output.shape and (
+        result.dtype == output.dtype or (name == "argmax" and result.dtype.kind in "iu")
+    ):
+        output[...] = result
+    elif not call.is_valid:  # it has no right result: to return at all is the fault
+        return
+    elif result.shape != output.shape:
+        raise WrongResult(f"{name} has the shape {result.shape}, not {output.shape}")
+    else:
+        raise WrongResult(f"{name} has the type {result.dtype}, not {output.dtype}")
+
+
 @functools.cache
 def _compile(text: str) -> CodeType:
     return compile(text.replace("$", ""), "<adapter>", "exec")
@@ -161,6 +175,11 @@ class Adapter(ABC):
         for name in call.op.outputs:
             outputs[name] = self.to_numpy(variables[name], call)
         return outputs
+
+    def fill(self, call: Call, arrays: Mapping[str, Array]) -> None:
+        """Writes the outputs among `arrays`. The same mapping comes again for the same call."""
+        for name, result in self.run(call, arrays).items():
+            store(result, name, call, arrays)
 
     def measure(
         self, call: Call, inputs: Mapping[str, Array], threads: int, count: int

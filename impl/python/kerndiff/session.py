@@ -21,7 +21,7 @@ REPLIES = {status: bytes([status]) for status in Status}
 
 
 class Session:
-    """Most calls are tiny, so that every step on the way to `_run` shows in the rate."""
+    """Most calls are tiny, so that every step on the way to the adapter shows in the rate."""
 
     def __init__(self, adapter: Adapter, link: Link) -> None:
         self._adapter = adapter
@@ -32,8 +32,8 @@ class Session:
         """Returns when the worker is gone."""
         requests, replies, memory = self._link.requests, self._link.replies, self._link.memory
         answers: dict[bytes, Callable[[Call, Arrays], None]] = {
-            b"r": self._run,
-            b"a": self._run,
+            b"r": self._adapter.fill,
+            b"a": self._adapter.fill,
             b"s": self._tell_size,
             b"t": self._tell_times,
             b"p": self._tell_script,
@@ -59,20 +59,6 @@ class Session:
                 reply = REPLIES[self._report(error, call)]
             os.write(replies, reply)
 
-    def _run(self, call: Call, arrays: Arrays) -> None:
-        for name, result in self._adapter.run(call, arrays).items():
-            output = arrays[name]
-            if result.shape == output.shape and (
-                result.dtype == output.dtype or (name == "argmax" and result.dtype.kind in "iu")
-            ):
-                output[...] = result
-            elif not call.is_valid:  # it has no right result: to return at all is the fault
-                return
-            elif result.shape != output.shape:
-                raise WrongResult(f"{name} has the shape {result.shape}, not {output.shape}")
-            else:
-                raise WrongResult(f"{name} has the type {result.dtype}, not {output.dtype}")
-
     def _tell_size(self, call: Call, arrays: Arrays) -> None:
         shape, right = self._adapter.output_shape(call), call.output_shape
         outer = 2 if call.rank else 0  # the axes that are not asked about
@@ -82,7 +68,7 @@ class Session:
 
     def _tell_times(self, call: Call, arrays: Arrays) -> None:
         header = self._link.header()
-        self._run(call, arrays)
+        self._adapter.fill(call, arrays)
         inputs = {name: arrays[name] for name in call.inputs}
         seconds = self._adapter.measure(call, inputs, header.threads, header.runs)
         self._link.write_answer(struct.pack(f"{header.runs}d", *seconds))

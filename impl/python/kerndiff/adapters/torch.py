@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kerndiff.adapter import Adapter, Array, BrokenProcess, Program, WrongResult
+from kerndiff.adapter import Adapter, Array, BrokenProcess, Program, WrongResult, store
 from kerndiff.adapters.functional import FUNCTIONS, differentiate, expression, zeros
 from kerndiff.call import Call, Status, operators_of
 from kerndiff.options import BadOptions, Options, Unavailable
@@ -70,7 +70,7 @@ class TorchTensors(Adapter):
         return np.dtype("uint16" if dtype == "bfloat16" else dtype)
 
     def to_library(self, array: Array, call: Call) -> Any:
-        if array.dtype.char == "H":
+        if call.dtype == "bfloat16" and array.itemsize == 2:
             return self.torch.from_numpy(array.view(np.int16)).view(self.torch.bfloat16)
         return self.torch.from_numpy(array)
 
@@ -145,6 +145,8 @@ class Torch(TorchTensors):
         self.unbatched = unbatched
         self.offers = f"{OFFERS[tensors]} padding rectangular dilation ceil empty"
         self._bodies: dict[object, str] = {}
+        self._arrays: Mapping[str, Array] = {}
+        self._tensors: dict[str, Any] = {}  # on the memory of those arrays
         if tensors == "mkldnn":
             self.profile += " nan=ignore"
 
@@ -155,9 +157,24 @@ class Torch(TorchTensors):
         if self.tensors == "mkldnn" and max(call.window.dilation) > 1:
             raise NotImplementedError("mkldnn tensors have no dilation")
         kind = call[:4], len(call.shape), call.has_bias, call.border.mode
-        if kind not in self._bodies:
-            self._bodies[kind] = self._body(call)
-        return Program(self._bodies[kind], arguments)
+        body = self._bodies.get(kind) or self._bodies.setdefault(kind, self._body(call))
+        return Program(body, arguments)
+
+    def fill(self, call: Call, arrays: Mapping[str, Array]) -> None:
+        """Going between arrays and tensors costs as much as a small call, so it is done once."""
+        tensors = self._tensors
+        if arrays is not self._arrays:
+            tensors = {}
+            for name, array in arrays.items():
+                tensors[name] = self.to_library(array, call)
+            self._arrays, self._tensors = arrays, tensors
+        variables = self.execute(call, tensors)
+        for name in call.op.outputs:
+            result, output = variables[name], tensors[name]
+            if result.shape == output.shape and result.dtype is output.dtype:
+                output.copy_(result)
+            else:
+                store(self.to_numpy(result, call), name, call, arrays)
 
     def _body(self, call: Call) -> str:
         if "argmax" in call.op.inputs:
