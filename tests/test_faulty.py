@@ -30,7 +30,7 @@ FAULTS = [
     ("empty_launch_fails", "avgpool_grad", "failed"),
     ("depthwise_multiplier_order", "conv", "value"),
     ("conv_channels_37", "conv", "value"),
-    ("conv_stale_groups", "conv", "value"),
+    ("conv_stale_bias", "conv", "value"),
     ("conv_uneven_filters_accepted", "conv", "accepted-invalid"),
     ("borders_past_rank_6_ignored", "pad", "value"),
     ("pad_gradient_overwrites", "pad_grad", "gradient"),
