@@ -30,7 +30,7 @@ KERNEL_RULES = (
     "maxpool_grad.3d.ties=all adaptive_maxpool.nan=propagate depth_maxpool.nan=leading"
 )
 
-# How TensorFlow says that this device has no kernel for a type, a layout, a rank, a dilation or groups.
+# How TensorFlow says that this device has no kernel for a type, layout, rank, dilation or groups.
 NO_KERNEL = re.compile(
     r"Could not find device for node|No registered '\w+' OpKernel|only supports N\w+"
     r"|not in the list of allowed values|not in list of allowed values"
