@@ -32,7 +32,7 @@ static int64_t next_copy(const kd_grid *grid, int axis, int64_t cell, int64_t pl
 void kd_allow_padding_gradient(kd_reference *reference, int64_t element, kd_allowed *allowed) {
   const kd_grid *grid = &reference->grid;
   const int axes = grid->shape->padded_axes;
-  int64_t cell[KD_AXES], first[KD_AXES], at[KD_AXES];
+  int64_t cell[KD_AXES], first[KD_AXES] = {0}, at[KD_AXES] = {0};
   kd_unravel(grid->shape->size, element, cell);
   for (int axis = 0; axis < axes; axis++)
     at[axis] = first[axis] = next_copy(grid, axis, cell[axis], 0);

@@ -14,7 +14,7 @@ enum { CASES = 6000, MOST_WORK = 1500 };
 static kd_rules draw_rules(uint64_t *random) {
   kd_rules rules = {0};
   for (kd_option option = 0; option < KD_CONV_ERROR; option++) {
-    int choices = 0;
+    int choices = 1;
     while (kd_options[option].choices[choices]) choices++;
     if (option >= KD_CONVENTIONS)
       rules.of[option] = kd_random_below(random, 4) == 0;

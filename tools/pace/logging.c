@@ -11,7 +11,8 @@ static FILE *list;
 static kd_status run_and_list(const kd_call *call) {
   const kd_window *window = &call->window;
   for (int axis = 0; axis < call->x.rank; axis++) fprintf(list, "%" PRId64 " ", call->x.size[axis]);
-  fprintf(list, "%" PRId64 " %" PRId64 " %" PRId64 "\n", window->kernel[0], window->stride[0], window->pad_before[0]);
+  fprintf(list, "%" PRId64 " %" PRId64 " %" PRId64 "\n", window->kernel[0], window->stride[0],
+          window->pad_before[0]);
   fflush(list);
   return run(call);
 }
