@@ -55,6 +55,7 @@ typedef struct {
   _Atomic bool large, huge; /* likewise */
   _Atomic int64_t returns;  /* calls that came back */
   kd_pace pace;
+  _Atomic double first_call; /* seconds that it took, unless it was large */
 
   /* The latest calls, but for large ones. A failure may depend on what they left behind. */
   int64_t journaled, journaled_before_sequence;

@@ -43,9 +43,9 @@ static kd_trial try_call(void *context, const kd_sequence *sequence) {
 
 static bool find(comparing *c, kd_difference *difference) {
   /* An index that is an input would only crash a target that reads it another way. */
-  kd_scope scope = {c->first->allowed & c->second->allowed & ~KD_OP_BIT(KD_MAXPOOL_GRAD_ARGMAX) &
-                        ~KD_OP_BIT(KD_ADAPTIVE_MAXPOOL_GRAD_ARGMAX),
-                    0};
+  kd_scope scope = {.allowed = c->first->allowed & c->second->allowed &
+                               ~KD_OP_BIT(KD_MAXPOOL_GRAD_ARGMAX) &
+                               ~KD_OP_BIT(KD_ADAPTIVE_MAXPOOL_GRAD_ARGMAX)};
   scope.allowed &= (c->first->tally.tested & c->second->tally.tested) | ~KD_OFFERABLE;
   if (c->option == KD_LAST_WINDOW) scope.wanted = KD_BIT(KD_HAS_CEIL) | KD_BIT(KD_HAS_DROPPED);
   if (c->option == KD_DIVISOR) scope.wanted = KD_BIT(KD_HAS_CEIL) | KD_BIT(KD_HAS_OVERHANG);

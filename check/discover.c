@@ -21,7 +21,7 @@ static kd_outcome try_operator(kd_session *session, kd_op op, int passes) {
   kd_error error;
   kd_profile_merge(&profile, &session->profile, &error);
   uint64_t random = (uint64_t)op;
-  kd_scope scope = {plain_scope(session, op), 0};
+  kd_scope scope = {.allowed = plain_scope(session, op)};
   kd_case call;
   for (int draw = 0; draw < MOST_DRAWS && !kd_session_is_over(session); draw++) {
     if (!kd_draw_call(scope, &random, &call)) continue;

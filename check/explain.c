@@ -36,7 +36,7 @@ static bool breaks_others(kd_session *session, const kd_finding *finding, kd_opt
                           const kd_profile *profile, const kd_profile *wider) {
   enum { CALLS = 4 };
   const kd_features kind = kd_shape_features(&kd_last_call(&finding->sequence)->shape) & KD_GROUPED;
-  const kd_scope scope = {session->allowed & (kind | ~KD_OFFERABLE), 0};
+  const kd_scope scope = {.allowed = session->allowed & (kind | ~KD_OFFERABLE)};
   uint64_t random = 1;
   bool broken = false;
   kd_case call;
@@ -49,30 +49,44 @@ static bool breaks_others(kd_session *session, const kd_finding *finding, kd_opt
   return broken;
 }
 
+static bool is_any(kd_option option, int n) {
+  return option < KD_CONVENTIONS && strcmp(kd_options[option].choices[n], "any") == 0;
+}
+
 /* An option that suits the shrunk case by chance is unlikely to suit the one it came from too. */
-static char *find_option(kd_session *session, const kd_finding *finding,
-                         const kd_sequence *original, const kd_profile *profile) {
+static char *try_option(kd_session *session, const kd_finding *finding, const kd_sequence *original,
+                        const kd_profile *profile, kd_option option, bool any) {
   const kd_rules rules = kd_rules_for(profile, &kd_last_call(&finding->sequence)->shape);
-  for (kd_option option = 0; option < KD_VALIDATES; option++) {
-    if (!((excuses[option] ? excuses[option] : WRONG_ANSWERS) >> finding->identity.kind & 1))
-      continue;
-    /* Beside odd values a stated error allows anything, and so explains nothing. */
-    if (option == KD_CONV_ERROR &&
-        kd_sequence_features(original) & kd_sequence_features(&finding->sequence) & KD_ODD_VALUES)
-      continue;
-    kd_setting setting = {.option = option,
-                          .op = option < KD_CONVENTIONS ? finding->identity.op : 0};
-    for (int n = 0; (setting.value = nth_value(option, n)); n++) {
-      kd_profile wider = *profile;
-      kd_profile_set(&wider, setting);
-      if (setting.value == rules.of[option] || !passes(session, &finding->sequence, &wider) ||
-          !passes(session, original, &wider) ||
-          (option < KD_CONVENTIONS && breaks_others(session, finding, option, profile, &wider)))
-        continue;
+  if (!((excuses[option] ? excuses[option] : WRONG_ANSWERS) >> finding->identity.kind & 1))
+    return NULL;
+  /* Beside odd values a stated error allows anything, and so explains nothing. */
+  if (option == KD_CONV_ERROR &&
+      kd_sequence_features(original) & kd_sequence_features(&finding->sequence) & KD_ODD_VALUES)
+    return NULL;
+  kd_setting setting = {.option = option, .op = option < KD_CONVENTIONS ? finding->identity.op : 0};
+  for (int n = 0; (setting.value = nth_value(option, n)); n++) {
+    kd_profile wider = *profile;
+    kd_profile_set(&wider, setting);
+    if (is_any(option, n) == any && setting.value != rules.of[option] &&
+        passes(session, &finding->sequence, &wider) && passes(session, original, &wider) &&
+        !(option < KD_CONVENTIONS && breaks_others(session, finding, option, profile, &wider)))
       return kd_setting_text(&setting);
-    }
   }
   return NULL;
+}
+
+/* The narrowest is preferred: one value of a convention; then `any`, of which a later option gives
+ * away less; then a concession. */
+static char *find_option(kd_session *session, const kd_finding *finding,
+                         const kd_sequence *original, const kd_profile *profile) {
+  char *text = NULL;
+  for (int option = 0; option < KD_CONVENTIONS && !text; option++)
+    text = try_option(session, finding, original, profile, option, false);
+  for (int option = KD_CONVENTIONS - 1; option >= 0 && !text; option--)
+    text = try_option(session, finding, original, profile, option, true);
+  for (int option = KD_CONVENTIONS; option < KD_VALIDATES && !text; option++)
+    text = try_option(session, finding, original, profile, option, false);
+  return text;
 }
 
 void kd_explain(kd_session *session, kd_finding *finding, const kd_sequence *original,

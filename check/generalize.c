@@ -49,7 +49,7 @@ static void use_small_integers(kd_case *call, uint64_t *random) {
 static score try_calls(survey *s, kd_op op, kd_features wanted, int trials, score most) {
   const kd_features plain = KD_ALL_FEATURES & ~(KD_OFFERABLE | B(SAME_UPPER) | B(SAME_LOWER) |
                                                 B(OFFSET) | B(KERNEL_PAST));
-  kd_scope scope = {plain | wanted | KD_OP_BIT(op), wanted | B(CHANNELS)};
+  kd_scope scope = {.allowed = plain | wanted | KD_OP_BIT(op), .wanted = wanted | B(CHANNELS)};
   if (!(wanted & KD_ALL_DIVISORS)) scope.allowed |= KD_ALL_DIVISORS;
   if (wanted & KD_RANK_BIT(KD_OTHER_RANK)) scope.wanted = wanted;
   scope.allowed &= s->session->allowed;

@@ -25,6 +25,7 @@ typedef struct {
   int socket;
   kd_capture capture;
   double setup_seconds; /* that the target took to load and describe itself */
+  double first_call;    /* the longest that a worker's has taken; 0 until one has returned */
   double timeout;       /* the user's limit for one call, or 0 */
   bool broken;          /* no more workers can be had */
   kd_error trouble;     /* why not */

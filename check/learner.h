@@ -2,11 +2,16 @@
  *
  * A refusal is blamed on a feature, or failing that a pair of features, that no taken call has had.
  * Calls with a much blamed one are sent ever more rarely, and one that is taken clears it for good.
- */
+ *
+ * Features cannot describe a kernel for one window or one size. While a target refuses nearly all
+ * calls, most of the next are therefore drawn in the mould of those that it took. */
 #ifndef KD_CHECK_LEARNER_H
 #define KD_CHECK_LEARNER_H
 
 #include "gen/gen.h"
+
+/* Draws after which a target that has taken nothing is given up on. */
+enum { KD_DRAWS_TO_FIND_ONE = 8000 };
 
 /* A zeroed one knows nothing. */
 typedef struct {
@@ -14,12 +19,16 @@ typedef struct {
   kd_features taken_with[KD_FEATURES];
   kd_features blamed_with[KD_FEATURES];     /* the pairs that have any blame */
   uint16_t blame[KD_FEATURES][KD_FEATURES]; /* a single feature's is on the diagonal */
+  kd_mould moulds[KD_FAMILIES];
+  int drought;  /* rises with each refusal of a call drawn freely, and falls with each that is taken
+                 */
+  bool moulded; /* the latest scope was */
 } kd_learner;
 
-/* `features` are those of a call's shape. */
-void kd_learn(kd_learner *learner, kd_features features, bool taken);
+/* `features` are those of the shape. */
+void kd_learn(kd_learner *learner, const kd_shape *shape, kd_features features, bool taken);
 bool kd_worth_sending(const kd_learner *learner, kd_features features, uint64_t *random);
 /* What to generate next: mostly what is not shunned, and now and then one thing that is. */
-kd_scope kd_next_scope(const kd_learner *learner, kd_features allowed, uint64_t *random);
+kd_scope kd_next_scope(kd_learner *learner, kd_features allowed, uint64_t *random);
 
 #endif

@@ -1,6 +1,5 @@
 /* Works out a target's conventions by majority, so that a fault in some calls cannot pass for one.
  */
-#include <math.h>
 #include <stdlib.h>
 
 #include "check/session.h"
@@ -39,7 +38,7 @@ typedef struct {
   kd_profile declared;
   uint32_t values[KD_CONVENTIONS]; /* so far; one that is yet to be probed is open */
   kd_learner learner;
-  int deaths[KD_OPS];
+  int deaths[KD_OPS], draws;
   probe probes[MOST_PROBES];
   int count;
 } prober;
@@ -48,49 +47,6 @@ static uint32_t every_choice(kd_option option) {
   int count = 0;
   while (kd_options[option].choices[count]) count++;
   return (1U << count) - 1;
-}
-
-bool kd_draw_call(kd_scope scope, uint64_t *random, kd_case *call) {
-  enum { ATTEMPTS = 24, MOST_WORK = 4000 };
-  scope.allowed &= ~(B(ONE_TAP) | B(LARGE) | B(HUGE) | B(INVALID) | B(SHARED) | B(SEQUENCE) |
-                     B(EMPTY) | KD_BITS(KD_HAS_EMPTY_TENSOR, KD_HAS_EMPTY_WINDOW + 1));
-  for (int attempt = 0; attempt < ATTEMPTS && kd_within(scope.wanted, scope.allowed); attempt++) {
-    uint8_t bytes[KD_GEN_BYTES];
-    kd_sequence sequence = {0};
-    kd_random_bytes(random, bytes, sizeof bytes);
-    kd_generate(bytes, sizeof bytes, scope, &sequence);
-    if (!sequence.count) return false;
-    const kd_shape shape = sequence.calls[0].shape;
-    const kd_features features = kd_shape_features(&shape);
-    kd_sequence_free(&sequence);
-    if (!kd_within(features, scope.allowed) || !kd_within(scope.wanted, features) ||
-        kd_shape_work(&shape) > MOST_WORK || kd_operand_count(&shape, KD_Y) < 4)
-      continue;
-    *call = (kd_case){.shape = shape};
-    for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
-      if (kd_reads(shape.op, operand)) kd_fill_random(call, operand, kd_random(random));
-    return true;
-  }
-  return false;
-}
-
-void kd_fill_probe(kd_case *call, kd_option option, uint64_t *random) {
-  kd_values *x = &call->values[KD_X];
-  if (!x->dtype) return;
-  kd_fill_random(call, KD_X, kd_random(random));
-  kd_values *w = &call->values[KD_W];
-  if (option == KD_CONV_PAD && w->count) {
-    kd_set_value(w, 0, NAN);
-    kd_set_value(w, w->count - 1, INFINITY);
-  }
-  for (int64_t element = 0; element < x->count; element++) {
-    const int64_t roll = kd_random_below(random, 10);
-    if ((option == KD_NAN && roll < 3) ||
-        ((option == KD_NAN_INDEX || option == KD_NAN_GRAD) && roll < 6))
-      kd_set_value(x, element, NAN);
-    if (option == KD_TIES) kd_set_value(x, element, roll < 5 ? 1 : 2);
-    if (option == KD_NEG_INF && roll < 9) kd_set_value(x, element, -INFINITY);
-  }
 }
 
 /* The values so far, with one of them changed, and then what was declared. */
@@ -109,7 +65,7 @@ static kd_outcome run(prober *p, kd_case *call, kd_option option, uint32_t value
   kd_session_progress(p->session, "probing");
   runner->channel->profile = profile_with(p, option, value);
   runner->channel->may_ask_argmax = 0;
-  kd_runner_run(runner, &(kd_sequence){call, 1}, &verdict);
+  kd_session_send(p->session, &(kd_sequence){call, 1}, &verdict);
   if (verdict.outcome != KD_FOUND) return verdict.outcome;
   /* A target that keeps dying is left to the run itself to report. */
   if (verdict.kind == KD_HANG) runner->patience = KD_HASTY;
@@ -145,7 +101,7 @@ static kd_outcome add_probe(prober *p, kd_option option, kd_case *call) {
 /* Every other shape is asked to be rich enough to tell all indexes and scan orders apart. */
 static kd_scope scope_for(prober *p, kd_option option, kd_op op, bool rich, uint64_t *random) {
   const kd_features offered = p->session->offered;
-  kd_scope scope = kd_next_scope(&p->learner, offered, random);
+  kd_scope scope = kd_next_scope(&p->learner, offered & (KD_OP_BIT(op) | ~KD_ALL_OPS), random);
   /* Floats where there are any, so that the options share shapes, which may be costly to set up. */
   const kd_features dtypes =
       plans[option].dtypes & scope.allowed & FLOATS ? FLOATS : plans[option].dtypes;
@@ -163,9 +119,10 @@ static void gather(prober *p, kd_option option, kd_op op) {
   const int shapes = option == KD_LAST_WINDOW ? 2 : SHAPES;
   uint64_t random = (uint64_t)op, values = (uint64_t)option;
   for (int draw = 0, taken = 0, misses = 0;
-       draw < MOST_DRAWS && taken < shapes && misses < MOST_MISSES && p->deaths[op] < MOST_DEATHS &&
+       (draw < MOST_DRAWS || (!p->learner.taken && p->draws < KD_DRAWS_TO_FIND_ONE)) &&
+       taken < shapes && misses < MOST_MISSES && p->deaths[op] < MOST_DEATHS &&
        !kd_session_is_over(p->session);
-       draw++) {
+       draw++, p->draws++) {
     kd_case call, copy;
     if (!kd_draw_call(scope_for(p, option, op, draw % 2 == 0, &random), &random, &call)) {
       misses++;
@@ -180,7 +137,7 @@ static void gather(prober *p, kd_option option, kd_op op) {
       kd_fill_probe(&copy, option, &values);
       outcome = add_probe(p, option, &copy);
     }
-    if (outcome != KD_GAVE_UP) kd_learn(&p->learner, features, outcome != KD_REFUSED);
+    if (outcome != KD_GAVE_UP) kd_learn(&p->learner, &call.shape, features, outcome != KD_REFUSED);
     taken += outcome == KD_PASSED || outcome == KD_FOUND;
     kd_case_free(&call);
   }

@@ -10,7 +10,7 @@
 
 #include "check/last_words.h"
 
-enum { MOST_RUNNERS = 256, HUGE_SECONDS = 120 };
+enum { MOST_RUNNERS = 256, HUGE_SECONDS = 120, WAITING_SECONDS = 30 };
 
 bool kd_runner_open(kd_runner *runner, kd_host *host, kd_error *error) {
   *runner = (kd_runner){.host = host, .patience = KD_WATCHFUL, .large_seconds = 10};
@@ -86,18 +86,20 @@ static double time_limit(const kd_runner *runner) {
   const kd_host *host = runner->host;
   const double scale = kd_pace_scale(channel->work);
   /* Libraries finish setting up in their first call, and compilers run when a call needs them. */
-  const double setup = 10 * host->setup_seconds;
+  const double setup = 10 * host->setup_seconds, compiling = 2 * host->first_call;
   const double hasty =
-      0.05 + 20 * channel->pace.usual * scale + (channel->returns ? 0 : setup / 10);
+      0.05 + 20 * channel->pace.usual * scale + (channel->returns ? 0 : setup / 10 + compiling);
   if (host->timeout > 0)
     return runner->patience == KD_HASTY && !channel->large ? fmin(hasty, host->timeout)
                                                            : host->timeout;
   if (channel->huge) return HUGE_SECONDS;
-  if (channel->large) return runner->large_seconds + (channel->returns ? 0 : setup);
+  if (channel->large) return runner->large_seconds + (channel->returns ? 0 : setup + compiling);
   if (runner->patience == KD_HASTY) return hasty;
+  if (runner->patience == KD_WAITING) return WAITING_SECONDS + setup;
   if (runner->patience == KD_PATIENT)
-    return 3 + setup + fmin(120, 50 * channel->pace.slowest * scale);
-  return 1 + (channel->returns ? 0 : setup) + fmin(60, 20 * channel->pace.slowest * scale);
+    return 3 + setup + 2 * compiling + fmin(120, 50 * channel->pace.slowest * scale);
+  return 1 + (channel->returns ? 0 : setup) + compiling +
+         fmin(60, 20 * channel->pace.slowest * scale);
 }
 
 static bool is_overdue(const kd_runner *runner) {
@@ -136,6 +138,7 @@ kd_event kd_runner_wait(kd_runner *runners, int count, int *which, kd_message *m
   for (*which = 0; *which < count; ++*which, own += 2) {
     kd_runner *runner = &runners[*which];
     if (!runner->process) continue;
+    host->first_call = fmax(host->first_call, runner->channel->first_call);
     if (own[1].revents) kd_capture_drain(&runner->capture);
     if (own[0].revents) return kd_receive(runner->socket, message, NULL) ? KD_SPOKE : KD_DIED;
     if ((runner->overdue = is_overdue(runner))) return KD_DIED;
@@ -162,7 +165,8 @@ static void explain_death(kd_runner *runner, kd_verdict *verdict) {
   }
   verdict->judged++;
   if (runner->overdue)
-    kd_found(verdict, KD_HANG, "the call did not return in %.3g s", limit);
+    kd_found(verdict, KD_HANG,
+             "the call did not return in %.3g s; if it is only slow, raise --timeout", limit);
   else if (kd_read_last_words(runner->capture.text, channel->died_explained, verdict))
     verdict->outcome = KD_FOUND;
   else if (WIFSIGNALED(status))

@@ -8,7 +8,8 @@
 typedef enum {
   KD_HASTY,    /* the target is known to hang, so that another suspicion costs little */
   KD_WATCHFUL, /* enough to raise a suspicion */
-  KD_PATIENT   /* enough to confirm one */
+  KD_PATIENT,  /* enough to confirm one */
+  KD_WAITING   /* enough for a compiler or a tuner, where no call has ever returned */
 } kd_patience;
 
 /* One worker at a time, and the channel that outlives it. */

@@ -82,10 +82,43 @@ void kd_session_brief(const kd_session *session, const kd_profile *profile, kd_c
   channel->may_ask_argmax = session->offered;
 }
 
+/* Whether a call returns, given time to set up. A plain one is the least likely to hang. */
+static bool wait_for_start(kd_session *session, const kd_sequence *stalled) {
+  enum { PLAIN_CALLS = 64 };
+  kd_runner *runner = &session->runner;
+  const kd_patience patience = runner->patience;
+  const kd_features odd = KD_OPTIONAL | KD_BIT(KD_HAS_OFFSET) | KD_BIT(KD_HAS_LONG_KERNEL) |
+                          KD_BIT(KD_HAS_LONG_AXIS) | KD_BIT(KD_HAS_MANY_CHANNELS);
+  kd_verdict verdict = {.outcome = KD_REFUSED};
+  kd_case call;
+  uint64_t random = 1;
+  runner->patience = KD_WAITING;
+  for (int i = 0; i < PLAIN_CALLS && verdict.outcome == KD_REFUSED &&
+                  kd_draw_call((kd_scope){.allowed = session->offered & ~odd}, &random, &call);
+       i++) {
+    kd_runner_run(runner, &(kd_sequence){&call, 1}, &verdict);
+    kd_case_free(&call);
+  }
+  if (verdict.outcome == KD_REFUSED) kd_runner_run(runner, stalled, &verdict);
+  runner->patience = patience;
+  return session->host.first_call > 0;
+}
+
+void kd_session_send(kd_session *session, const kd_sequence *sequence, kd_verdict *verdict) {
+  kd_runner_run(&session->runner, sequence, verdict);
+  if (verdict->outcome != KD_FOUND || verdict->kind != KD_HANG || session->host.first_call > 0 ||
+      session->host.timeout > 0 || session->waited)
+    return;
+  session->waited = true;
+  if (!wait_for_start(session, sequence)) return;
+  kd_runner_stop(&session->runner);
+  kd_runner_run(&session->runner, sequence, verdict);
+}
+
 void kd_session_run(kd_session *session, const kd_sequence *sequence, const kd_profile *profile,
                     kd_verdict *verdict) {
   kd_session_brief(session, profile, session->runner.channel);
-  kd_runner_run(&session->runner, sequence, verdict);
+  kd_session_send(session, sequence, verdict);
 }
 
 static int64_t large_work(const kd_sequence *sequence) {

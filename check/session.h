@@ -61,7 +61,7 @@ struct kd_session {
   kd_known known;
   int fruitless[KD_OPS][KD_KINDS]; /* failures looked into for no news */
   kd_home_ground home[KD_OPS];
-  bool hangs;
+  bool hangs, waited;    /* the second: for a first call that may be setting up */
   int64_t too_much_work; /* large calls of this kd_shape_work have run out of time; or 0 */
 
   kd_tally tally;
@@ -83,6 +83,8 @@ bool kd_session_allows(const kd_session *session, const kd_sequence *sequence);
  * only a suspicion. */
 void kd_session_run(kd_session *session, const kd_sequence *sequence, const kd_profile *profile,
                     kd_verdict *verdict);
+/* The same, under whatever the channel holds. */
+void kd_session_send(kd_session *session, const kd_sequence *sequence, kd_verdict *verdict);
 /* Runs and counts a sequence, and confirms a hang. */
 void kd_session_check(kd_session *session, const kd_sequence *sequence, kd_verdict *verdict);
 /* Copies into a channel what its worker needs. */
@@ -98,6 +100,9 @@ void kd_probe(kd_session *session, bool strict);
 /* A small plain call with random inputs, within the scope and with all that it wants. False, with
  * nothing to free, if the generator keeps missing. */
 bool kd_draw_call(kd_scope scope, uint64_t *random, kd_case *call);
+/* Any small call that the session allows, as the learner advises. False leaves nothing to free. */
+bool kd_draw_advised(const kd_session *session, kd_learner *learner, uint64_t *random,
+                     kd_sequence *sequence);
 /* Gives a call the values that bring out a convention. */
 void kd_fill_probe(kd_case *call, kd_option option, uint64_t *random);
 

@@ -74,9 +74,12 @@ static kd_status enter(kd_worker *worker, kd_call call, int64_t *size) {
   channel->started = 0;
   if (size || timed || status != KD_OK) return status;
 
-  const double pace = (kd_now() - started) / kd_pace_scale(channel->work);
+  const double seconds = kd_now() - started, pace = seconds / kd_pace_scale(channel->work);
   /* A worker's first call may set up a library, and is given time for that apart. */
-  if (channel->returns++ == 0) return status;
+  if (channel->returns++ == 0) {
+    if (!channel->large) channel->first_call = seconds;
+    return status;
+  }
   if (pace > channel->pace.slowest) channel->pace.slowest = pace;
   channel->pace.usual += (pace - channel->pace.usual) / 32;
   return status;

@@ -15,19 +15,14 @@ static void survey(kd_run *run, kd_result *result, void *context) {
        draw < DRAWS && deaths < MOST_DEATHS && !kd_session_is_over(session) &&
        !(declared && session->tally.cases >= ENOUGH_IF_DECLARED);
        draw++) {
-    uint8_t bytes[KD_GEN_BYTES];
-    kd_sequence sequence = {0};
-    kd_random_bytes(&random, bytes, sizeof bytes);
-    const kd_features small = session->allowed & ~KD_BIT(KD_HAS_LARGE);
-    kd_generate(bytes, sizeof bytes, kd_next_scope(&learner, small, &random), &sequence);
-    kd_sequence_cut(&sequence, 0);
-    if (sequence.count && kd_session_allows(session, &sequence)) {
-      kd_verdict verdict;
-      kd_session_progress(session, "probing");
-      kd_session_check(session, &sequence, &verdict);
-      kd_learn(&learner, kd_shape_features(&sequence.calls->shape), verdict.outcome != KD_REFUSED);
-      deaths += verdict.outcome == KD_FOUND && kd_is_fatal(verdict.kind);
-    }
+    kd_sequence sequence;
+    kd_verdict verdict;
+    if (!kd_draw_advised(session, &learner, &random, &sequence)) continue;
+    kd_session_progress(session, "probing");
+    kd_session_check(session, &sequence, &verdict);
+    const kd_shape *shape = &sequence.calls->shape;
+    kd_learn(&learner, shape, kd_shape_features(shape), verdict.outcome != KD_REFUSED);
+    deaths += verdict.outcome == KD_FOUND && kd_is_fatal(verdict.kind);
     kd_sequence_free(&sequence);
   }
 }

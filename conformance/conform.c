@@ -1,5 +1,7 @@
 #include "conformance/conform.h"
 
+#include <stdlib.h>
+
 #include "gen/gen.h"
 
 enum { WORKLOAD_SECONDS = 120 };
@@ -52,13 +54,40 @@ static bool visit(void *context, int group, const kd_sequence *sequence) {
   return !kd_session_is_over(session);
 }
 
+/* A kernel for one window or one size refuses nearly all of the suite. It gets a group of its own,
+ * drawn under a fixed seed from what it turns out to take. */
+static void run_fitted(conforming *c, int group) {
+  enum { TOO_FEW = 250, CASES = 1000, MOST_DRAWS = 4 * KD_DRAWS_TO_FIND_ONE };
+  kd_session *session = c->session;
+  const kd_group_score *score = &c->scores->groups[group];
+  if (session->tally.cases >= TOO_FEW || session->tally.skipped <= 8 * session->tally.cases) return;
+  kd_learner *learner = kd_allocate(1, sizeof *learner);
+  uint64_t random = 1;
+  for (int draw = 0; draw < (learner->taken ? MOST_DRAWS : KD_DRAWS_TO_FIND_ONE) &&
+                     score->passed + score->failed < CASES && !kd_session_is_over(session);
+       draw++) {
+    kd_sequence sequence;
+    if (!kd_draw_advised(session, learner, &random, &sequence)) continue;
+    const int64_t skipped = score->skipped;
+    const kd_shape *shape = &sequence.calls->shape;
+    visit(c, group, &sequence);
+    kd_learn(learner, shape, kd_shape_features(shape), score->skipped == skipped);
+    kd_sequence_free(&sequence);
+  }
+  free(learner);
+}
+
 void kd_conform(kd_session *session, kd_suite_size size, kd_scores *scores) {
-  scores->count = kd_suite_groups();
-  for (int group = 0; group < scores->count; group++)
+  conforming c = {session, scores};
+  const int fitted = kd_suite_groups();
+  scores->count = fitted + 1;
+  for (int group = 0; group < fitted; group++)
     scores->groups[group].name = kd_suite_group_name(group);
-  if (!kd_session_is_over(session))
-    kd_suite_walk(size, &(kd_suite_visitor){&(conforming){session, scores}, wants, visit,
-                                            kd_features_for_all(session->allowed, true)});
+  scores->groups[fitted].name = "fitted";
+  if (kd_session_is_over(session)) return;
+  kd_suite_walk(size,
+                &(kd_suite_visitor){&c, wants, visit, kd_features_for_all(session->allowed, true)});
+  run_fitted(&c, fitted);
 }
 
 /* Values that the file leaves to chance may be thinned. */

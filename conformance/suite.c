@@ -51,6 +51,7 @@ typedef enum {
   WINDOWS,
   MIXED,
   TILES,
+  LAYERS,
   SIZES,
   LAUNCHES,
   NETWORKS,
@@ -59,10 +60,11 @@ typedef enum {
 } suite_group;
 
 static const char *const group_names[GROUPS] = {
-    "regressions", "basics",    "negatives", "nan",         "ties",     "extremes",  "padding",
-    "same",        "ceil",      "dilation",  "rectangular", "groups",   "borders",   "adaptive",
-    "layouts",     "gradients", "types",     "empty",       "invalid",  "sequences", "tails",
-    "windows",     "mixed",     "tiles",     "sizes",       "launches", "networks",  "huge"};
+    "regressions", "basics",    "negatives", "nan",       "ties",        "extremes",
+    "padding",     "same",      "ceil",      "dilation",  "rectangular", "groups",
+    "borders",     "adaptive",  "layouts",   "gradients", "types",       "empty",
+    "invalid",     "sequences", "tails",     "windows",   "mixed",       "tiles",
+    "layers",      "sizes",     "launches",  "networks",  "huge"};
 
 typedef struct {
   suite_group group;
@@ -143,6 +145,9 @@ static const suite_row small_rows[] = {
      .spice = HAS(PADDING) | HAS(CEIL)},
     {MIXED, KD_ANY_RECIPE, 360, KD_ANY_THEME, .wanted = CONVOLUTIONS | COMMONEST,
      .spice = ANY_WINDOW},
+    {LAYERS, KD_LAYER, 96, KD_PLAIN | KD_WITH_NAN | KD_BELOW_ZERO,
+     .spice = HAS(PADDING) | HAS(CEIL) | HAS(SAME_UPPER) | ANY_PADS, .rarity = 3},
+    {LAYERS, KD_LAYER, 32, KD_SUMMING, .wanted = SUMS, .spice = HAS(PADDING), .rarity = 2},
     {TILES, KD_TILES, 6, KD_PLAIN, .spice = HAS(PADDING), .rarity = 12},
 };
 
@@ -153,6 +158,7 @@ static const suite_row large_rows[] = {
      .spice = ANY_WINDOW, .sweep_from = 1},
     {SIZES, KD_LARGE_ATTRIBUTE, 2, KD_PLAIN, .spice = ANY_WINDOW, .rarity = 24},
     {SIZES, KD_LARGE_WINDOW, 2, KD_PLAIN, .spice = HAS(RECTANGULAR), .rarity = 24},
+    {SIZES, KD_FULL_LAYER, 4, KD_PLAIN, .wanted = COMMONEST, .spice = HAS(PADDING) | HAS(OFFSET)},
     {LAUNCHES, KD_MANY_WINDOWS, KD_SPREADS, KD_PLAIN, .spice = HAS(RECTANGULAR), .sweep_from = 1,
      .rarity = 96},
     {LAUNCHES, KD_MILLION_WINDOWS, 1, KD_PLAIN, .wanted = (FORWARD & KD_POOLING_OPS) | COMMONEST,
@@ -231,7 +237,7 @@ static void draw_calls(kd_draw *draw, const suite_row *row, kd_features kind, in
       KD_ALL_FEATURES & ~SPECIAL & ~(KD_GROUPED & ~KD_ALL_DIVISORS & ~KD_ALL_MODES);
   const kd_features wanted = row->wanted & ~KD_GROUPED;
   const kd_features spice = kd_one_in(draw, 3) ? 0 : row->spice | (row->spice ? HAS(GROUPS) : 0);
-  const kd_scope scope = {others | kind | wanted | spice, wanted};
+  const kd_scope scope = {.allowed = others | kind | wanted | spice, .wanted = wanted};
   kd_shape shape;
   if (!kd_draw_shape(draw, scope, row->recipe, row->sweep_from ? row->sweep_from + round : 0,
                      &shape))

@@ -37,7 +37,8 @@ static sample *draw_sample(const kd_session *session, kd_identity known) {
   sample *drawn = kd_allocate(1, sizeof *drawn);
   uint64_t random = 0;
   for (int i = 0; i < KD_WITNESSES; i++) {
-    draw_case((kd_scope){allowed, i % 2 ? known.features & allowed : 0}, &random, &drawn->cases[i]);
+    draw_case((kd_scope){.allowed = allowed, .wanted = i % 2 ? known.features & allowed : 0},
+              &random, &drawn->cases[i]);
     if (!drawn->cases[i].count) continue;
     char *text = kd_sequence_text(&drawn->cases[i]);
     drawn->hash = kd_hash(drawn->hash, text, strlen(text));

@@ -130,6 +130,11 @@ static inline kd_features kd_shown_by(kd_features features) {
 static inline kd_feature kd_first_feature(kd_features features) {
   return (kd_feature)kd_count_features((features & -features) - 1);
 }
+/* The bit of one feature of a set, counting from 0. */
+static inline kd_features kd_nth_feature(kd_features features, int64_t n) {
+  while (n-- > 0) features &= features - 1;
+  return features & -features;
+}
 #define KD_EACH_FEATURE(feature, features)                                                         \
   for (kd_features feature##s_left = (features), feature;                                          \
        feature##s_left && ((feature) = kd_first_feature(feature##s_left), true);                   \

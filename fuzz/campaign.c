@@ -51,7 +51,7 @@ static int64_t runs_left(void) {
 }
 
 static void note_call(const kd_case *call, kd_features features, bool taken) {
-  kd_learn(&campaign->learner, features, taken);
+  kd_learn(&campaign->learner, &call->shape, features, taken);
   if (!taken) return;
   kd_tally_call(&campaign->tally, features, false);
   kd_cover_call(call, features);
@@ -135,11 +135,8 @@ static void send_large_case(kd_scope scope) {
   kd_set_turn(bytes, campaign->large_cases++);
   scope.wanted = KD_BIT(KD_HAS_LARGE);
   campaign->large_began = now;
-  const int64_t work = send_case(bytes, scope);
   /* The command settles the account itself if it is called in. */
-  if (campaign->large_began > 0)
-    campaign->large_cost += campaign->runs ? (double)(work + SMALL_CASE_WORK) : kd_now() - now;
-  campaign->large_began = 0;
+  kd_charge_large_case(campaign, send_case(bytes, scope) + SMALL_CASE_WORK);
 }
 
 static void step(const uint8_t *bytes) {

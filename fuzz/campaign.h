@@ -2,6 +2,8 @@
 #ifndef KD_FUZZ_CAMPAIGN_H
 #define KD_FUZZ_CAMPAIGN_H
 
+#include <math.h>
+
 #include "fuzz/fuzz.h"
 
 /* All that it takes to make a sequence again. */
@@ -27,8 +29,9 @@ typedef struct {
   kd_tally tally;
   int64_t unsent; /* sequences passed over since the last one that was judged */
 
-  /* What large cases have cost, in seconds or, under `runs`, in a count of their work. */
-  double began, large_began, large_cost;
+  /* What large cases have cost, in seconds or, under `runs`, in a count of their work. The
+   * costliest is left out, or one slow case could be a short run's last. */
+  double began, large_began, large_cost, costliest;
   int64_t large_cases;
   int64_t too_much_work; /* as in kd_session */
 
@@ -43,6 +46,15 @@ _Static_assert(sizeof(kd_campaign) <= KD_CAMPAIGN_BYTES, "a campaign must fit in
 
 static inline kd_campaign *kd_campaign_in(kd_channel *channel) {
   return (kd_campaign *)channel->campaign;
+}
+
+/* Ends the large case in progress, if there is one. */
+static inline void kd_charge_large_case(kd_campaign *campaign, int64_t work) {
+  if (campaign->large_began == 0) return;
+  const double cost = campaign->runs ? (double)work : kd_now() - campaign->large_began;
+  campaign->large_cost += fmin(cost, campaign->costliest);
+  campaign->costliest = fmax(cost, campaign->costliest);
+  campaign->large_began = 0;
 }
 
 /* The engine gives `step` KD_GEN_BYTES bytes at a time, for ever. */

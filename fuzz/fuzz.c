@@ -16,9 +16,14 @@ typedef struct {
 
 static kd_campaign *campaign_of(const kd_runner *runner) { return kd_campaign_in(runner->channel); }
 
+/* A target that is slow to start gets its time all the same. */
+static bool is_late(const fuzzer *f) {
+  return kd_now() > f->deadline + f->session->host.first_call;
+}
+
 static void launch(fuzzer *f, kd_runner *runner) {
   runner->patience = f->session->hangs ? KD_HASTY : KD_WATCHFUL;
-  if (kd_session_is_over(f->session) || kd_now() > f->deadline) {
+  if (kd_session_is_over(f->session) || is_late(f)) {
     kd_runner_stop(runner);
     return;
   }
@@ -26,13 +31,11 @@ static void launch(fuzzer *f, kd_runner *runner) {
   if (kd_runner_start(runner)) kd_send(runner->socket, paused ? KD_GO_ON : KD_FUZZ, NULL);
 }
 
-static void settle_large_case(const fuzzer *f, kd_runner *runner, const kd_verdict *verdict) {
+static void settle_large_case(kd_runner *runner, const kd_verdict *verdict) {
   kd_campaign *campaign = campaign_of(runner);
   if (verdict->outcome == KD_GAVE_UP && runner->overdue)
     campaign->too_much_work = runner->channel->work / 2;
-  if (campaign->large_began > 0)
-    campaign->large_cost += f->plan.runs ? LARGE_FAILURE_WORK : kd_now() - campaign->large_began;
-  campaign->large_began = 0;
+  kd_charge_large_case(campaign, LARGE_FAILURE_WORK);
 }
 
 static void look_into(fuzzer *f, kd_runner *runner, const kd_verdict *verdict) {
@@ -65,10 +68,12 @@ static void attend(fuzzer *f, kd_runner *runner, kd_event event) {
     campaign->tally.cases += verdict.judged;
     campaign->tally.skipped += verdict.skipped;
   }
-  settle_large_case(f, runner, &verdict);
+  settle_large_case(runner, &verdict);
   const double started = kd_now();
   if (verdict.outcome == KD_FOUND) look_into(f, runner, &verdict);
   campaign->began += kd_now() - started;
+  if (verdict.outcome == KD_FOUND && verdict.kind == KD_HANG && !f->session->hangs)
+    f->deadline += kd_now() - started;
   f->idle_deaths = verdict.outcome == KD_GAVE_UP && !runner->overdue ? f->idle_deaths + 1 : 0;
   if (f->idle_deaths > MOST_IDLE_DEATHS) {
     f->session->host.broken = true;
@@ -93,7 +98,7 @@ static void count(fuzzer *f) {
 static bool any_at_work(fuzzer *f) {
   bool working = false;
   for (kd_runner *runner = f->runners; runner < f->runners + f->plan.jobs; runner++) {
-    const bool late = kd_now() > f->deadline;
+    const bool late = is_late(f);
     if (late) campaign_of(runner)->stop = true;
     if (kd_session_is_over(f->session) || (late && campaign_of(runner)->large_began > 0))
       kd_runner_stop(runner);

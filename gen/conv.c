@@ -123,6 +123,15 @@ static channels draw_channels(kd_draft *draft, bool starts_network) {
   return drawn;
 }
 
+/* A first layer, a depthwise one, or one that mixes whole vectors. */
+static channels draw_layer(kd_draft *draft) {
+  const int64_t c = draft->shape.size[KD_C];
+  if (c > 4 && kd_opts_for(draft, KD_HAS_GROUPS, 3)) return draw_many_groups(draft, c);
+  if (!kd_allows(draft, KD_HAS_MIXING) || !kd_allows(draft, KD_HAS_FILTERS))
+    return draw_channels(draft, false);
+  return (channels){1, c, KD_ONE_OF(draft->draw, 4, 8, 8, 16, 16, 16, 32, kd_max(c, 8))};
+}
+
 static void set_channels(kd_shape *shape, channels drawn) {
   shape->groups = drawn.groups;
   shape->size[KD_C] = drawn.groups * drawn.inputs;
@@ -140,11 +149,12 @@ static void round_up(kd_draft *draft, kd_feature tail, kd_feature several, int64
 static void adapt(kd_draft *draft) {
   kd_shape *shape = &draft->shape;
   const kd_recipe recipe = draft->recipe;
-  const bool any_window = recipe < KD_BIG_WINDOW || recipe == KD_TILES;
+  const bool any_window = recipe < KD_BIG_WINDOW || recipe == KD_TILES || recipe == KD_LAYER;
   const bool starts_network =
       any_window && kd_one_in(draft->draw, recipe == KD_TINY ? 5 : 2) && make_usual(draft);
   if (shape->size[KD_C] == 0) shape->size[KD_N] = 0;
-  channels drawn = draw_channels(draft, starts_network);
+  if (recipe == KD_LAYER && starts_network) shape->size[KD_C] = 3;
+  channels drawn = recipe == KD_LAYER ? draw_layer(draft) : draw_channels(draft, starts_network);
   round_up(draft, KD_HAS_CHANNEL_TAIL, KD_HAS_MIXING, &drawn.inputs, &drawn.groups);
   round_up(draft, KD_HAS_FILTER_TAIL, KD_HAS_FILTERS, &drawn.outputs, &drawn.groups);
   set_channels(shape, drawn);

@@ -40,14 +40,19 @@ void kd_draw_padding(kd_draft *draft);
 void kd_fit_windows(kd_draft *draft, int axis, int64_t windows);
 /* Gives every axis 1 to `most` windows. */
 void kd_fit_few_windows(kd_draft *draft, int64_t most);
+/* Makes the input as large as the kernel, and no larger. */
+void kd_make_global(kd_draft *draft);
+
+/* mould.c. Changes a resolved shape as little as it must to fit the scope's mould. */
+void kd_press_into_mould(kd_draft *draft);
 
 /* storage.c */
 void kd_draw_storage(kd_draft *draft);
 /* Moves a strided tensor's slices apart until it spans `extent` elements. */
 void kd_stretch_storage(kd_draft *draft, int64_t extent);
 
-/* The recipes: small.c and large.c. Each draws a pooling window, and leaves storage to its caller.
- */
+/* The recipes: small.c, layer.c and large.c. Each draws a pooling window, and leaves storage to its
+ * caller. */
 void kd_draw_tiny(kd_draft *draft);
 void kd_draw_channel_edge(kd_draft *draft);
 void kd_draw_size_edge(kd_draft *draft);
@@ -59,6 +64,11 @@ void kd_draw_nothing(kd_draft *draft);
 /* One of stride, dilation and pad is `length` or a little more. */
 void kd_draw_long_attribute(kd_draft *draft, int64_t length);
 
+void kd_draw_layer(kd_draft *draft);
+void kd_draw_full_layer(kd_draft *draft);
+
+/* The least number whose `degree`th power is at least `product`. */
+int64_t kd_root_above(int64_t product, int degree);
 void kd_draw_past_16_bits(kd_draft *draft);
 void kd_draw_past_24_bits(kd_draft *draft);
 void kd_draw_large_attribute(kd_draft *draft);

@@ -3,6 +3,7 @@
 #define KD_GEN_GEN_H
 
 #include "core/feature.h"
+#include "gen/mould.h"
 
 enum { KD_GEN_BYTES = 128 }; /* the generator reads no more than this */
 
@@ -13,6 +14,9 @@ typedef struct {
   /* Features that every call should have, as far as they go together. Only when it is wanted is a
    * case large (in earnest: one may reach 2^15 elements by chance) or huge. */
   kd_features wanted;
+  /* The target refuses nearly every call, so they are to look like layers, or to fit the mould. */
+  bool picky;
+  kd_mould mould;
 } kd_scope;
 
 /* Adds one call to an empty sequence, or a few that belong together: the same shape with other

@@ -127,15 +127,25 @@ static unsigned draw_themed(kd_draw *draw, kd_op op) {
 }
 
 void kd_thin_sums(kd_case *call, uint64_t random) {
-  enum { MOST_TERMS = 1024, KEPT_TERMS = 256 };
+  enum { MOST_TERMS = 1024, KEPT_TERMS = 256, KEPT_ENDS = 4 };
   const kd_shape *shape = &call->shape;
   if (kd_ops[shape->op].method != KD_PRODUCTS) return;
-  const kd_operand output = kd_main_output(shape->op);
+  const kd_operand output = kd_main_output(shape->op), factor = output == KD_DW ? KD_DY : KD_W;
   const int64_t terms = kd_shape_terms(shape) / kd_max(1, kd_operand_count(shape, output));
-  kd_values *values = &call->values[output == KD_DW ? KD_DY : KD_W];
-  for (int64_t element = 0; terms > MOST_TERMS && !values->sparse && element < values->count;
-       element++)
-    if (kd_random_below(&random, terms) >= KEPT_TERMS) kd_set_bits(values, element, 0);
+  kd_values *values = &call->values[factor];
+  if (terms <= MOST_TERMS || values->sparse || !values->count) return;
+  /* A sum runs over every axis of the factor but one. Split or blocked, it goes wrong at its ends.
+   */
+  int64_t size[KD_AXES];
+  kd_operand_sizes(shape, factor, size);
+  const int64_t outer = output == KD_Y ? 1 : size[0], sums = size[output == KD_Y ? 0 : 1];
+  const int64_t inner = values->count / outer / sums;
+  for (int64_t element = 0; element < values->count; element++) {
+    const int64_t term = element / (sums * inner) * inner + element % inner;
+    if (term >= KEPT_ENDS && term < outer * inner - KEPT_ENDS &&
+        kd_random_below(&random, terms) >= KEPT_TERMS)
+      kd_set_bits(values, element, 0);
+  }
   kd_case_share(call);
 }
 

@@ -15,8 +15,7 @@ static unsigned draw_spread(kd_draft *draft) {
   return spread ? spread : plane;
 }
 
-/* The least number whose `degree`th power is at least `product`. */
-static int64_t root_above(int64_t product, int degree) {
+int64_t kd_root_above(int64_t product, int degree) {
   int64_t low = 1, high = product;
   while (low < high) {
     const int64_t middle = (low + high) / 2;
@@ -36,7 +35,7 @@ static void share_out(kd_draw *draw, unsigned spread, int64_t product, int64_t l
   for (int axis = KD_AXES - 1; axis >= 0; axis--) {
     if (!(spread >> axis & 1)) continue;
     const int sharers = __builtin_popcount(spread & ((2U << axis) - 1));
-    const int64_t fair = root_above(product, sharers);
+    const int64_t fair = kd_root_above(product, sharers);
     length[axis] = fair + (sharers > 1 ? kd_below(draw, fair / 4 + 2) : 1);
     product = kd_ceil_divide(product, length[axis]);
   }
@@ -134,7 +133,7 @@ void kd_draw_large_window(kd_draft *draft) {
   for (int axis = 0; axis < rank; axis++) {
     kd_set_attribute(draft, KD_DILATION, axis, 1);
     kd_set_attribute(draft, KD_KERNEL, axis,
-                     draft->square ? root_above(taps, rank) + 1 : kernel[axis]);
+                     draft->square ? kd_root_above(taps, rank) + 1 : kernel[axis]);
     shape->size[KD_SPATIAL + axis] = shape->window.kernel[axis];
   }
   if (kd_ops[shape->op].averages) shape->window.count_pad = !kd_allows(draft, KD_HAS_EXCLUDE_PAD);

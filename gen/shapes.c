@@ -2,7 +2,7 @@
 #include "core/family.h"
 #include "gen/draft.h"
 
-enum { TRIES = 48 };
+enum { TRIES = 48, FOR_MOULD = 3 /* more bits of work */ };
 
 typedef struct {
   void (*draw)(kd_draft *draft);
@@ -22,12 +22,14 @@ static const recipe_info recipes[KD_RECIPES] = {
     [KD_FAR_TAPS] = {kd_draw_far_taps, 0, 15, 0, 14, 0},
     [KD_TILES] = {kd_draw_tiles, 0, 7, 0, 17, 0},
     [KD_NOTHING] = {kd_draw_nothing, 0, 22, 0, 11, KD_HAS_EMPTY},
+    [KD_LAYER] = {kd_draw_layer, 0, 90, 0, 15, 0},
     [KD_PAST_16_BITS] = {kd_draw_past_16_bits, KD_HAS_LARGE, 0, 0, 18, 0},
     [KD_PAST_24_BITS] = {kd_draw_past_24_bits, KD_HAS_LARGE, 0, 0, 23, 0},
     [KD_LARGE_ATTRIBUTE] = {kd_draw_large_attribute, KD_HAS_LARGE, 0, 0, 20, 0},
     [KD_LARGE_WINDOW] = {kd_draw_large_window, KD_HAS_LARGE, 0, 0, 18, 0},
     [KD_MANY_WINDOWS] = {kd_draw_many_windows, KD_HAS_LARGE, 0, 0, 21, 0},
     [KD_MILLION_WINDOWS] = {kd_draw_million_windows, KD_HAS_LARGE, 0, 0, 24, 0},
+    [KD_FULL_LAYER] = {kd_draw_full_layer, KD_HAS_LARGE, 0, 0, 22, 0},
     [KD_PAST_31_BITS] = {kd_draw_past_31_bits, KD_HAS_HUGE, 1, 0, 30, 0},
     [KD_PAST_32_BITS] = {kd_draw_past_32_bits, KD_HAS_HUGE, 2, 0, 31, 0},
     [KD_DENSE_PAST_31_BITS] = {kd_draw_dense_past_31_bits, KD_HAS_HUGE, 0, 0, 35, 0},
@@ -74,6 +76,7 @@ static kd_recipe draw_recipe(kd_draft *draft) {
     if (info->serves && !kd_allows(draft, info->serves)) weights[recipe] /= 16;
     if (info->serves && kd_wants(draft, info->serves)) weights[recipe] *= 32;
   }
+  if (draft->scope.picky && !draft->scope.mould.bound) weights[KD_LAYER] *= 16;
   return kd_weighted(draft->draw, weights, KD_RECIPES);
 }
 
@@ -129,6 +132,8 @@ static bool draw_kind(kd_draft *draft, const recipe_info *recipe) {
   for (kd_dtype dtype = 1; dtype < KD_DTYPES; dtype++)
     if (!kd_takes_dtype(op, dtype)) dtypes[dtype] = 0;
   layouts[recipe->favoured] *= 3;
+  /* Each type has fast paths of its own. */
+  if (draft->recipe == KD_LAYER) dtypes[KD_F32] /= 2;
   if (kd_wants(draft, KD_HAS_RECTANGULAR) || kd_wants(draft, KD_HAS_OBLONG))
     ranks[1] *= !kd_allows(draft, KD_FIRST_RANK + 1) && !kd_allows(draft, KD_FIRST_RANK + 2);
   if (!(kd_features_for(op) & KD_RANK_BIT(KD_OTHER_RANK))) ranks[KD_OTHER_RANK] = 0;
@@ -201,7 +206,8 @@ static int distance_of(kd_draft *draft, const recipe_info *recipe) {
   kd_error error;
   if (!kd_shape_check(&draft->shape, &error)) return INT32_MAX;
   const kd_op op = draft->shape.op;
-  const int more_work = recipe->size ? 0 : kd_draws_for(op)->more_work;
+  const int more_work =
+      recipe->size ? 0 : kd_draws_for(op)->more_work + (draft->scope.mould.bound ? FOR_MOULD : 0);
   const int64_t overrun = kd_effort_of(&draft->shape) >> (recipe->most_work + more_work);
   /* Windows that leave no cell out would have the reference read all of a huge x. */
   if (kd_ops[op].method != KD_COPY && kd_shape_terms(&draft->shape) >> 26 &&
@@ -236,6 +242,7 @@ bool kd_draw_shape(kd_draw *draw, kd_scope scope, kd_recipe recipe, int64_t focu
     const kd_family_draws *family = kd_draws_for(draft.shape.op);
     if (family->adapt) family->adapt(&draft);
     kd_shape_resolve(&draft.shape);
+    kd_press_into_mould(&draft);
     kd_draw_storage(&draft);
     if (draft.extent) kd_stretch_storage(&draft, draft.extent);
     if (kd_opts_for(&draft, KD_HAS_INVALID, 24) &&

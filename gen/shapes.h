@@ -14,6 +14,7 @@ typedef enum {
   KD_FAR_TAPS,     /* a stride, dilation or pad past 8 bits */
   KD_TILES,        /* several axes are long at once */
   KD_NOTHING,      /* an empty tensor or output */
+  KD_LAYER,        /* a network's layer, in miniature */
   /* Large. The focus, from 1 to KD_SPREADS, picks the axes that share the size. */
   KD_PAST_16_BITS,
   KD_PAST_24_BITS,
@@ -21,6 +22,7 @@ typedef enum {
   KD_LARGE_WINDOW,
   KD_MANY_WINDOWS,
   KD_MILLION_WINDOWS,
+  KD_FULL_LAYER, /* its focus is the number of windows, in bits */
   /* Huge. */
   KD_PAST_31_BITS,
   KD_PAST_32_BITS,

@@ -34,16 +34,6 @@ static void fit_cheaply(kd_draft *draft, int64_t edge) {
   kd_fit_windows(draft, kd_last_axis(draft), kd_between(draft->draw, 1, 2) + roomy);
 }
 
-static void make_global(kd_draft *draft) {
-  kd_window *window = &draft->shape.window;
-  if (window->padding != KD_PAD_EXPLICIT) window->padding = KD_PAD_VALID;
-  for (int axis = 0; axis < window->rank; axis++) {
-    window->dilation[axis] = 1;
-    window->pad_before[axis] = window->pad_after[axis] = 0;
-    draft->shape.size[KD_SPATIAL + axis] = window->kernel[axis];
-  }
-}
-
 /* As in a network's last layers: a padded window a little longer than the input, so that some
  * windows are cut at one end and some at both. */
 static void outgrow_input(kd_draft *draft) {
@@ -75,7 +65,7 @@ void kd_draw_tiny(kd_draft *draft) {
   }
   if (way == CUBE) size[KD_C] = size[KD_SPATIAL];
   if (way == CUBE && kd_one_in(draw, 4)) size[KD_N] = size[KD_C];
-  if (way == GLOBAL) make_global(draft);
+  if (way == GLOBAL) kd_make_global(draft);
   if (way == SHORT && kd_allows(draft, KD_HAS_KERNEL_PAST)) outgrow_input(draft);
 }
 
@@ -85,7 +75,7 @@ void kd_draw_channel_edge(kd_draft *draft) {
   if (kd_opts_for(draft, KD_HAS_BATCH, 2 * rarity(draft->shape.size[KD_C])))
     draft->shape.size[KD_N] = 2;
   fit_cheaply(draft, draft->shape.size[KD_C]);
-  if (kd_one_in(draft->draw, 12)) make_global(draft);
+  if (kd_one_in(draft->draw, 12)) kd_make_global(draft);
 }
 
 void kd_draw_size_edge(kd_draft *draft) {
@@ -116,6 +106,15 @@ static int64_t draw_long_kernel(kd_draft *draft, int long_axes) {
   return kd_one_in(draw, 8) ? kd_between(draw, 18, 66) : kd_between(draw, 4, 17);
 }
 
+/* Running sums and van Herk's maxima carry state along a row, in blocks as long as the kernel. */
+static void slide_far(kd_draft *draft, int axis) {
+  const int64_t kernel = draft->shape.window.kernel[axis];
+  if (kernel > 48) return;
+  kd_set_attribute(draft, KD_STRIDE, axis, 1);
+  kd_fit_few_windows(draft, 1);
+  kd_fit_windows(draft, axis, kd_between(draft->draw, kernel, 3 * kernel));
+}
+
 void kd_draw_big_window(kd_draft *draft) {
   kd_draw *draw = draft->draw;
   const int rank = draft->shape.window.rank;
@@ -140,7 +139,10 @@ void kd_draw_big_window(kd_draft *draft) {
     int64_t *size = &draft->shape.size[KD_SPATIAL + axis];
     if (!kd_one_in(draw, 4)) *size = kd_max(*size, kd_span(&draft->shape.window, axis));
   }
-  if (kd_one_in(draw, 4)) make_global(draft);
+  if (kd_one_in(draw, 4))
+    kd_make_global(draft);
+  else if (kd_one_in(draw, 4))
+    slide_far(draft, only);
 }
 
 void kd_draw_long_attribute(kd_draft *draft, int64_t length) {

@@ -47,7 +47,7 @@ void kd_draw_storage(kd_draft *draft) {
   kd_shape *shape = &draft->shape;
   shape->junk = (uint8_t)KD_ONE_OF(draft->draw, KD_DEFAULT_JUNK, KD_DEFAULT_JUNK, KD_DEFAULT_JUNK,
                                    KD_DEFAULT_JUNK, 0xdb, 0xff);
-  const bool offsets = kd_opts_for(draft, KD_HAS_OFFSET, 5);
+  const bool offsets = kd_opts_for(draft, KD_HAS_OFFSET, draft->recipe == KD_FULL_LAYER ? 2 : 5);
   /* Strides would use up the fuzzer's bytes, so they come from a seed. */
   kd_draw details = kd_draw_from_seed(kd_draw_seed(draft->draw));
   const bool channels_last = kd_one_in(&details, 2);

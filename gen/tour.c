@@ -12,13 +12,12 @@ static const stop stops[] = {
     {KD_ALL_OPS, KD_MANY_WINDOWS, 1},     {KD_SKIMMING_OPS, KD_PAST_24_BITS, 1},
     {KD_ALL_OPS, KD_PAST_16_BITS, 1},     {KD_ALL_OPS, KD_LARGE_ATTRIBUTE, 3},
     {KD_ALL_OPS, KD_LARGE_WINDOW, 3},     {KD_ALL_OPS & ~KD_SKIMMING_OPS, KD_PAST_24_BITS, 23},
-    {KD_ALL_OPS, KD_MILLION_WINDOWS, 31},
+    {KD_ALL_OPS, KD_MILLION_WINDOWS, 31}, {KD_ALL_OPS, KD_FULL_LAYER, 1},
 };
 
 /* One of `ops`, taken in rotation; nothing if there are none. */
 static kd_features op_at(kd_features ops, int64_t visit) {
-  for (int64_t skip = ops ? visit % kd_count_features(ops) : 0; skip > 0; skip--) ops &= ops - 1;
-  return ops & -ops;
+  return ops ? kd_nth_feature(ops, visit % kd_count_features(ops)) : 0;
 }
 
 bool kd_draw_large_shape(kd_draw *draw, kd_scope scope, int64_t turn, kd_shape *shape) {
@@ -40,7 +39,7 @@ bool kd_draw_large_shape(kd_draw *draw, kd_scope scope, int64_t turn, kd_shape *
   /* Two rotations of the same length would pair each operator with one spread alone. */
   const int count = kd_count_features(ops);
   const int64_t slip = count > 0 && count % KD_SPREADS == 0 ? visit / count : 0;
-  const int64_t focus = spreads[(visit + slip) % KD_SPREADS];
+  const int64_t focus = here->recipe == KD_FULL_LAYER ? 0 : spreads[(visit + slip) % KD_SPREADS];
   /* Only a 3-D call has a depth, and few are 3-D by chance. */
   if (focus == KD_OVER_OUTER && visit % 2 && !(scope.wanted & KD_ALL_RANKS))
     narrowed.wanted |= KD_RANK_BIT(3);

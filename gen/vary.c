@@ -125,7 +125,7 @@ void kd_vary_shape(kd_draw *draw, kd_features allowed, kd_shape *shape) {
   const bool keeps_output = kd_one_in(draw, 2);
   const kd_shape last = *shape;
   for (int try = 0; try < TRIES; try++) {
-    kd_draft draft = {.draw = draw, .scope = {allowed, 0}, .shape = last};
+    kd_draft draft = {.draw = draw, .scope = {.allowed = allowed}, .shape = last};
     draft.square = !kd_opts_for(&draft, KD_HAS_RECTANGULAR, 2);
     make(&draft);
     if (!settle(&draft)) continue;

@@ -118,6 +118,16 @@ void kd_fit_few_windows(kd_draft *draft, int64_t most) {
     kd_fit_windows(draft, axis, kd_between(draft->draw, 1, most));
 }
 
+void kd_make_global(kd_draft *draft) {
+  kd_window *window = &draft->shape.window;
+  if (window->padding != KD_PAD_EXPLICIT) window->padding = KD_PAD_VALID;
+  for (int axis = 0; axis < window->rank; axis++) {
+    window->dilation[axis] = 1;
+    window->pad_before[axis] = window->pad_after[axis] = 0;
+    draft->shape.size[KD_SPATIAL + axis] = window->kernel[axis];
+  }
+}
+
 void kd_take_window(kd_draft *draft, int64_t windows[KD_MAX_SPATIAL]) {
   kd_shape *shape = &draft->shape;
   for (int axis = 0; axis < KD_MAX_SPATIAL; axis++)

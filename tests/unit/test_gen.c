@@ -11,7 +11,7 @@
 
 #define HAS(name) KD_BIT(KD_HAS_##name)
 
-static const kd_scope anything = {KD_ALL_FEATURES, 0};
+static const kd_scope anything = {.allowed = KD_ALL_FEATURES};
 
 static kd_sequence generate(uint64_t seed, size_t length, kd_scope scope) {
   uint8_t bytes[KD_GEN_BYTES];
@@ -53,8 +53,8 @@ static void any_bytes_give_a_valid_case(void **state) {
   (void)state;
   for (uint64_t seed = 0; seed < 20000; seed++) {
     const kd_features size = seed % 200 == 0 ? HAS(LARGE) : seed % 200 == 1 ? HAS(HUGE) : 0;
-    kd_sequence sequence =
-        generate(seed, seed % (KD_GEN_BYTES + 1), (kd_scope){KD_ALL_FEATURES, size});
+    kd_sequence sequence = generate(seed, seed % (KD_GEN_BYTES + 1),
+                                    (kd_scope){.allowed = KD_ALL_FEATURES, .wanted = size});
     assert_true(sequence.count > 0);
     for (int call = 0; call < sequence.count; call++) assert_valid(&sequence.calls[call]);
     assert_true(kd_within(size, kd_sequence_features(&sequence)));
@@ -107,7 +107,8 @@ static void cases_keep_to_what_is_allowed(void **state) {
   for (int scope = 0; scope < KD_COUNT(scopes); scope++)
     for (uint64_t seed = 0; seed < 2000; seed++) {
       const kd_features size = seed % 50 == 0 && scope < 5 ? HAS(LARGE) : 0;
-      const kd_features features = features_of(seed, (kd_scope){scopes[scope], size});
+      const kd_features features =
+          features_of(seed, (kd_scope){.allowed = scopes[scope], .wanted = size});
       if (!features || !kd_within(features, scopes[scope]) || !kd_within(size, features))
         fail_msg("scope %d, seed %d: %s", scope, (int)seed,
                  KD_PRINTED(kd_print_features, features));
@@ -116,7 +117,7 @@ static void cases_keep_to_what_is_allowed(void **state) {
 
 static void an_impossible_scope_gives_no_call(void **state) {
   (void)state;
-  assert_true(features_of(1, (kd_scope){offered("avgpool_grad i64"), 0}) == 0);
+  assert_true(features_of(1, (kd_scope){.allowed = offered("avgpool_grad i64")}) == 0);
 }
 
 static void every_feature_comes_when_it_is_wanted(void **state) {
@@ -125,7 +126,9 @@ static void every_feature_comes_when_it_is_wanted(void **state) {
   for (kd_feature feature = 0; feature < KD_HAS_NAN; feature++) {
     int found = 0;
     for (uint64_t seed = 0; seed < CASES; seed++)
-      found += kd_has(features_of(seed, (kd_scope){KD_ALL_FEATURES, KD_BIT(feature)}), feature);
+      found += kd_has(
+          features_of(seed, (kd_scope){.allowed = KD_ALL_FEATURES, .wanted = KD_BIT(feature)}),
+          feature);
     if (found < CASES * 3 / 4) fail_msg("%s: %d of %d", kd_feature_word(feature), found, CASES);
   }
 }

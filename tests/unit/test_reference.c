@@ -71,8 +71,9 @@ static void check_gradient(kd_shape shape, uint64_t *random) {
 }
 
 static kd_features check_gradients_of(kd_op op) {
-  const kd_scope scope = {KD_ALL_FEATURES,
-                          KD_OP_BIT(op) | KD_DTYPE_BIT(KD_F64) | KD_LAYOUT_BIT(KD_CHANNELS_FIRST)};
+  const kd_scope scope = {.allowed = KD_ALL_FEATURES,
+                          .wanted = KD_OP_BIT(op) | KD_DTYPE_BIT(KD_F64) |
+                                    KD_LAYOUT_BIT(KD_CHANNELS_FIRST)};
   kd_features seen = 0;
   uint64_t random = 1;
   for (int checked = 0; checked < CASES;) {

@@ -94,7 +94,8 @@ static void screen_calls(bool astray, int cases, score scores[KD_OPS]) {
     kd_sequence sequence = {0};
     kd_random_bytes(&random, bytes, sizeof bytes);
     const kd_op op = 1 + i % (KD_OPS - 1);
-    kd_generate(bytes, sizeof bytes, (kd_scope){KD_ALL_FEATURES, KD_OP_BIT(op)}, &sequence);
+    kd_generate(bytes, sizeof bytes,
+                (kd_scope){.allowed = KD_ALL_FEATURES, .wanted = KD_OP_BIT(op)}, &sequence);
     if (kd_shape_work(&sequence.calls[0].shape) <= MOST_WORK)
       screen_call(sequence.calls, astray, &random, &scores[op]);
     kd_sequence_free(&sequence);

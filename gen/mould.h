@@ -1,0 +1,25 @@
+/* The numbers that some calls of one family have in common. Many kernels are written for one
+ * window, or for whole vectors of channels, and chance seldom gives them a call that they take. */
+#ifndef KD_GEN_MOULD_H
+#define KD_GEN_MOULD_H
+
+#include "core/shape.h"
+
+/* n, c and m; then for each axis its size, its `out` and its attributes. */
+enum { KD_MEASURES = 3 + KD_MAX_SPATIAL * (2 + KD_ATTRIBUTES) };
+
+/* A zeroed one has seen no call, and binds nothing. */
+typedef struct {
+  kd_op op; /* the first call's, which stands for its family */
+  int rank;
+  uint32_t bound, exact;     /* a bit for each measure */
+  int64_t step[KD_MEASURES]; /* a bound measure is this if it is exact, and otherwise a multiple */
+} kd_mould;
+
+/* Lets go of as little as it must for the shape to fit. */
+void kd_mould_admit(kd_mould *mould, const kd_shape *shape);
+bool kd_mould_fits(const kd_mould *mould, const kd_shape *shape);
+/* Lets go of one thing, such as the kernel on every axis, that the number picks. */
+void kd_mould_loosen(kd_mould *mould, uint64_t number);
+
+#endif
