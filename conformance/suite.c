@@ -146,7 +146,7 @@ static const suite_row small_rows[] = {
     {MIXED, KD_ANY_RECIPE, 360, KD_ANY_THEME, .wanted = CONVOLUTIONS | COMMONEST,
      .spice = ANY_WINDOW},
     {LAYERS, KD_LAYER, 96, KD_PLAIN | KD_WITH_NAN | KD_BELOW_ZERO,
-     .spice = HAS(PADDING) | HAS(CEIL) | HAS(SAME_UPPER) | ANY_PADS, .rarity = 3},
+     .spice = ANY_PADS | HAS(CEIL) | HAS(SAME_UPPER), .rarity = 3},
     {LAYERS, KD_LAYER, 32, KD_SUMMING, .wanted = SUMS, .spice = HAS(PADDING), .rarity = 2},
     {TILES, KD_TILES, 6, KD_PLAIN, .spice = HAS(PADDING), .rarity = 12},
 };

@@ -75,14 +75,19 @@ def run_emitted_c(folder, program, *link):
     return subprocess.run([folder / "repro"], capture_output=True, text=True, check=False)
 
 
+def build_plugin(folder, name, *flags, compiler="gcc"):
+    """Builds tests/targets/NAME.c, and returns the plugin's path."""
+    path = folder / f"{name}.so"
+    source = ROOT / f"tests/targets/{name}.c"
+    flags = ["-O1", "-shared", "-fPIC", f"-I{ROOT}/include", *flags]
+    subprocess.run([compiler, *flags, source, "-o", path, "-lm"], check=True)
+    return path
+
+
 @pytest.fixture(scope="session")
 def switchable(tmp_path_factory):
-    """tests/targets/switchable.c as a plugin. Its options name the faults that it has."""
-    path = tmp_path_factory.mktemp("plugin") / "switchable.so"
-    source = ROOT / "tests/targets/switchable.c"
-    flags = ["-O1", "-shared", "-fPIC", f"-I{ROOT}/include"]
-    subprocess.run(["cc", *flags, source, "-o", path], check=True)
-    return path
+    """A plugin whose options name the faults that it has."""
+    return build_plugin(tmp_path_factory.mktemp("plugin"), "switchable")
 
 
 @dataclass

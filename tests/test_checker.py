@@ -1,27 +1,15 @@
 """Every check fires on a kernel that deserves it, and what it stores is small and replays."""
 
-import subprocess
-
 import pytest
-from conftest import ROOT
+from conftest import ROOT, build_plugin
 
 SOURCE = ROOT / "tests/targets/misbehaving.c"
 QUICK = ("--runs", 3000, "--seed", 1)
 
 
-def build(folder, *flags, compiler="gcc"):
-    path = folder / "misbehaving.so"
-    include = f"-I{ROOT / 'include'}"
-    subprocess.run(
-        [compiler, "-O1", "-shared", "-fPIC", include, *flags, SOURCE, "-o", path, "-lm"],
-        check=True,
-    )
-    return path
-
-
 @pytest.fixture(scope="module")
 def plugin(tmp_path_factory):
-    return build(tmp_path_factory.mktemp("plugin"))
+    return build_plugin(tmp_path_factory.mktemp("plugin"), "misbehaving")
 
 
 def test_the_kernel_passes_when_it_behaves(kerndiff, plugin):
@@ -204,6 +192,6 @@ def test_a_compiled_target_gets_the_line_of_a_stray_access(kerndiff):
 )
 @pytest.mark.unsanitized
 def test_plugins_load_however_they_were_built(kerndiff, tmp_path, compiler, flag):
-    plugin = build(tmp_path, flag, compiler=compiler)
+    plugin = build_plugin(tmp_path, "misbehaving", flag, compiler=compiler)
     result = kerndiff("fuzz", f"{plugin}:modify", *QUICK, "--ops", "maxpool", report=True)
     assert "input-modified" in {finding["kind"] for finding in result.findings}

@@ -270,7 +270,7 @@ def test_check_raises_the_finding_of_a_closure(check):
 
 def test_check_outlives_a_crash(check):
     with pytest.raises(package.Findings, match="crash"):
-        check(lambda x, window: os.abort() if x.shape[1] == 3 else correct(x, window))
+        check(lambda x, window: os.abort() if x.shape[1] > 2 else correct(x, window))
 
 
 def test_check_takes_a_function_without_a_file_on_threads(check):

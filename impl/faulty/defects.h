@@ -10,6 +10,7 @@ typedef enum {
   OFFSET_WRAPS,      /* an element's offset has `amount` bits */
   BYTE_OFFSET_WRAPS, /* likewise its offset in bytes */
   PLANE_OFFSET_WRAPS,
+  ROW_STRIDE_WRAPS,
   OFFSET_IN_FLOAT,
   READS_AS_TYPE, /* inputs pass through the type `amount` */
   READS_WRAPPED, /* integers are read as `amount` bits */
@@ -101,6 +102,7 @@ typedef enum {
   PRODUCTS_IN_TYPE,
   ZERO_FACTORS_SKIPPED,
   TERMS_CAPPED,
+  SPLIT_DROPS_REMAINDER,   /* of a sum of more than `amount` terms, shared among 8 threads */
   TERM_BLOCKS_OVERWRITE,   /* only the last block of `amount` terms counts */
   TERM_BLOCKS_PASS_OUTPUT, /* the sum is stored and loaded again after each such block */
   BIAS_FOR_EACH_BLOCK,

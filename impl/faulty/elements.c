@@ -109,6 +109,8 @@ int64_t offset_in(const pool_job *job, const pool_view *view, int64_t n, int64_t
   int64_t offset = n * view->batch_stride + c * view->channel_stride;
   if (job->defect == PLANE_OFFSET_WRAPS) offset = wrap(offset, job->amount);
   for (int a = 0; a < AXES; a++) offset += at[a] * view->stride[a];
+  if (job->defect == ROW_STRIDE_WRAPS)
+    offset -= at[HEIGHT] * (view->stride[HEIGHT] - wrap(view->stride[HEIGHT], job->amount));
   return offset;
 }
 

@@ -82,6 +82,7 @@ static double sum_from(const pool_job *job, double sum) {
 }
 
 double total_of_products(const pool_job *job, double bias) {
+  if (job->defect == SPLIT_DROPS_REMAINDER && count > (int64_t)job->amount) count -= count % 8;
   double total;
   if (job->style.adds_bias_to_output && job->op == KD_CONV)
     total = held(job, round_to(job->dtype, sum_from(job, 0)) + bias);
