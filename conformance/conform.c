@@ -56,11 +56,13 @@ static bool visit(void *context, int group, const kd_sequence *sequence) {
 
 /* A kernel for one window or one size refuses nearly all of the suite. It gets a group of its own,
  * drawn under a fixed seed from what it turns out to take. */
-static void run_fitted(conforming *c, int group) {
+static void run_fitted(conforming *c) {
   enum { TOO_FEW = 250, CASES = 1000, MOST_DRAWS = 4 * KD_DRAWS_TO_FIND_ONE };
   kd_session *session = c->session;
-  const kd_group_score *score = &c->scores->groups[group];
   if (session->tally.cases >= TOO_FEW || session->tally.skipped <= 8 * session->tally.cases) return;
+  const int group = c->scores->count++;
+  kd_group_score *score = &c->scores->groups[group];
+  score->name = "fitted";
   kd_learner *learner = kd_allocate(1, sizeof *learner);
   uint64_t random = 1;
   for (int draw = 0; draw < (learner->taken ? MOST_DRAWS : KD_DRAWS_TO_FIND_ONE) &&
@@ -79,15 +81,13 @@ static void run_fitted(conforming *c, int group) {
 
 void kd_conform(kd_session *session, kd_suite_size size, kd_scores *scores) {
   conforming c = {session, scores};
-  const int fitted = kd_suite_groups();
-  scores->count = fitted + 1;
-  for (int group = 0; group < fitted; group++)
+  scores->count = kd_suite_groups();
+  for (int group = 0; group < scores->count; group++)
     scores->groups[group].name = kd_suite_group_name(group);
-  scores->groups[fitted].name = "fitted";
   if (kd_session_is_over(session)) return;
   kd_suite_walk(size,
                 &(kd_suite_visitor){&c, wants, visit, kd_features_for_all(session->allowed, true)});
-  run_fitted(&c, fitted);
+  run_fitted(&c);
 }
 
 /* Values that the file leaves to chance may be thinned. */

@@ -12,7 +12,7 @@ enum {
   MOST_VALUE_SETS = 32,
   SMALL_CASE_WORK = 1500 /* the kd_effort_of a large case that takes as long as a small one */
 };
-#define LARGE_SHARE 0.17
+#define LARGE_SHARE 0.11
 #define COSTLY_SECONDS 4e-4
 
 static kd_worker *worker;

@@ -99,8 +99,7 @@ static channels draw_channels(kd_draft *draft, bool starts_network) {
   int weights[WAYS] = {mixes && !starts_network ? 6 : 0, filters ? 6 : 0,
                        kd_allows(draft, KD_HAS_GROUPS) ? 4 : 0,
                        mixes && filters && free_edge && !starts_network ? 3 : 0};
-  /* A launch is laid out over the channels that are written, and seldom over those that are summed.
-   */
+  /* A launch is laid out over the channels that are written, seldom over those summed. */
   if (kd_is_large(draft) && draft->shape.op != KD_CONV_GRAD_WEIGHT)
     weights[draft->shape.op == KD_CONV ? INPUTS : OUTPUTS] /= 4;
   int way = kd_weighted(draw, weights, WAYS);

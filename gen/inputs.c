@@ -134,8 +134,7 @@ void kd_thin_sums(kd_case *call, uint64_t random) {
   const int64_t terms = kd_shape_terms(shape) / kd_max(1, kd_operand_count(shape, output));
   kd_values *values = &call->values[factor];
   if (terms <= MOST_TERMS || values->sparse || !values->count) return;
-  /* A sum runs over every axis of the factor but one. Split or blocked, it goes wrong at its ends.
-   */
+  /* A sum runs over all of the factor's axes but one. Split up, it goes wrong at its ends. */
   int64_t size[KD_AXES];
   kd_operand_sizes(shape, factor, size);
   const int64_t outer = output == KD_Y ? 1 : size[0], sums = size[output == KD_Y ? 0 : 1];

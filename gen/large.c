@@ -127,7 +127,7 @@ void kd_draw_large_window(kd_draft *draft) {
   draw_light_taps(draft);
   const int rank = shape->window.rank;
   const unsigned spread = draft->square || kd_one_in(draw, 2) ? (1U << rank) - 1 : 1U << (rank - 1);
-  const int64_t taps = KD_ONE_OF(draw, 1 << 16, 1 << 16, 5 << 14, 1 << 15);
+  const int64_t taps = KD_ONE_OF(draw, 1 << 16, 3 << 15, 3 << 15, 1 << 17, 3 << 14);
   int64_t kernel[KD_AXES] = {1, 1, 1};
   share_out(draw, spread, taps, kernel);
   for (int axis = 0; axis < rank; axis++) {

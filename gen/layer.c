@@ -69,7 +69,7 @@ void kd_draw_layer(kd_draft *draft) {
 void kd_draw_full_layer(kd_draft *draft) {
   kd_draw *draw = draft->draw;
   int64_t *size = draft->shape.size;
-  const int64_t bits = draft->focus > 0 ? draft->focus : KD_ONE_OF(draw, 14, 14, 15, 15, 16, 18);
+  const int64_t bits = draft->focus > 0 ? draft->focus : KD_ONE_OF(draw, 13, 14, 15, 16, 16, 17);
   size[KD_C] = kd_one_in(draw, 3) ? kd_near_edge(draw, 520) : draw_layer_channels(draft);
   if (kd_opts_for(draft, KD_HAS_BATCH, 2)) size[KD_N] = KD_ONE_OF(draw, 2, 3, 5, 8, 9);
   int64_t windows = kd_ceil_divide((int64_t)1 << bits, size[KD_N] * size[KD_C]);

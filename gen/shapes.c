@@ -27,9 +27,9 @@ static const recipe_info recipes[KD_RECIPES] = {
     [KD_PAST_24_BITS] = {kd_draw_past_24_bits, KD_HAS_LARGE, 0, 0, 23, 0},
     [KD_LARGE_ATTRIBUTE] = {kd_draw_large_attribute, KD_HAS_LARGE, 0, 0, 20, 0},
     [KD_LARGE_WINDOW] = {kd_draw_large_window, KD_HAS_LARGE, 0, 0, 18, 0},
-    [KD_MANY_WINDOWS] = {kd_draw_many_windows, KD_HAS_LARGE, 0, 0, 21, 0},
+    [KD_MANY_WINDOWS] = {kd_draw_many_windows, KD_HAS_LARGE, 0, 0, 19, 0},
     [KD_MILLION_WINDOWS] = {kd_draw_million_windows, KD_HAS_LARGE, 0, 0, 24, 0},
-    [KD_FULL_LAYER] = {kd_draw_full_layer, KD_HAS_LARGE, 0, 0, 22, 0},
+    [KD_FULL_LAYER] = {kd_draw_full_layer, KD_HAS_LARGE, 0, 0, 20, 0},
     [KD_PAST_31_BITS] = {kd_draw_past_31_bits, KD_HAS_HUGE, 1, 0, 30, 0},
     [KD_PAST_32_BITS] = {kd_draw_past_32_bits, KD_HAS_HUGE, 2, 0, 31, 0},
     [KD_DENSE_PAST_31_BITS] = {kd_draw_dense_past_31_bits, KD_HAS_HUGE, 0, 0, 35, 0},
@@ -134,6 +134,13 @@ static bool draw_kind(kd_draft *draft, const recipe_info *recipe) {
   layouts[recipe->favoured] *= 3;
   /* Each type has fast paths of its own. */
   if (draft->recipe == KD_LAYER) dtypes[KD_F32] /= 2;
+  /* These are too few to share out evenly, and tuned paths are for dense 2-D tensors. */
+  if (draft->recipe == KD_FULL_LAYER) {
+    dtypes[KD_F32] *= 3;
+    ranks[2] *= 3;
+    layouts[KD_CHANNELS_FIRST] *= 2;
+    layouts[KD_CHANNELS_LAST] *= 3;
+  }
   if (kd_wants(draft, KD_HAS_RECTANGULAR) || kd_wants(draft, KD_HAS_OBLONG))
     ranks[1] *= !kd_allows(draft, KD_FIRST_RANK + 1) && !kd_allows(draft, KD_FIRST_RANK + 2);
   if (!(kd_features_for(op) & KD_RANK_BIT(KD_OTHER_RANK))) ranks[KD_OTHER_RANK] = 0;

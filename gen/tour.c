@@ -10,8 +10,8 @@ typedef struct {
 
 static const stop stops[] = {
     {KD_ALL_OPS, KD_MANY_WINDOWS, 1},     {KD_SKIMMING_OPS, KD_PAST_24_BITS, 1},
-    {KD_ALL_OPS, KD_PAST_16_BITS, 1},     {KD_ALL_OPS, KD_LARGE_ATTRIBUTE, 3},
-    {KD_ALL_OPS, KD_LARGE_WINDOW, 3},     {KD_ALL_OPS & ~KD_SKIMMING_OPS, KD_PAST_24_BITS, 23},
+    {KD_ALL_OPS, KD_PAST_16_BITS, 1},     {KD_ALL_OPS, KD_LARGE_ATTRIBUTE, 2},
+    {KD_ALL_OPS, KD_LARGE_WINDOW, 2},     {KD_ALL_OPS & ~KD_SKIMMING_OPS, KD_PAST_24_BITS, 23},
     {KD_ALL_OPS, KD_MILLION_WINDOWS, 31}, {KD_ALL_OPS, KD_FULL_LAYER, 1},
 };
 
@@ -40,9 +40,9 @@ bool kd_draw_large_shape(kd_draw *draw, kd_scope scope, int64_t turn, kd_shape *
   const int count = kd_count_features(ops);
   const int64_t slip = count > 0 && count % KD_SPREADS == 0 ? visit / count : 0;
   const int64_t focus = here->recipe == KD_FULL_LAYER ? 0 : spreads[(visit + slip) % KD_SPREADS];
-  /* Only a 3-D call has a depth, and few are 3-D by chance. */
-  if (focus == KD_OVER_OUTER && visit % 2 && !(scope.wanted & KD_ALL_RANKS))
-    narrowed.wanted |= KD_RANK_BIT(3);
+  /* The outermost axis is a height or a depth by turns, each time that an operator meets it. */
+  if (focus == KD_OVER_OUTER && count > 0 && !(scope.wanted & KD_ALL_RANKS))
+    narrowed.wanted |= KD_RANK_BIT(2 + (visit / (count * KD_SPREADS) + visit % count) % 2);
   return kd_draw_shape(draw, narrowed, here->recipe, focus, shape) ||
          kd_draw_shape(draw, scope, here->recipe, focus, shape);
 }

@@ -3,15 +3,13 @@
 import pytest
 from conftest import build_plugin
 
-DEMANDS = ["window", "size", "window,vectors,size"]
-
 
 @pytest.fixture(scope="module")
 def picky(tmp_path_factory):
     return build_plugin(tmp_path_factory.mktemp("plugin"), "picky")
 
 
-@pytest.mark.parametrize("demands", DEMANDS[:2])
+@pytest.mark.parametrize("demands", ["window", "size"])
 def test_fuzzing_stays_with_what_it_takes(kerndiff, picky, demands):
     flags = ("--runs", 6000, "--seed", 1)
     result = kerndiff("fuzz", f"{picky}:{demands}", *flags, report=True)
