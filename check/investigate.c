@@ -3,7 +3,7 @@
 
 #include "check/session.h"
 
-enum { MOST_REPEATS = 1 << 17 };
+enum { MOST_REPEATS = 1 << 17, AFFORDABLE_SECONDS = 3 };
 
 typedef struct {
   kd_session *session;
@@ -11,6 +11,7 @@ typedef struct {
   kd_verdict verdict; /* of the best case so far */
   bool fresh;         /* each trial gets a worker of its own */
   bool keeps_kind;    /* even if another placement would show a graver one */
+  int least_repeat;   /* a candidate with fewer repeats is not tried */
   double deadline;
 } inquiry;
 
@@ -35,7 +36,9 @@ static kd_trial try_candidate(void *context, const kd_sequence *candidate) {
   inquiry *q = context;
   kd_verdict verdict;
   if (kd_interrupted || q->session->host.broken || kd_now() > q->deadline) return KD_OUT_OF_TIME;
-  if (!kd_session_allows(q->session, candidate)) return KD_NEITHER;
+  if (!kd_session_allows(q->session, candidate) ||
+      kd_last_call(candidate)->shape.repeat < q->least_repeat)
+    return KD_NEITHER;
   run(q, candidate, q->fresh, &verdict);
   if (verdict.outcome == KD_PASSED && verdict.skipped == 0) return KD_NOW_PASSES;
   return verdict.outcome == KD_FOUND && verdict.kind == q->verdict.kind &&
@@ -61,11 +64,14 @@ static bool fails_after_history(inquiry *q, const kd_sequence *history, kd_seque
   return false;
 }
 
-/* Whether the last call can be made this often in a few seconds. */
-static bool can_afford(const inquiry *q, const kd_sequence *sequence, int64_t repeat) {
+/* About how long it takes to make the last call this often. */
+static double seconds_for(const inquiry *q, const kd_sequence *sequence, int64_t repeat) {
   const double scale = kd_pace_scale(kd_shape_work(&kd_last_call(sequence)->shape));
-  const double each = (q->session->runner.channel->pace.usual + 1e-5) * scale;
-  return repeat <= MOST_REPEATS && each * (double)repeat < 3;
+  return (q->session->runner.channel->pace.usual + 1e-5) * scale * (double)repeat;
+}
+
+static bool can_afford(const inquiry *q, const kd_sequence *sequence, int64_t repeat) {
+  return repeat <= MOST_REPEATS && seconds_for(q, sequence, repeat) < AFFORDABLE_SECONDS;
 }
 
 static bool fails_when_repeated(inquiry *q, kd_sequence *sequence, int repeat) {
@@ -149,6 +155,18 @@ static void shrink(inquiry *q, kd_sequence *sequence) {
   }
 }
 
+/* With few repeats, a step that helps can be lost to bad luck. So the steps are tried again under
+ * the repeats that were settled on, if that is quick. */
+static void shrink_with_repeats(inquiry *q, kd_sequence *sequence) {
+  enum { TRIALS = 64 };
+  const int repeat = kd_last_call(sequence)->shape.repeat;
+  if (repeat <= 1 || seconds_for(q, sequence, repeat) * TRIALS > AFFORDABLE_SECONDS) return;
+  q->least_repeat = repeat;
+  q->fresh = sequence->count > 1;
+  shrink(q, sequence);
+  q->least_repeat = 0;
+}
+
 /* A wrong answer was seen, even if it cannot be had again. A stall may have been the machine's. */
 static kd_finding *unrepeatable(inquiry *q, kd_sequence *sequence) {
   if (q->verdict.kind == KD_HANG) {
@@ -177,6 +195,7 @@ static kd_finding *find_smallest(inquiry *q, kd_failure failure, kd_sequence *or
   if (!q->keeps_kind) try_guards(q, &sequence);
   kd_sequence_copy(original, &sequence);
   shrink(q, &sequence);
+  shrink_with_repeats(q, &sequence);
   return kd_finding_new(&sequence, &q->verdict);
 }
 

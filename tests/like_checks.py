@@ -31,7 +31,7 @@ def test_a_module_is_built_from_the_arguments():
 def test_a_function_is_asked_only_for_what_it_takes():
     def pool(x, k: int, block_size=64):
         assert isinstance(k, int) and block_size == 64
-        return F.max_pool3d(x.contiguous(), k)
+        return F.max_pool3d(x.clone(memory_format=torch.contiguous_format), k)
 
     assert check(pool, F.max_pool3d).cases > 100
 
