@@ -28,7 +28,8 @@ static kd_status run(const kd_call *call) {
   for (int64_t n = 0; n < size[0]; n++)
     for (int64_t m = 0; m < size[1]; m++)
       for (int64_t row = 0; row < size[2]; row++)
-        for (int64_t column = 0; column < size[3]; column++) *y++ = output_at(call, n, m, row, column);
+        for (int64_t column = 0; column < size[3]; column++)
+          *y++ = output_at(call, n, m, row, column);
   return KD_OK;
 }
 
