@@ -8,7 +8,9 @@ CORES = $(shell nproc)
 AGAIN = $(MAKE) --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(($(CORES) + 1)))
 
 VENV ?= $(BUILD)/venv
-UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+# Under the sanitizers, walking the whole suite takes a minute and reaches nothing new.
+UNIT_SOURCES := $(filter-out $(if $(SANITIZE),%/test_suite.c),$(wildcard tests/unit/test_*.c))
+UNIT_TESTS := $(UNIT_SOURCES:%.c=$(BUILD)/%)
 UNIT_FLAGS := -std=c11 -I. -Iinclude -D_GNU_SOURCE $(WARNINGS)
 TIDY += $(wildcard tests/unit/*.c examples/*.c examples/starter/*.c)
 FORMATTED = $(shell find $(filter-out $(BUILD)/,$(wildcard */)) -name build -prune -o \
@@ -25,7 +27,8 @@ SANITIZED = $(MAKE) --no-print-directory BUILD=$(BUILD)/sanitized SANITIZE=1 VEN
 PYTEST = KERNDIFF_BUILD=$(BUILD) PYTHONDONTWRITEBYTECODE= $(VENV)/bin/python -m pytest -q -rs \
          -n $$(($(CORES) + 1)) --maxprocesses 6 --dist worksteal
 
-.PHONY: demo test lint check format test-programs run-tests sanitized-programs run-all-tests run-lint
+.PHONY: demo test lint check format test-programs run-unit-tests run-tests sanitized-programs \
+  run-all-tests run-lint
 
 demo: ## pass a correct kernel and break a faulty one; installs what is missing
 	@$(INSTALL_MISSING) build
@@ -64,18 +67,19 @@ $(UNIT_TESTS): $(BUILD)/%: %.c $(BUILD)/libkerndiff.a
 
 # Downloads come first, so that the compilers work while they wait.
 DOWNLOADS := $(filter %/installed-tested,$(TEST_NEEDS))
-test-programs: $(if $(SANITIZE),$(BUILD)/kerndiff,$(DOWNLOADS) $(VENV)/installed all $(TEST_NEEDS)) \
-		$(UNIT_TESTS)
+test-programs: $(if $(SANITIZE),$(BUILD)/kerndiff,$(DOWNLOADS) $(VENV)/installed all $(TEST_NEEDS))
+
+run-unit-tests: $(UNIT_TESTS)
+	@for program in $^; do $$program || exit 1; done
 
 run-tests: test-programs
-	@for program in $(UNIT_TESTS); do $$program || exit 1; done
 	$(PYTEST) $(if $(SANITIZE),$(UNSANITIZED_TESTS:%=--ignore=%) -m 'not unsanitized') tests
 
 sanitized-programs:
 	@mkdir -p $(BUILD)/targets $(BUILD)/sanitized && ln -sfn ../targets $(BUILD)/sanitized/targets
-	+@$(SANITIZED) test-programs
+	+@$(SANITIZED) test-programs run-unit-tests
 
-run-all-tests: run-tests sanitized-programs
+run-all-tests: run-tests run-unit-tests sanitized-programs
 	@echo "Again, under ASan and UBSan:"
 	+@$(SANITIZED) run-tests
 

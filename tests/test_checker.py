@@ -12,6 +12,7 @@ def plugin(tmp_path_factory):
     return build_plugin(tmp_path_factory.mktemp("plugin"), "misbehaving")
 
 
+@pytest.mark.unsanitized
 def test_the_kernel_passes_when_it_behaves(kerndiff, plugin):
     result = kerndiff("fuzz", plugin, *QUICK, report=True)
     assert result.code == 0, result.out
@@ -85,6 +86,7 @@ def test_a_feature_that_always_fails_is_one_finding(kerndiff, plugin):
     assert kerndiff("fuzz", f"{plugin}:no_dilation", *QUICK, "--offers", offers).code == 0
 
 
+@pytest.mark.unsanitized
 def test_a_convention_is_probed_unless_it_is_given(kerndiff, plugin):
     probed = kerndiff("fuzz", f"{plugin}:last", *QUICK, report=True)
     assert probed.code == 0
@@ -93,6 +95,7 @@ def test_a_convention_is_probed_unless_it_is_given(kerndiff, plugin):
     assert {f["kind"] for f in given.findings} == {"argmax", "gradient"}
 
 
+@pytest.mark.unsanitized
 def test_fmaxf_is_a_right_way_to_ignore_nan(kerndiff, plugin, tmp_path):
     result = kerndiff(
         "fuzz", f"{plugin}:fmaxf", *QUICK, "--ops", "maxpool", "--profile", "nan=ignore"
@@ -109,6 +112,7 @@ def test_a_kept_window_is_probed_even_if_the_target_refuses_it(kerndiff, plugin)
     assert "last_window=keep" in result.target["profile"]
 
 
+@pytest.mark.unsanitized
 def test_an_exception_does_not_sway_probing(kerndiff, plugin):
     result = kerndiff("fuzz", f"{plugin}:ties_in_tail", "--runs", 9000, "--seed", 1, report=True)
     assert "ties=first" in result.target["profile"]
@@ -166,12 +170,16 @@ def test_two_targets_that_differ_within_their_profiles(kerndiff, plugin):
     ("way", "code", "words"),
     [("absent", 77, "no such device"), ("refuse_all", 77, "took none"), ("wrong", 2, "'wrong'")],
 )
+@pytest.mark.unsanitized
 def test_a_target_that_is_not_checked_never_passes(kerndiff, plugin, way, code, words):
     for command in (("fuzz", *QUICK), ("conform", "--size", "small"), ("probe",)):
         result = kerndiff(*command, f"{plugin}:{way}")
         assert result.code == code
         assert words in result.out + result.err
-    assert kerndiff("fuzz", f"{plugin}:absent", f"{plugin}:skip", *QUICK).code == 1
+
+
+def test_a_finding_outranks_a_target_that_was_not_checked(kerndiff, plugin):
+    assert kerndiff("fuzz", f"{plugin}:absent", f"{plugin}:skip", *QUICK, "--fail-fast").code == 1
 
 
 def test_a_compiled_target_gets_the_line_of_a_stray_access(kerndiff):

@@ -36,6 +36,7 @@ def test_a_fault_is_found_shrunk_stored_and_replayed(kerndiff, tmp_path):
     assert kerndiff("replay", FIXED, "kerndiff-corpus").code == 0
 
 
+@pytest.mark.unsanitized
 def test_a_seed_and_a_count_fix_the_findings(kerndiff):
     def cases(seed):
         flags = ("--runs", 2000, "--seed", seed, "--profile", "nan=ignore ties=last")

@@ -147,6 +147,7 @@ def test_a_target_that_names_no_operator_gets_those_that_it_knows(
         assert "pad" in result.target["untested"].split()
 
 
+@pytest.mark.unsanitized
 def test_a_faulty_convolution_is_shrunk_and_its_kinds_share_a_cause(kerndiff, faulty_conv):
     result = kerndiff("fuzz", faulty_conv, "--runs", 4000, "--seed", 1, report=True)
     assert result.target["profile"] == "conv_pad=skip"

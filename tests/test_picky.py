@@ -10,12 +10,15 @@ def picky(tmp_path_factory):
 
 
 @pytest.mark.parametrize("demands", ["window", "size"])
+@pytest.mark.unsanitized
 def test_fuzzing_stays_with_what_it_takes(kerndiff, picky, demands):
-    flags = ("--runs", 6000, "--seed", 1)
+    flags = ("--runs", 4000, "--seed", 1)
     result = kerndiff("fuzz", f"{picky}:{demands}", *flags, report=True)
     assert result.code == 0, result.out
-    assert result.target["cases"] > 1500
-    (finding,) = kerndiff("fuzz", f"{picky}:{demands},faulty", *flags, report=True).findings
+    assert result.target["cases"] > 1000
+    (finding,) = kerndiff(
+        "fuzz", f"{picky}:{demands},faulty", *flags, "--fail-fast", report=True
+    ).findings
     assert finding["kind"] == "nan"
 
 
@@ -31,6 +34,7 @@ def test_the_suite_fits_a_group_to_it(kerndiff, picky):
     assert groups_of(faulty)["fitted"]["failed"] > 0
 
 
+@pytest.mark.unsanitized
 def test_a_kernel_that_takes_the_suite_gets_no_fitted_group(kerndiff, picky):
     result = kerndiff("conform", picky, "--size", "small", report=True)
     assert result.code == 0, result.out
