@@ -6,6 +6,7 @@ import random
 import pytest
 
 ISAS = ["isa=portable", "isa=avx2", "isa=avx512"]
+BEYOND_THE_CACHE = ["isa=avx512,cache=bypass,threads=3", "isa=avx2,cache=prefetch,threads=2"]
 # Threads that spin while they wait would starve a machine with fewer cores.
 PASSIVE = {"OMP_WAIT_POLICY": "passive"}
 
@@ -77,7 +78,7 @@ def blocked_calls():
             yield f"{op} {common} shape=2x2100 pad=1:0x2060:3 mode={mode}"
 
 
-@pytest.mark.parametrize("path", ["isa=avx2", "isa=avx512", "isa=avx512,cache=bypass,threads=3"])
+@pytest.mark.parametrize("path", ["isa=avx2", "isa=avx512", *BEYOND_THE_CACHE])
 @pytest.mark.parametrize("make_calls", [tuned_calls, blocked_calls])
 def test_calls_that_are_cut_into_pieces(kerndiff, tmp_path, path, make_calls):
     calls = list(make_calls())

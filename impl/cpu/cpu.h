@@ -45,7 +45,8 @@ typedef struct cpu_kernels {
 
 typedef struct cpu_settings {
   int threads;
-  bool bypass_cache; /* treat every call as one that is beyond the cache */
+  bool beyond_cache; /* treat every call as too large for it */
+  bool streams;      /* whether the outputs of such a call bypass the cache, or are prefetched */
 } cpu_settings;
 
 /* Any status but KD_OK comes with its reason in call->message. */

@@ -129,14 +129,15 @@ static void lay_out_notes(cpu_plan *plan, const cpu_kernels *kernels) {
 
 /* Streaming pays only where each store of a group fills whole cache lines. */
 static void choose_caching(cpu_plan *plan, const kd_call *call, const cpu_kernels *kernels,
-                           bool bypass_cache) {
+                           cpu_settings settings) {
   const int64_t elements =
       cpu_elements_of(cpu_input_of(call)) + cpu_elements_of(cpu_result_of(call));
   plan->prefetch = call->layout != KD_STRIDED &&
-                   (bypass_cache || elements * kernels->element_size > CACHE_BYTES);
+                   (settings.beyond_cache || elements * kernels->element_size > CACHE_BYTES);
   const uintptr_t outputs =
       plan->dx ? (uintptr_t)plan->dx : (uintptr_t)plan->pooled | (uintptr_t)plan->argmax;
-  plan->stream = plan->prefetch && plan->channels_last && outputs % CACHE_LINE == 0 &&
+  plan->may_stream = plan->prefetch && settings.streams;
+  plan->stream = plan->may_stream && plan->channels_last && outputs % CACHE_LINE == 0 &&
                  plan->channels * kernels->element_size % CACHE_LINE == 0;
 }
 
@@ -160,6 +161,6 @@ kd_status cpu_make_plan(cpu_plan *plan, const kd_call *call, const cpu_kernels *
       plan->dx ? axis[DEPTH].size * axis[HEIGHT].size : axis[DEPTH].windows * axis[HEIGHT].windows;
   choose_lanes(plan, kernels);
   if (plan->dx) lay_out_notes(plan, kernels);
-  choose_caching(plan, call, kernels, settings.bypass_cache);
+  choose_caching(plan, call, kernels, settings);
   return KD_OK;
 }

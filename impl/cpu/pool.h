@@ -59,8 +59,10 @@ struct cpu_plan {
   bool along_width; /* lanes are neighbouring windows of a row; otherwise they are channels */
   bool within;      /* lanes are taps, and windows are pooled one by one */
   cpu_spread spread;
-  bool prefetch, stream; /* for tensors beyond the cache; streamed outputs bypass it */
-  int64_t note_rows;     /* a power of two */
+  /* For tensors beyond the cache. Streamed outputs bypass it: they may where the processor gains by
+   * that, and do so straight from the registers where they fill whole lines. */
+  bool prefetch, may_stream, stream;
+  int64_t note_rows; /* a power of two */
   int64_t note_row_size, note_margin;
 };
 

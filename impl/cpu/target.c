@@ -35,12 +35,20 @@ static bool has_avx512(void) {
          __builtin_cpu_supports("avx512vl");
 }
 
+/* One core of a Skylake server, or of its two successors, streams no faster than it stores. */
+static bool gains_by_streaming(void) {
+  enum { MODEL_BITS = 0xf0ff0, SKYLAKE_SERVER = 0x50650 };
+  unsigned eax, ebx, ecx, edx;
+  return !__get_cpuid(1, &eax, &ebx, &ecx, &edx) || (eax & MODEL_BITS) != SKYLAKE_SERVER;
+}
+
 EACH_TYPE(DECLARE, avx2)
 EACH_TYPE(DECLARE, avx512)
 #define X86_KERNELS(isa) EACH_TYPE(ENTRY, isa)
 #else
 static bool has_avx2(void) { return false; }
 static bool has_avx512(void) { return false; }
+static bool gains_by_streaming(void) { return true; }
 #define X86_KERNELS(isa) NULL
 #endif
 
@@ -96,7 +104,7 @@ static kd_status measure(const kd_call *call, int32_t threads, int32_t count, do
   kd_status status = KD_OK;
   for (int i = 0; i < count && status == KD_OK; i++) {
     const double start = impl_seconds();
-    status = run_with(call, (cpu_settings){threads, settings.bypass_cache});
+    status = run_with(call, (cpu_settings){threads, settings.beyond_cache, settings.streams});
     seconds[i] = impl_seconds() - start;
   }
   return status;
@@ -109,14 +117,17 @@ static kd_status output_size(const kd_call *call, int64_t *size) {
 
 KD_TARGET(target, options) {
   enum { ISA, THREADS, CACHE, OPTIONS };
+  enum { AUTO, BYPASS, PREFETCH };
   impl_option choices[OPTIONS] = {
       [ISA] = {"isa", "portable|avx2|avx512", sizeof sets / sizeof *sets - 1},
       [THREADS] = {"threads", IMPL_COUNT, 1},
-      [CACHE] = {"cache", "auto|bypass", 0}};
+      [CACHE] = {"cache", "auto|bypass|prefetch", AUTO}};
   while (!sets[choices[ISA].chosen].present()) choices[ISA].chosen--;
   target->bad_options = impl_read_options(options, choices, OPTIONS);
   chosen = &sets[choices[ISA].chosen];
-  settings = (cpu_settings){choices[THREADS].chosen, choices[CACHE].chosen};
+  const int cache = choices[CACHE].chosen;
+  settings = (cpu_settings){choices[THREADS].chosen, cache != AUTO,
+                            cache == AUTO ? gains_by_streaming() : cache == BYPASS};
   if (settings.threads > 1) target->unavailable = no_threads;
   if (!chosen->present()) target->unavailable = chosen->missing;
   target->name = "cpu";

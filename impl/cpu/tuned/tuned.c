@@ -36,7 +36,7 @@ typedef struct workspace {
   strip *strips;
   int64_t count;
   float per_step;
-  inlet in[CONVEYORS];
+  inlet in[2 * CONVEYORS]; /* the outputs too, where they are not streamed */
   outlet out[CONVEYORS];
   int inlets, outlets;
   int64_t bytes[CONVEYORS]; /* that the band gives each outlet */
@@ -46,7 +46,11 @@ static void convey_in(workspace *own, const void *next, int64_t bytes) {
   aim_inlet(&own->in[own->inlets++], next, bytes, own->per_step);
 }
 
-static void *convey_out(workspace *own, void *next, int64_t bytes) {
+static void *convey_out(const cpu_plan *plan, workspace *own, void *next, int64_t bytes) {
+  if (!plan->may_stream) {
+    convey_in(own, next, bytes);
+    return next;
+  }
   own->bytes[own->outlets] = bytes;
   return open_outlet(&own->out[own->outlets++], next);
 }
@@ -75,9 +79,9 @@ static void place_band(const job *work, workspace *own, band *rows, int64_t item
   if (rows->x) convey_in(own, rows->x + cell, cell_bytes);
   if (rows->dy) convey_in(own, rows->dy + window, window_bytes);
   if (rows->winners) convey_in(own, rows->winners + window, 2 * window_bytes);
-  if (rows->dx) rows->dx = convey_out(own, rows->dx, cell_bytes);
-  if (rows->y) rows->y = convey_out(own, rows->y, window_bytes);
-  if (rows->argmax) rows->argmax = convey_out(own, rows->argmax, 2 * window_bytes);
+  if (rows->dx) rows->dx = convey_out(plan, own, rows->dx, cell_bytes);
+  if (rows->y) rows->y = convey_out(plan, own, rows->y, window_bytes);
+  if (rows->argmax) rows->argmax = convey_out(plan, own, rows->argmax, 2 * window_bytes);
 }
 
 static void walk_bands(const job *work, workspace *own, band rows, int64_t first, int64_t end) {

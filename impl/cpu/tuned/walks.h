@@ -64,10 +64,13 @@ typedef struct waiting {
 INLINE void store_waiting(void *to, int64_t pitch_bytes, chosen where, const waiting *rows,
                           int64_t count, bool stream) {
   for (int64_t i = 0; i < count; i++) {
-    if (stream)
-      stream_bytes((char *)to + i * pitch_bytes, &rows->values[i], sizeof(vector));
-    else
-      store_chosen((char *)to + i * pitch_bytes, where, rows->values[i]);
+    char *row = (char *)to + i * pitch_bytes;
+    if (stream) {
+      stream_bytes(row, &rows->values[i], sizeof(vector));
+    } else {
+      __builtin_prefetch(row + STREAM_LEAD);
+      store_chosen(row, where, rows->values[i]);
+    }
   }
 }
 
