@@ -6,6 +6,8 @@
 
 #include "../access.h"
 
+enum { LINE_VECTORS = CACHE_LINE / VECTOR_BYTES, LINE_LANES = LINE_VECTORS * LANES };
+
 #if VECTOR_BYTES == 64
 typedef __mmask16 chosen;
 
@@ -19,10 +21,17 @@ INLINE void store_chosen(void *to, chosen where, vector values) {
 INLINE vector blend(chosen where, vector yes, vector no) {
   return _mm512_mask_blend_ps(where, no, yes);
 }
+INLINE vector keep_chosen(chosen where, vector values) { return blend(where, values, splat(0)); }
+INLINE vector add_chosen(vector sum, chosen where, vector more) {
+  return blend(where, sum + more, sum);
+}
+INLINE vector lowest_unless(chosen where, vector values) {
+  return blend(where, values, splat(LOWEST));
+}
 INLINE vector permute(vector values, mask from) {
   return _mm512_permutexvar_ps((__m512i)from, values);
 }
-INLINE vector permute_two(vector low, vector high, mask from) { return shuffle(low, high, from); }
+INLINE mask dealt_order(void) { return lane_numbers(); }
 INLINE chosen equal(mask a, mask b) { return _mm512_cmpeq_epi32_mask((__m512i)a, (__m512i)b); }
 
 /* Where a later tap takes the maximum from an earlier one. */
@@ -43,18 +52,29 @@ INLINE chosen chosen_of(mask where) { return where; }
 INLINE vector load_chosen(const void *from, chosen where) {
   return _mm256_maskload_ps(from, (__m256i)where);
 }
+/* AMD's processors take a dozen cycles over a masked store, whatever the mask. */
 INLINE void store_chosen(void *to, chosen where, vector values) {
-  _mm256_maskstore_ps(to, (__m256i)where, values);
+  if (_mm256_movemask_ps((vector)where) == (1 << LANES) - 1)
+    _mm256_storeu_ps(to, values);
+  else
+    _mm256_maskstore_ps(to, (__m256i)where, values);
 }
 INLINE vector blend(chosen where, vector yes, vector no) {
   return _mm256_blendv_ps(no, yes, (vector)where);
 }
+INLINE vector keep_chosen(chosen where, vector values) { return (vector)((mask)values & where); }
+INLINE vector add_chosen(vector sum, chosen where, vector more) {
+  return sum + keep_chosen(where, more);
+}
+/* The other lanes must hold zeros, as load_chosen() leaves them. */
+INLINE vector lowest_unless(chosen where, vector values) {
+  return (vector)((mask)values | (~where & (mask)splat(LOWEST)));
+}
 INLINE vector permute(vector values, mask from) {
   return _mm256_permutevar8x32_ps(values, (__m256i)from);
 }
-INLINE vector permute_two(vector low, vector high, mask from) {
-  return blend(from < LANES, permute(low, from), permute(high, from));
-}
+/* To move lanes between the halves of a vector costs extra, so deal() does not. */
+INLINE mask dealt_order(void) { return (mask){0, 1, 4, 5, 2, 3, 6, 7}; }
 INLINE chosen equal(mask a, mask b) { return a == b; }
 INLINE chosen beats(vector later, vector earlier) {
   return ~((later <= earlier) | is_nan(earlier));
@@ -62,11 +82,17 @@ INLINE chosen beats(vector later, vector earlier) {
 INLINE vector larger(vector a, vector b) { return (vector)((mask)_mm256_max_ps(a, b) | is_nan(a)); }
 #endif
 
-INLINE chosen first_lanes(int64_t count) {
-  return chosen_of(lane_numbers() < (mask_lane)cpu_min(count, LANES));
+/* Every second lane of two vectors, from lane `phase` on, in dealt_order(). */
+INLINE vector deal(vector low, vector high, int phase) {
+  return shuffle(low, high, 2 * dealt_order() + phase);
 }
-INLINE vector add_chosen(vector sum, chosen where, vector more) {
-  return blend(where, sum + more, sum);
+INLINE vector in_order(vector dealt) { return shuffle(dealt, dealt, dealt_order()); }
+
+/* If lane 0 is place `first` of a row of `size`, the lanes that lie in the row. */
+INLINE chosen lanes_within(int64_t first, int64_t size) {
+  const mask places = lane_numbers() + (mask_lane)first;
+  return chosen_of((places >= 0) & (places < (mask_lane)size));
 }
+INLINE chosen first_lanes(int64_t count) { return lanes_within(0, cpu_min(count, LANES)); }
 
 #endif

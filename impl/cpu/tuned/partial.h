@@ -7,8 +7,9 @@
 typedef enum action {
   MAXIMUM,
   LOCATE, /* the maximum and its cell */
+  NOTE,   /* that cell alone, for a gradient */
   AVERAGE,
-  ROUTE_NOTED, /* dy to the cells that LOCATE noted */
+  ROUTE_NOTED, /* dy to the cells that were noted */
   ROUTE_GIVEN, /* dy to the cells of an argmax */
   SHARE,       /* dy among all the cells */
   ACTIONS

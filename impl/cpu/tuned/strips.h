@@ -1,9 +1,9 @@
-/* A strip is one vector's worth of a row of outputs, with all that the width's geometry means for
- * it worked out beforehand. Its taps are the cells of its windows or, in a gradient, the windows
- * over its cells. A tap that falls outside repeats its neighbour, which changes no maximum.
+/* A strip is a few outputs of a row, with all that the width's geometry means for them worked out
+ * beforehand. Its taps are the cells of its windows or, in a gradient, the windows over its cells.
  *
- * With channels last, lanes are channels and each tap is a load. With channels first, lanes are
- * neighbours in the row, and each tap is a permutation of the one or two vectors that hold all. */
+ * With channels last, a strip is one column, and lanes are channels. A tap that falls outside the
+ * row repeats the nearest one within it, which changes no maximum. With channels first, lanes are
+ * neighbours in the row, and loads are masked to stay within it. */
 #ifndef CPU_TUNED_STRIPS_H
 #define CPU_TUNED_STRIPS_H
 
@@ -15,15 +15,20 @@ enum { MOST_TAPS = 3, NOTED_COLUMNS = 4 };
 
 /* Notes are stored as whole vectors, which the processor hands straight to the loads that follow.
  */
-static inline int64_t note_width(const cpu_plan *plan) { return cpu_max(plan->channels, LANES); }
+static inline int64_t note_width(const cpu_plan *plan) {
+  return cpu_max(plan->channels, LINE_LANES);
+}
 
 typedef struct strip {
-  bool gathers; /* its outputs are cells of dx, and not windows */
-  int64_t end;  /* the column after its last output */
+  bool gathers;            /* its outputs are cells of dx, and not windows */
+  bool present[MOST_TAPS]; /* `inside`, of the first lane */
+  int64_t end;             /* the column after its last output */
   int64_t to, note_to, from[MOST_TAPS], note_from[MOST_TAPS]; /* elements from a row's start */
-  chosen outputs, inputs[2], halves[2]; /* halves: of 64-bit indices, two lanes to each */
-  chosen inside[MOST_TAPS];
-  mask lanes[MOST_TAPS];    /* of the inputs */
+  /* The lanes to store or load: inputs for each tap's vector and the next, and halves for those of
+   * 64-bit indices, which take two lanes each. */
+  chosen outputs, output_halves[2], inputs[MOST_TAPS][2], input_halves[MOST_TAPS][2];
+  chosen inside[MOST_TAPS]; /* the lanes whose output has that tap */
+  mask lanes[MOST_TAPS];    /* how far each tap is from the strip's first */
   mask columns[MOST_TAPS];  /* of x: each tap's, or in a gradient the outputs' */
   vector scales[MOST_TAPS]; /* 1 / the width's part of the divisor: the outputs', or each tap's */
 } strip;
@@ -34,79 +39,91 @@ static inline int64_t counted_taps(const cpu_plan *plan, const cpu_axis *axis, i
   return cpu_min(start + axis->kernel, axis->size) - cpu_max(start, 0);
 }
 
-/* The inputs that one output takes; none if first > last. */
-static cpu_cover inputs_of(const cpu_axis *axis, bool gathers, int64_t output) {
-  if (gathers) return cpu_cover_of(axis, output, 0);
-  const int64_t start = cpu_start_of(axis, output);
-  return (cpu_cover){cpu_max(start, 0), cpu_min(start + axis->kernel, axis->size) - 1};
+static int64_t inputs_in_row(const cpu_axis *axis, bool gathers) {
+  return gathers ? axis->windows : axis->size;
 }
 
-static void set_lane(strip *made, const cpu_plan *plan, int i, int64_t output, int64_t base,
-                     mask inside[MOST_TAPS]) {
+/* It may lie outside the row. */
+static int64_t first_tap(const cpu_axis *axis, bool gathers, int64_t output) {
+  if (!gathers) return cpu_start_of(axis, output);
+  return (output + axis->before) / axis->stride - (axis->kernel - 1) / axis->stride;
+}
+
+static int64_t nearest_input(const cpu_axis *axis, bool gathers, int64_t tap) {
+  return cpu_clamp(tap, 0, inputs_in_row(axis, gathers) - 1);
+}
+
+/* Lane i has the output in column outputs[i]. */
+static void set_lanes(strip *made, const cpu_plan *plan, mask outputs) {
   const cpu_axis *axis = &plan->axis[WIDTH];
-  const cpu_cover inputs = inputs_of(axis, made->gathers, output);
+  const bool gathers = made->gathers;
+  const int64_t base = first_tap(axis, gathers, outputs[0]);
   for (int tap = 0; tap < MOST_TAPS; tap++) {
-    const int64_t input = cpu_min(inputs.first + tap, inputs.last);
-    inside[tap][i] = -(inputs.first + tap <= inputs.last);
-    made->lanes[tap][i] = (mask_lane)(input - base);
-    made->columns[tap][i] = (mask_lane)(made->gathers ? output : input);
-    made->scales[tap][i] = 1 / (lane)counted_taps(plan, axis, made->gathers ? input : output);
+    mask inside = {0};
+    for (int i = 0; i < LANES; i++) {
+      const int64_t place = first_tap(axis, gathers, outputs[i]) + tap;
+      const int64_t input = nearest_input(axis, gathers, place);
+      const int64_t window = gathers ? input : outputs[i], cell = gathers ? outputs[i] : input;
+      inside[i] = -(input == place && cell - cpu_start_of(axis, window) < axis->kernel);
+      made->lanes[tap][i] = (mask_lane)(place - base);
+      made->columns[tap][i] = (mask_lane)cell;
+      made->scales[tap][i] = 1 / (lane)counted_taps(plan, axis, cpu_min(window, axis->windows - 1));
+      if (plan->channels_last) break;
+    }
+    made->present[tap] = inside[0];
+    made->inside[tap] = chosen_of(plan->channels_last ? splat_mask(inside[0]) : inside);
   }
 }
 
-static void fill_across_channels(strip *made, const cpu_plan *plan, int64_t output,
-                                 mask inside[MOST_TAPS]) {
-  set_lane(made, plan, 0, output, 0, inside);
+static void fill_across_channels(strip *made, const cpu_plan *plan, int64_t output) {
+  const cpu_axis *axis = &plan->axis[WIDTH];
+  set_lanes(made, plan, splat_mask(output));
   made->end = output + 1;
-  made->outputs = made->inputs[0] = first_lanes(plan->channels);
+  made->outputs = first_lanes(plan->channels);
   for (int half = 0; half < 2; half++)
-    made->halves[half] = first_lanes(2 * plan->channels - half * LANES);
+    made->output_halves[half] = first_lanes(2 * plan->channels - half * LANES);
   made->to = output * plan->channels;
   made->note_to = output % NOTED_COLUMNS * note_width(plan);
   for (int tap = 0; tap < MOST_TAPS; tap++) {
-    made->from[tap] = made->lanes[tap][0] * plan->channels;
-    made->note_from[tap] = made->lanes[tap][0] % NOTED_COLUMNS * note_width(plan);
+    const int64_t input =
+        nearest_input(axis, made->gathers, first_tap(axis, made->gathers, output) + tap);
+    made->from[tap] = input * plan->channels;
+    made->note_from[tap] = input % NOTED_COLUMNS * note_width(plan);
     made->columns[tap] = splat_mask(made->columns[tap][0]);
     made->scales[tap] = splat(made->scales[tap][0]);
-    inside[tap] = splat_mask(inside[tap][0]);
   }
 }
 
-static void fill_along_width(strip *made, const cpu_plan *plan, int64_t first,
-                             mask inside[MOST_TAPS]) {
+/* The last strip of a row steps back, if it can, so as to be whole. */
+static void fill_along_width(strip *made, const cpu_plan *plan, int64_t output) {
   const cpu_axis *axis = &plan->axis[WIDTH];
-  const int64_t limit = cpu_min(first + LANES, made->gathers ? axis->size : axis->windows);
-  const int64_t room = made->gathers ? LANES : LANES * axis->stride;
-  const int64_t base = inputs_of(axis, made->gathers, first).first;
-  int64_t inputs = 0;
-  for (made->end = first; made->end < limit; made->end++) {
-    const int64_t needed = inputs_of(axis, made->gathers, made->end).last + 1 - base;
-    if (needed > room) break;
-    inputs = needed;
-    set_lane(made, plan, (int)(made->end - first), made->end, base, inside);
-  }
-  made->to = made->note_to = first;
-  made->from[0] = made->note_from[0] = base;
+  const bool gathers = made->gathers;
+  const int64_t inputs = inputs_in_row(axis, gathers);
+  made->end = cpu_min(output + LANES, gathers ? axis->size : axis->windows);
+  const int64_t first = made->to = made->note_to = cpu_max(made->end - LANES, 0);
+  const bool dealt = !gathers && axis->stride > 1;
+  set_lanes(made, plan, (dealt ? dealt_order() : lane_numbers()) + (mask_lane)first);
   made->outputs = first_lanes(made->end - first);
+  const int64_t base = made->from[0] = made->note_from[0] = first_tap(axis, gathers, first);
   for (int half = 0; half < 2; half++) {
-    made->inputs[half] = first_lanes(inputs - half * LANES);
-    made->halves[half] =
-        first_lanes(2 * (made->gathers ? inputs : made->end - first) - half * LANES);
+    made->output_halves[half] = first_lanes(2 * (made->end - first) - half * LANES);
+    for (int tap = 0; tap < MOST_TAPS; tap++) {
+      made->inputs[tap][half] = lanes_within(base + tap + half * LANES, inputs);
+      made->input_halves[tap][half] = lanes_within(2 * (base + tap) + half * LANES, 2 * inputs);
+    }
   }
 }
 
-/* Fills in the strip that starts at an output, and returns the output after it. */
+/* Fills in the strip that has an output, and returns the first output that is left. */
 static int64_t fill_strip(strip *made, const cpu_plan *plan, bool gathers, int64_t output) {
   *made = (strip){.gathers = gathers};
-  mask inside[MOST_TAPS] = {0};
-  (plan->channels_last ? fill_across_channels : fill_along_width)(made, plan, output, inside);
-  for (int tap = 0; tap < MOST_TAPS; tap++) made->inside[tap] = chosen_of(inside[tap]);
+  (plan->channels_last ? fill_across_channels : fill_along_width)(made, plan, output);
   return made->end;
 }
 
 static int64_t most_strips(const cpu_plan *plan) {
   const int64_t outputs = plan->axis[WIDTH].size + plan->axis[WIDTH].windows;
-  return plan->channels_last ? outputs : outputs / (LANES - MOST_TAPS + 1) + 2;
+  return plan->channels_last ? outputs : outputs / LANES + 2;
 }
 
 /* Lists a row's strips in the order of their use, and returns their number. A gradient that must

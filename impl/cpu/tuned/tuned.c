@@ -178,22 +178,22 @@ static void cut_into_bands(job *work) {
   band *rows = &work->model;
   *rows = (band){.plan = plan,
                  .halo = plan->dx ? (height->kernel - 1) / height->stride : 0,
-                 .repeats = cpu_divide_up(channels, LANES),
-                 .last_channels = cpu_max(channels - LANES, 0),
+                 .repeats = cpu_divide_up(channels, LINE_LANES),
+                 .last_channels = cpu_max(channels - LINE_LANES, 0),
                  .cell_plane = work->cells,
                  .window_plane = work->windows,
                  .cell_pitch = width->size * channels,
                  .window_pitch = width->windows * channels,
-                 .note_pitch = plan->channels_last ? NOTED_COLUMNS * note_width(plan) + LANES
+                 .note_pitch = plan->channels_last ? NOTED_COLUMNS * note_width(plan) + LINE_LANES
                                                    : width->windows,
-                 .stream = plan->stream && VECTOR_BYTES == CACHE_LINE};
+                 .stream = plan->stream};
   rows->note_plane = (work->band_rows + rows->halo) * rows->note_pitch;
 }
 
 bool TUNED(const cpu_plan *plan, int threads) {
   static const action pools[] = {[KD_MAXPOOL] = MAXIMUM,
                                  [KD_MAXPOOL_ARGMAX] = LOCATE,
-                                 [KD_MAXPOOL_GRAD] = LOCATE,
+                                 [KD_MAXPOOL_GRAD] = NOTE,
                                  [KD_AVGPOOL] = AVERAGE,
                                  [KD_AVGPOOL_GRAD] = AVERAGE};
   static const action gathers[] = {[KD_MAXPOOL_GRAD] = ROUTE_NOTED,
@@ -203,7 +203,7 @@ bool TUNED(const cpu_plan *plan, int threads) {
   if (is_global(plan))
     return cpu_in_parallel(plan->channels_last ? pool_blocks : pool_planes, plan, threads);
   const struct tuned_window *window = window_of(plan);
-  if (!window) return false;
+  if (!window || (plan->channels_last && plan->channels < FEWEST_CHANNELS)) return false;
   walk *const *walks = window->walks[plan->channels_last];
   job work = {.plan = plan, .pool = walks[pools[plan->op]], .gather = walks[gathers[plan->op]]};
   cut_into_bands(&work);
