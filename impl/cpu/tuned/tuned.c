@@ -2,9 +2,9 @@
  * This file is compiled for AVX2 and AVX-512, and TUNED names the function that each provides.
  *
  * A call is cut into bands of rows, which threads take in contiguous lots. Each strip (strips.h)
- * walks down a band (walks.h). With channels last, the rows of a band are so many streams, and
- * stores fill whole lines. With channels first, a conveyor (conveyor.h) brings both about. Global
- * pooling has loops of its own (global.h). */
+ * walks down a band (reduce.h, gather.h). With channels last, the rows of a band are so many
+ * streams, and stores fill whole lines (tray.h). With channels first, a conveyor (conveyor.h)
+ * brings both about. Global pooling has loops of its own (global.h). */
 #include <stdlib.h>
 
 #include "conveyor.h"
@@ -97,6 +97,8 @@ static void walk_bands(const job *work, workspace *own, band rows, int64_t first
       (part->gathers ? work->gather : work->pool)(&rows, part);
     }
     for (int i = 0; i < own->outlets; i++) turn_outlet(&own->out[i], own->bytes[i], own->per_step);
+    empty_tray(rows.values);
+    empty_tray(rows.indices);
     rows.first = rows.end < work->rows ? rows.end : 0;
     if (rows.first == 0) item += work->per_group;
   }
@@ -135,6 +137,12 @@ static bool pool_lot(const void *context, int lot, int lots) {
     own.out[i].filling = memory + strips + scales + notes + 2 * i * buffer;
     own.out[i].draining = own.out[i].filling + buffer;
   }
+  tray values, indices;
+  open_tray(&values, (plan->dx ? rows.cell_pitch : rows.window_pitch) * sizeof(float),
+            plan->stream);
+  open_tray(&indices, rows.window_pitch * sizeof(int64_t), plan->stream);
+  rows.values = &values;
+  rows.indices = &indices;
   const int64_t bands = cpu_divide_up(work->items, work->per_group) * work->bands;
   walk_bands(work, &own, rows, bands * lot / lots, bands * (lot + 1) / lots);
   free(memory);
@@ -168,7 +176,8 @@ static void cut_into_bands(job *work) {
   work->windows = height->windows * width->windows * channels;
   work->rows =
       plan->dx ? cpu_divide_up(height->size + height->before, height->stride) : height->windows;
-  const int64_t most = plan->channels_last ? STREAMS / height->stride : BAND_ROWS;
+  const int64_t streams = plan->dx ? STREAMS : FORWARD_STREAMS;
+  const int64_t most = plan->channels_last ? streams / height->stride : BAND_ROWS;
   work->bands = cpu_divide_up(work->rows, most);
   work->band_rows = cpu_divide_up(work->rows, work->bands);
   work->per_group =
@@ -185,8 +194,7 @@ static void cut_into_bands(job *work) {
                  .cell_pitch = width->size * channels,
                  .window_pitch = width->windows * channels,
                  .note_pitch = plan->channels_last ? NOTED_COLUMNS * note_width(plan) + LINE_LANES
-                                                   : width->windows,
-                 .stream = plan->stream};
+                                                   : width->windows};
   rows->note_plane = (work->band_rows + rows->halo) * rows->note_pitch;
 }
 
