@@ -62,46 +62,65 @@ static unsigned char *address_of(const kd_buffer *buffer, int64_t element) {
   return buffer->data + offset * buffer->bytes;
 }
 
-/* Walks a tensor's elements in N, C, spatial order. */
-typedef struct {
-  int64_t element;
-  unsigned char *address;
-  int64_t at[KD_AXES];
-} cursor;
+/* What to do with each element, and its like in a packed array. */
+typedef enum { FILL, WRITE, READ, COMPARE } pass;
 
-static inline void advance(const kd_buffer *buffer, cursor *c) {
-  c->element++;
-  for (int axis = buffer->rank - 1; axis >= 0; axis--) {
-    if (++c->at[axis] < buffer->size[axis]) {
-      c->address += buffer->stride[axis] * buffer->bytes;
-      return;
+/* FILL repeats the one element that `packed` has. Gives the first that differs, or -1. */
+__attribute__((always_inline)) static inline int64_t walk_as(const kd_buffer *buffer, pass what,
+                                                             int bytes, unsigned char *packed) {
+  int inner = buffer->rank - 1;
+  while (inner > 0 && buffer->size[inner] == 1) inner--;
+  const int64_t length = buffer->size[inner], step = buffer->stride[inner] * bytes;
+  const bool small = buffer->count <= KD_DENSE_ELEMENTS; /* else zeros are left to cost no memory */
+  int64_t at[KD_AXES] = {0};
+  unsigned char *row = buffer->data;
+  for (int64_t first = 0, count = buffer->count; first < count; first += length) {
+    for (int64_t i = 0; i < length; i++) {
+      unsigned char *own = row + i * step, *like = packed + (what == FILL ? 0 : first + i) * bytes;
+      const uint64_t bits = kd_load(what <= WRITE ? like : own, bytes);
+      if (what <= WRITE) kd_store(own, bytes, bits);
+      if (what == READ && (small || bits)) kd_store(like, bytes, bits);
+      if (what == COMPARE && bits != kd_load(like, bytes)) return first + i;
     }
-    c->address -= (c->at[axis] - 1) * buffer->stride[axis] * buffer->bytes;
-    c->at[axis] = 0;
+    for (int axis = inner - 1; axis >= 0; axis--) {
+      if (++at[axis] < buffer->size[axis]) {
+        row += buffer->stride[axis] * bytes;
+        break;
+      }
+      row -= (at[axis] - 1) * buffer->stride[axis] * bytes;
+      at[axis] = 0;
+    }
+  }
+  return -1;
+}
+
+/* Walks a tensor's elements in N, C, spatial order. */
+__attribute__((always_inline)) static inline int64_t walk(const kd_buffer *buffer, pass what,
+                                                          void *packed) {
+  switch (buffer->bytes) {
+  case 1: return walk_as(buffer, what, 1, packed);
+  case 2: return walk_as(buffer, what, 2, packed);
+  case 4: return walk_as(buffer, what, 4, packed);
+  default: return walk_as(buffer, what, 8, packed);
   }
 }
 
-#define EACH_ELEMENT(buffer)                                                                       \
-  for (cursor c = {.address = (buffer)->data}; c.element < (buffer)->count; advance(buffer, &c))
-
-/* Sets every element, or with a list only those. */
+/* Sets every element, or with a list only those, to a byte repeated. */
 static void fill(const kd_buffer *buffer, const int64_t *elements, int64_t count, uint64_t bits) {
   for (int64_t slot = 0; elements && slot < count; slot++)
     kd_store(address_of(buffer, elements[slot]), buffer->bytes, bits);
-  if (!elements) EACH_ELEMENT(buffer) kd_store(c.address, buffer->bytes, bits);
+  if (!elements) walk(buffer, FILL, &bits);
 }
 
 static void write_input(const kd_buffer *buffer, const kd_values *input) {
-  const int bytes = buffer->bytes;
   if (input->sparse) {
     for (int64_t slot = 0; slot < input->stored; slot++)
-      kd_store(address_of(buffer, input->element[slot]), bytes, kd_stored_bits(input, slot));
+      kd_store(address_of(buffer, input->element[slot]), buffer->bytes,
+               kd_stored_bits(input, slot));
   } else if (buffer->in_order) {
     memcpy(buffer->data, input->data, buffer->extent);
   } else {
-    EACH_ELEMENT(buffer) {
-      kd_store(c.address, bytes, kd_load(input->data + c.element * bytes, bytes));
-    }
+    walk(buffer, WRITE, input->data);
   }
 }
 
@@ -207,18 +226,14 @@ static int64_t sparse_changed(const kd_buffer *buffer, const kd_values *input) {
 }
 
 int64_t kd_buffer_changed(kd_buffer *buffer, const kd_values *input) {
-  const int bytes = buffer->bytes;
-  int64_t changed = -1;
+  int64_t changed;
   if (input->sparse) {
     changed = sparse_changed(buffer, input);
     buffer->partly_read = changed >= 0;
     return changed;
   }
   if (buffer->in_order && memcmp(buffer->data, input->data, buffer->extent) == 0) return -1;
-  EACH_ELEMENT(buffer) {
-    if (changed < 0 && kd_load(c.address, bytes) != kd_load(input->data + c.element * bytes, bytes))
-      changed = c.element;
-  }
+  changed = walk(buffer, COMPARE, input->data);
   if (buffer->has_gaps) erase(buffer, NULL, 0);
   return changed;
 }
@@ -236,10 +251,7 @@ bool kd_buffer_read(kd_buffer *buffer, kd_dtype dtype, const kd_sample *sample, 
                   kd_load(address_of(buffer, sample->elements[i]), bytes));
     return true;
   }
-  EACH_ELEMENT(buffer) {
-    const uint64_t bits = kd_load(c.address, bytes);
-    if (bits) kd_store(output->data + c.element * bytes, bytes, bits); /* zeros cost no memory */
-  }
+  walk(buffer, READ, output->data);
   if (buffer->has_gaps) erase(buffer, NULL, 0);
   return true;
 }

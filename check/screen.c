@@ -5,32 +5,26 @@
 
 enum { MOST_ELEMENTS = 1 << 24 };
 
+__attribute__((always_inline)) static inline void
+decode_as(kd_dtype dtype, int bytes, const kd_values *values, double *restrict decoded) {
+  const unsigned char *data = values->data;
+  for (int64_t i = 0, count = values->count; i < count; i++)
+    decoded[i] = kd_decode_double(dtype, kd_load(data + i * bytes, bytes));
+}
+
+/* A loop for each type lets the compiler vectorise it. */
 static double *decode(const kd_values *values) {
   double *decoded = kd_reallocate(NULL, values->count, sizeof(double));
-#define DECODE(dtype)                                                                              \
-  case dtype:                                                                                      \
-    for (int64_t i = 0; i < values->count; i++)                                                    \
-      decoded[i] =                                                                                 \
-          (double)kd_decode(dtype, kd_load(values->data + i * bytes_##dtype, bytes_##dtype));      \
-    break;
-  enum {
-    bytes_KD_F32 = 4,
-    bytes_KD_F64 = 8,
-    bytes_KD_F16 = 2,
-    bytes_KD_BF16 = 2,
-    bytes_KD_I64 = 8
-  };
   switch (values->dtype) {
-    DECODE(KD_F32)
-    DECODE(KD_F64)
-    DECODE(KD_F16)
-    DECODE(KD_BF16)
-    DECODE(KD_I64)
-  default:
-    for (int64_t i = 0; i < values->count; i++)
-      decoded[i] = (double)kd_decode(values->dtype, kd_stored_bits(values, i));
+  case KD_F32: decode_as(KD_F32, 4, values, decoded); break;
+  case KD_F64: decode_as(KD_F64, 8, values, decoded); break;
+  case KD_F16: decode_as(KD_F16, 2, values, decoded); break;
+  case KD_BF16: decode_as(KD_BF16, 2, values, decoded); break;
+  case KD_I8: decode_as(KD_I8, 1, values, decoded); break;
+  case KD_U8: decode_as(KD_U8, 1, values, decoded); break;
+  case KD_I32: decode_as(KD_I32, 4, values, decoded); break;
+  default: decode_as(KD_I64, 8, values, decoded);
   }
-#undef DECODE
   return decoded;
 }
 
@@ -43,6 +37,7 @@ static int64_t add_axis(kd_screener *s, int axis, int64_t count, int32_t row, in
                 windows = s->reference->grid.pooled[KD_SPATIAL + axis];
   s->cell_step[slot] = (int32_t)(row * kd_min(window->dilation[axis], size));
   s->weight_step[slot] = kernel_row;
+  kd_patch *restrict patches = s->patches;
   for (int64_t at = windows - 1; at >= 0; at--) {
     const kd_reach reach = kd_reach_of(shape, axis, at);
     const int32_t taps = (int32_t)(reach.end - reach.first);
@@ -54,12 +49,12 @@ static int64_t add_axis(kd_screener *s, int axis, int64_t count, int32_t row, in
                      ? kd_taps_before(window, axis, reach.start, size + window->pad_after[axis])
                      : taps);
     for (int64_t i = 0; i < count; i++) {
-      kd_patch *patch = &s->patches[at * count + i];
-      *patch = s->patches[i];
-      patch->cell += cell;
-      patch->weight += weight;
-      patch->taps[slot] = taps;
-      patch->divisor *= counted;
+      const kd_patch inner = patches[i];
+      patches[at * count + i] = (kd_patch){.cell = inner.cell + cell,
+                                           .weight = inner.weight + weight,
+                                           .taps = {inner.taps[0], inner.taps[1], inner.taps[2]},
+                                           .divisor = inner.divisor * counted};
+      patches[at * count + i].taps[slot] = taps;
     }
   }
   return count * windows;
@@ -106,7 +101,7 @@ static void clear_sums(kd_screener *s, kd_operand output, int64_t count) {
       cleared[i] = isnan(sum->total) ? isnan(got[i]) : got[i] == sum->total;
     else
       cleared[i] = fabs(got[i] - sum->total) <= (sum->terms + terms) * unit * sum->magnitude ||
-                   got[i] == (double)kd_round(dtype, sum->total);
+                   got[i] == kd_decode_double(dtype, kd_encode_double(dtype, sum->total));
   }
 }
 

@@ -89,7 +89,7 @@ void kd_fill_ramp(kd_case *call, kd_operand operand) {
 /* Floats are uniform from -4 to 4, and integers over their whole range. */
 static uint64_t random_bits(kd_dtype dtype, uint64_t *state) {
   const uint64_t bits = kd_random(state);
-  return kd_is_float(dtype) ? kd_encode(dtype, (double)(bits >> 11) * 0x1p-50 - 4) : bits;
+  return kd_is_float(dtype) ? kd_encode_double(dtype, (double)(bits >> 11) * 0x1p-50 - 4) : bits;
 }
 
 void kd_fill_random(kd_case *call, kd_operand operand, uint64_t seed) {

@@ -42,31 +42,56 @@ uint64_t kd_quieten(kd_dtype dtype, uint64_t bits) {
   return is_nan(dtype, bits) ? bits | nan_bits(dtype) : bits;
 }
 
-/* Rounds a magnitude that is not NaN to one of the 16-bit types. */
-static uint64_t encode_short(kd_dtype dtype, double magnitude) {
+/* Rounds a value under 2^51 in size to a whole number, ties to even, with no call. */
+static double round_small(double value) { return value + 0x1.8p52 - 0x1.8p52; }
+
+/* To one of the 16-bit types. With the type a constant, all that describes it is one too. */
+__attribute__((always_inline)) static inline uint64_t encode_short(kd_dtype dtype, double value) {
   const kd_dtype_info *type = &kd_dtypes[dtype];
+  const uint64_t sign = signbit(value) ? sign_bit(dtype) : 0;
+  const double magnitude = fabs(value);
   if (magnitude < (double)type->least_normal)
-    return (uint64_t)llrint(magnitude / (double)type->least_subnormal);
+    return sign | (uint32_t)round_small(magnitude / (double)type->least_subnormal);
   const int dropped = DBL_MANT_DIG - type->digits;
   const uint64_t wide =
       (kd_f64_view){magnitude}.bits - (kd_f64_view){(double)type->least_normal}.bits;
   const uint64_t half = ((uint64_t)1 << (dropped - 1)) - 1 + (wide >> dropped & 1);
   const uint64_t bits = ((wide + half) >> dropped) + hidden_bit(dtype);
-  return bits < infinity_bits(dtype) ? bits : infinity_bits(dtype);
+  return sign | (bits < infinity_bits(dtype) ? bits : infinity_bits(dtype));
+}
+
+__attribute__((always_inline)) static inline uint64_t encode_narrow(kd_dtype dtype, double value) {
+  const double lowest = (double)kd_dtypes[dtype].lowest, highest = (double)kd_dtypes[dtype].highest;
+  value = value < lowest ? lowest : value;
+  return (uint64_t)(int64_t)round_small(value > highest ? highest : value) & all_bits(dtype);
+}
+
+static uint64_t encode_integer(kd_dtype dtype, long double value) {
+  const kd_dtype_info *type = &kd_dtypes[dtype];
+  if (isnan(value)) return 0;
+  value = value < type->lowest ? type->lowest : value > type->highest ? type->highest : value;
+  return (uint64_t)llrintl(value) & all_bits(dtype);
+}
+
+uint64_t kd_encode_any_double(kd_dtype dtype, double value) {
+  if (isnan(value))
+    return kd_is_float(dtype) ? (signbit(value) ? sign_bit(dtype) : 0) | nan_bits(dtype) : 0;
+  switch (dtype) {
+  case KD_F32: return (kd_f32_view){(float)value}.bits;
+  case KD_F64: return (kd_f64_view){value}.bits;
+  case KD_F16: return encode_short(KD_F16, value);
+  case KD_BF16: return encode_short(KD_BF16, value);
+  case KD_I8: return encode_narrow(KD_I8, value);
+  case KD_U8: return encode_narrow(KD_U8, value);
+  case KD_I32: return encode_narrow(KD_I32, value);
+  default: return encode_integer(dtype, value);
+  }
 }
 
 uint64_t kd_encode_any(kd_dtype dtype, long double value) {
-  const kd_dtype_info *type = &kd_dtypes[dtype];
-  if (!kd_is_float(dtype)) {
-    if (isnan(value)) return 0;
-    value = value < type->lowest ? type->lowest : value > type->highest ? type->highest : value;
-    return (uint64_t)llrintl(value) & all_bits(dtype);
-  }
-  const uint64_t sign = signbit((double)value) ? sign_bit(dtype) : 0;
-  if (isnan(value)) return sign | nan_bits(dtype);
-  if (dtype == KD_F32) return (kd_f32_view){(float)value}.bits;
-  if (dtype == KD_F64) return (kd_f64_view){(double)value}.bits;
-  return sign | encode_short(dtype, fabs((double)value));
+  if (!kd_is_float(dtype)) return encode_integer(dtype, value);
+  if (dtype == KD_F32 && !isnan(value)) return (kd_f32_view){(float)value}.bits;
+  return kd_encode_any_double(dtype, (double)value);
 }
 
 /* Reads straight into the wide types, since rounding twice can miss the nearest value. */

@@ -43,16 +43,22 @@ static inline float kd_decode_f16(uint64_t bits) {
   return bits & 0x8000 ? -wide.value : wide.value;
 }
 
-static inline long double kd_decode(kd_dtype dtype, uint64_t bits) {
+/* Exact for every type but i64. */
+static inline double kd_decode_double(kd_dtype dtype, uint64_t bits) {
   switch (dtype) {
   case KD_F32: return (kd_f32_view){.bits = (uint32_t)bits}.value;
   case KD_F64: return (kd_f64_view){.bits = bits}.value;
   case KD_F16: return kd_decode_f16(bits);
   case KD_BF16: return (kd_f32_view){.bits = (uint32_t)bits << 16}.value;
   case KD_I8: return (int8_t)bits;
+  case KD_U8: return (uint8_t)bits;
   case KD_I32: return (int32_t)bits;
-  default: return (long double)(int64_t)bits;
+  default: return (double)(int64_t)bits;
   }
+}
+
+static inline long double kd_decode(kd_dtype dtype, uint64_t bits) {
+  return dtype == KD_I64 ? (long double)(int64_t)bits : kd_decode_double(dtype, bits);
 }
 
 /* Rounds to nearest, ties to even. Floats overflow to Inf; integers stop at their ends, and take
@@ -61,6 +67,12 @@ uint64_t kd_encode_any(kd_dtype dtype, long double value);
 static inline uint64_t kd_encode(kd_dtype dtype, long double value) {
   return dtype == KD_F32 && !isnan(value) ? (kd_f32_view){(float)value}.bits
                                           : kd_encode_any(dtype, value);
+}
+/* The same for a double, and several times as fast. */
+uint64_t kd_encode_any_double(kd_dtype dtype, double value);
+static inline uint64_t kd_encode_double(kd_dtype dtype, double value) {
+  return dtype == KD_F32 && !isnan(value) ? (kd_f32_view){(float)value}.bits
+                                          : kd_encode_any_double(dtype, value);
 }
 static inline long double kd_round(kd_dtype dtype, long double value) {
   if (dtype == KD_F32) return (float)value;

@@ -29,6 +29,7 @@ void kd_values_copy(kd_values *to, const kd_values *from) {
 }
 
 void kd_values_free(kd_values *values) {
+  if (!values->dtype) return;
   free(values->data);
   free(values->element);
   *values = (kd_values){0};

@@ -4,7 +4,7 @@
 #include <math.h>
 
 /* Places in a type's list of marks. The extremes are those before the last. */
-enum { MINUS_INFINITY, LOWEST = 2, LOWEST_BUT_ONE = 12, MARKS };
+enum { MINUS_INFINITY, PLUS_INFINITY, LOWEST, HIGHEST, LOWEST_BUT_ONE = 12, MARKS };
 
 static const uint64_t *marks_of(kd_dtype dtype) {
   static uint64_t marks[KD_DTYPES][MARKS];
@@ -46,13 +46,20 @@ static int64_t below(palette *from, int64_t limit) {
 }
 /* By its number, so that the loops for f32 know it as they are compiled. */
 static bool is_float(const palette *from) { return from->dtype <= KD_BF16; }
-INLINE uint64_t bits_of(const palette *from, long double value) {
-  return kd_encode(from->dtype, value);
+INLINE uint64_t bits_of(const palette *from, double value) {
+  return kd_encode_double(from->dtype, value);
+}
+INLINE uint64_t bits_of_whole(const palette *from, int64_t value) {
+  return from->dtype == KD_I64 ? (uint64_t)value : bits_of(from, (double)value);
 }
 static uint64_t sign_bit(const palette *from) { return (uint64_t)1 << (8 * from->type->bytes - 1); }
 static uint64_t random_sign(palette *from) { return below(from, 2) ? sign_bit(from) : 0; }
 static int top_exponent(const palette *from) {
   return (1 << (8 * from->type->bytes - 1 - from->type->digits)) - 1;
+}
+/* For an exponent that a normal double has. */
+static double two_to(int exponent) {
+  return (kd_f64_view){.bits = (uint64_t)(exponent + 1023) << 52}.value;
 }
 /* From 0 up to 1. */
 static double fraction(palette *from) { return (double)(kd_random(&from->random) >> 11) * 0x1p-53; }
@@ -61,67 +68,70 @@ INLINE uint64_t any_bits(palette *from) { return kd_random(&from->random); }
 
 INLINE uint64_t uniform(palette *from) {
   if (is_float(from)) return bits_of(from, 8 * fraction(from) - 4);
-  return from->type->bytes == 1 ? any_bits(from) : bits_of(from, below(from, 2001) - 1000);
+  return from->type->bytes == 1 ? any_bits(from) : bits_of_whole(from, below(from, 2001) - 1000);
 }
 
 /* Whole numbers, in an order that 251 cells in a row do not repeat. */
 INLINE uint64_t distinct(palette *from) {
   const int64_t number =
       (from->element * (int64_t)(from->key % 200 + 25) + (from->key >> 56)) % 251;
-  return bits_of(from, number + (from->dtype == KD_U8 ? 1 : -100));
+  return bits_of_whole(from, number + (from->dtype == KD_U8 ? 1 : -100));
 }
 
 /* Neighbouring values of the type for as long as it has them, so that the last cell of a window is
  * its largest, however long that is. Where there are many, they are spaced further apart. */
 INLINE uint64_t climb(const palette *from, int64_t step) {
   if (!is_float(from))
-    return bits_of(from, from->type->bytes > 1 || from->plane <= 120
-                             ? step + 1
-                             : 1 + step * 120 / from->plane);
-  if (from->type->bytes > 2) return bits_of(from, step + 1);
+    return bits_of_whole(from, from->type->bytes > 1 || from->plane <= 120
+                                   ? step + 1
+                                   : 1 + step * 120 / from->plane);
+  if (from->type->bytes > 2) return bits_of_whole(from, step + 1);
   const int64_t levels = 8 << (from->type->digits - 1);
   return bits_of(from, 1) +
          (from->plane <= levels ? step * (levels / from->plane) : step * levels / from->plane);
 }
 
-static uint64_t rising(palette *from) { return climb(from, from->cell) + from->planes_before % 7; }
+INLINE uint64_t rising(palette *from) { return climb(from, from->cell) + from->planes_before % 7; }
 
-static uint64_t falling(palette *from) {
+INLINE uint64_t falling(palette *from) {
   return climb(from, from->plane - 1 - from->cell) + from->planes_before % 7;
 }
 
 INLINE uint64_t negative(palette *from) {
   if (is_float(from)) return bits_of(from, -0.25 - 8 * fraction(from));
-  return from->dtype == KD_U8 ? (uint64_t)below(from, 3) : bits_of(from, -1 - below(from, 128));
+  return from->dtype == KD_U8 ? (uint64_t)below(from, 3)
+                              : bits_of_whole(from, -1 - below(from, 128));
 }
 
-static uint64_t small_integer(palette *from) {
-  return bits_of(from, below(from, 12) - (from->key & 1 ? 8 : 2));
+INLINE uint64_t small_integer(palette *from) {
+  return bits_of_whole(from, below(from, 12) - (from->key & 1 ? 8 : 2));
 }
 
-static uint64_t few_levels(palette *from) {
-  return bits_of(from, below(from, 2 + (from->key & 1)) + (int64_t)(from->key >> 1 & 3) - 2);
+INLINE uint64_t few_levels(palette *from) {
+  return bits_of_whole(from, below(from, 2 + (from->key & 1)) + (int64_t)(from->key >> 1 & 3) - 2);
 }
 
-static uint64_t constant(palette *from) { return bits_of(from, (int64_t)(from->key % 5) - 1); }
+INLINE uint64_t constant(palette *from) {
+  return bits_of_whole(from, (int64_t)(from->key % 5) - 1);
+}
 
-static uint64_t signed_zero(palette *from) {
+INLINE uint64_t signed_zero(palette *from) {
   return below(from, 4) == 0 ? bits_of(from, -1) : random_sign(from);
 }
 
 /* A few steps apart in the type, so that any narrower type ties them. */
-static uint64_t near_tie(palette *from) {
+INLINE uint64_t near_tie(palette *from) {
   const uint64_t whole = from->key >> (from->key & 1 ? 2 : 34) << 3;
-  const long double real = ((long double)(from->key >> 40) - 0x1p23L) * 0x1p-20L + 0x1p-21L;
+  const double real = ((double)(from->key >> 40) - 0x1p23) * 0x1p-20 + 0x1p-21;
   return (is_float(from) ? bits_of(from, real) : whole) + below(from, 4);
 }
 
-static uint64_t zero(palette *from) {
+INLINE uint64_t zero(palette *from) {
   (void)from;
   return 0;
 }
 
-static uint64_t lowest(palette *from) { return from->marks[MINUS_INFINITY]; }
+INLINE uint64_t lowest(palette *from) { return from->marks[MINUS_INFINITY]; }
 
 /* The bottom of the type, and numbers below those that people start a maximum at. */
 INLINE uint64_t very_low(palette *from) {
@@ -132,15 +142,15 @@ INLINE uint64_t very_low(palette *from) {
                     : bits_of(from, (double)from->type->lowest * share);
 }
 
-static uint64_t extreme(palette *from) { return from->marks[below(from, LOWEST_BUT_ONE)]; }
+INLINE uint64_t extreme(palette *from) { return from->marks[below(from, LOWEST_BUT_ONE)]; }
 
-static uint64_t subnormal(palette *from) {
+INLINE uint64_t subnormal(palette *from) {
   const uint64_t magnitude = any_bits(from) >> (64 - from->type->digits + from->key % 4);
   return magnitude | (from->key & 4 ? random_sign(from) : 0);
 }
 
 /* The upper part of the type's range, where sums overflow. */
-static uint64_t high(palette *from) {
+INLINE uint64_t high(palette *from) {
   const double end =
       from->key % 3 || from->type->lowest == 0 ? from->type->highest : from->type->lowest;
   return bits_of(from, end * (1 - fraction(from) / (from->key & 8 ? 2 : 32)));
@@ -152,37 +162,38 @@ INLINE uint64_t level(palette *from) {
 }
 
 /* Ordinary numbers times one power of two, which may be any that the type has. */
-static uint64_t scaled(palette *from) {
+INLINE uint64_t scaled(palette *from) {
   const int range = top_exponent(from) - 3;
-  return bits_of(from, ldexp(8 * fraction(from) - 4, (int)(from->key % (2 * range)) - range));
+  return bits_of(from, (8 * fraction(from) - 4) * two_to((int)(from->key % (2 * range)) - range));
 }
 
-static uint64_t any_magnitude(palette *from) {
+INLINE uint64_t any_magnitude(palette *from) {
   const int range = (int)kd_min(top_exponent(from), 40);
   const double digits = 1 + fraction(from);
-  const uint64_t magnitude = bits_of(from, ldexp(digits, (int)below(from, 2 * range) - range));
+  const uint64_t magnitude = bits_of(from, digits * two_to((int)below(from, 2 * range) - range));
   return magnitude | random_sign(from);
 }
 
 /* No more different ones than the type can add exactly. */
-static uint64_t power_of_two(palette *from) {
-  return bits_of(from,
-                 (int64_t)1 << (from->element + from->key % 8) % kd_min(from->type->digits, 16));
+INLINE uint64_t power_of_two(palette *from) {
+  return bits_of_whole(from, (int64_t)1 << (from->element + from->key % 8) %
+                                               kd_min(from->type->digits, 16));
 }
 
-static uint64_t nan_of_any_kind(palette *from) {
-  const uint64_t quiet = bits_of(from, NAN), infinity = bits_of(from, INFINITY);
+INLINE uint64_t nan_of_any_kind(palette *from) {
+  const uint64_t infinity = from->marks[PLUS_INFINITY];
+  const uint64_t quiet = infinity | (uint64_t)1 << (from->type->digits - 2);
   const uint64_t payload = any_bits(from) >> (65 - from->type->digits);
   const uint64_t kinds[] = {
       quiet, quiet, quiet, quiet, quiet, infinity | 1, infinity | payload | 1, sign_bit(from) - 1};
   return kinds[from->key >> 8 & 7] | (from->key >> 11 & 1 ? random_sign(from) : 0);
 }
 
-static uint64_t infinite(palette *from) { return bits_of(from, INFINITY) | random_sign(from); }
+INLINE uint64_t infinite(palette *from) { return from->marks[PLUS_INFINITY] | random_sign(from); }
 
 /* Large enough to swallow the rest of a sum, or to win any window. */
-static uint64_t spike(palette *from) {
-  if (!is_float(from)) return bits_of(from, from->type->highest - below(from, 8));
+INLINE uint64_t spike(palette *from) {
+  if (!is_float(from)) return from->marks[HIGHEST] - below(from, 8);
   return bits_of(from, fmin(from->type->highest / 4, 0x1p60) * (1 + fraction(from)));
 }
 
@@ -190,11 +201,15 @@ static uint64_t spike(palette *from) {
 INLINE void put_all(palette *shared, rule *make, kd_dtype dtype, int bytes,
                     const kd_values *values) {
   palette from = *shared;
+  const kd_dtype_info type = *from.type; /* which no store can then seem to change */
   unsigned char *data = values->data;
   from.dtype = dtype;
-  for (const int64_t count = values->count; from.element < count; from.planes_before++)
-    for (from.cell = 0; from.cell < from.plane && from.element < count; from.cell++, from.element++)
+  from.type = &type;
+  for (const int64_t count = values->count; from.element < count; from.planes_before++) {
+    const int64_t cells = kd_min(from.plane, count - from.element);
+    for (from.cell = 0; from.cell < cells; from.cell++, from.element++)
       kd_store(data + from.element * bytes, bytes, make(&from));
+  }
   shared->random = from.random;
 }
 
@@ -228,6 +243,8 @@ FILLER(high)
 FILLER(level)
 FILLER(any_magnitude)
 
+enum { HEAVIEST = 20 };
+
 static const struct {
   void (*every)(palette *from, const kd_values *values);
   rule *accent;
@@ -240,7 +257,7 @@ static const struct {
     {all_rising, NULL, false, 9, KD_PLAIN},
     {all_falling, NULL, false, 4, KD_PLAIN},
     {all_zero, level, false, 4, KD_SUMMING | KD_IDENTIFYING},
-    {all_power_of_two, NULL, true, 20, KD_IDENTIFYING},
+    {all_power_of_two, NULL, true, HEAVIEST, KD_IDENTIFYING},
     {all_negative, NULL, false, 7, KD_BELOW_ZERO},
     {all_lowest, NULL, false, 4, KD_BELOW_ZERO | KD_EXTREME},
     {all_lowest, negative, false, 2, KD_BELOW_ZERO | KD_EXTREME},
@@ -266,11 +283,21 @@ static const struct {
     {all_any_magnitude, NULL, true, 2, KD_SUMMING},
 };
 
-static void weigh_families(unsigned themes, kd_dtype dtype, int weights[KD_COUNT(families)]) {
-  for (int family = 0; family < KD_COUNT(families); family++) {
+/* Each family that suits, once for each unit of its weight. */
+typedef struct {
+  int count;
+  uint8_t families[KD_COUNT(families) * HEAVIEST];
+} urn;
+
+static const urn *urn_for(unsigned themes, kd_dtype dtype) {
+  static urn urns[2][KD_ALL_THEMES + 1];
+  urn *made = &urns[kd_is_float(dtype)][themes];
+  for (int family = made->count ? KD_COUNT(families) : 0; family < KD_COUNT(families); family++) {
     const bool suits = kd_is_float(dtype) || !families[family].needs_float;
-    weights[family] = suits && families[family].themes & themes ? families[family].weight : 0;
+    for (int i = 0; suits && families[family].themes & themes && i < families[family].weight; i++)
+      made->families[made->count++] = (uint8_t)family;
   }
+  return made;
 }
 
 static void put(palette *from, rule *make, int64_t element, kd_values *values) {
@@ -291,8 +318,8 @@ static void put_accents(kd_draw *draw, palette *from, rule *accent, kd_values *v
     if (below(from, way) == 0) put(from, accent, element, values);
 }
 
-static void fill_with_one(kd_draw *draw, const int *weights, int64_t plane, kd_values *values) {
-  const int family = (int)kd_max(0, kd_weighted(draw, weights, KD_COUNT(families)));
+static void fill_with_one(kd_draw *draw, const urn *choices, int64_t plane, kd_values *values) {
+  const int family = choices->count ? choices->families[kd_below(draw, choices->count)] : 0;
   palette from = {marks_of(values->dtype), values->dtype, &kd_dtypes[values->dtype],
                   .plane = plane};
   from.random = kd_draw_seed(draw);
@@ -304,11 +331,10 @@ static void fill_with_one(kd_draw *draw, const int *weights, int64_t plane, kd_v
 void kd_fill_family(kd_draw *draw, unsigned themes, int64_t plane, kd_values *values) {
   enum { MANY_PLANES = 4, MOST_PATCHES = 64 };
   if (values->count == 0) return;
-  int weights[KD_COUNT(families)];
-  weigh_families(themes, values->dtype, weights);
+  const urn *choices = urn_for(themes, values->dtype);
   const int64_t planes = values->count / plane, bytes = plane * kd_dtypes[values->dtype].bytes;
   if (planes < MANY_PLANES || kd_one_in(draw, 4)) {
-    fill_with_one(draw, weights, plane, values);
+    fill_with_one(draw, choices, plane, values);
     /* Identical channels show lanes that disagree with each other. */
     for (int64_t copy = kd_one_in(draw, 8) ? planes - 1 : 0; copy > 0; copy--)
       memcpy(values->data + copy * bytes, values->data, bytes);
@@ -320,6 +346,6 @@ void kd_fill_family(kd_draw *draw, unsigned themes, int64_t plane, kd_values *va
   for (int64_t first = 0; first < planes; first += each) {
     kd_values patch = {.dtype = values->dtype, .count = kd_min(each, planes - first) * plane};
     patch.data = values->data + first * bytes;
-    fill_with_one(&patches, weights, plane, &patch);
+    fill_with_one(&patches, choices, plane, &patch);
   }
 }

@@ -17,7 +17,7 @@ typedef enum {
   KD_FACTORS = 128 /* all different, of full precision, and too small for a product to overflow */
 } kd_theme;
 
-enum { KD_ANY_THEME = 63 };
+enum { KD_ANY_THEME = 63, KD_ALL_THEMES = 2 * KD_FACTORS - 1 };
 
 /* Fills `values`, which must be dense, from families that have one of `themes` and suit its type.
  * `plane` is how many elements in a row belong to one channel. */
