@@ -1,6 +1,7 @@
 #include "core/shape.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "core/family.h"
 
@@ -44,8 +45,8 @@ int64_t kd_pooled_size(const kd_shape *shape, int axis) {
 
 void kd_operand_sizes(const kd_shape *shape, kd_operand operand, int64_t size[KD_AXES]) {
   const kd_sizing sizing = kd_operands[operand].sizing;
-  for (int axis = 0; axis < KD_AXES; axis++)
-    size[axis] = sizing <= KD_LIKE_Y ? shape->size[axis] : 1;
+  static const int64_t ones[KD_AXES] = {1, 1, 1, 1, 1, 1, 1, 1};
+  memcpy(size, sizing <= KD_LIKE_Y ? shape->size : ones, sizeof ones);
   if (sizing == KD_LIKE_Y) {
     for (int axis = 0; axis < shape->window.rank; axis++)
       size[KD_SPATIAL + axis] = kd_pooled_size(shape, axis);

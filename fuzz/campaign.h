@@ -66,6 +66,11 @@ static inline void kd_charge_large_case(kd_campaign *campaign, int64_t work) {
 void kd_run_engine(kd_campaign *campaign, void (*step)(const uint8_t *bytes));
 /* Tells the engine what a call that the target took was like. */
 void kd_cover_call(const kd_case *call, kd_features features);
+/* libFuzzer gives up unless its first inputs cover something. */
+void kd_cover_something(void);
+/* From now on, tells it each point once, so that common points hide no rare ones. A corpus cannot
+ * be merged or pruned on such coverage. */
+void kd_cover_news_only(void);
 /* Counts an edge of a target that was built with -fsanitize-coverage=trace-pc. */
 void kd_cover_edge(uintptr_t address);
 

@@ -2,15 +2,28 @@
  * reached. It guides the search even in a target with no instrumentation. */
 #include "fuzz/campaign.h"
 
-enum { COUNTERS = 1 << 13 };
+/* libFuzzer clears and scans every counter for each input, and tells eight ranges of counts apart.
+ * So eight points share a counter, and the first to come gets it. */
+enum { POINTS = 1 << 13, RANGES = 8, COUNTERS = POINTS / RANGES + 8 };
 
 __attribute__((section("__libfuzzer_extra_counters"), used,
                aligned(8))) static uint8_t counters[COUNTERS];
 
+static bool news_only;
+
+void kd_cover_news_only(void) { news_only = true; }
+
 static void cover(uint64_t topic, int64_t a, int64_t b, int64_t c) {
+  static const uint8_t count_in_range[RANGES] = {1, 2, 3, 4, 8, 16, 32, 128};
+  static bool told[POINTS];
   uint64_t key = topic << 56 ^ (uint64_t)a << 40 ^ (uint64_t)b << 20 ^ (uint64_t)c;
-  counters[kd_random(&key) % COUNTERS] = 1;
+  const uint64_t point = kd_random(&key) % POINTS;
+  if (told[point] || counters[point / RANGES]) return;
+  told[point] = news_only;
+  counters[point / RANGES] = count_in_range[point % RANGES];
 }
+
+void kd_cover_something(void) { counters[COUNTERS - 1] = 1; }
 
 void kd_cover_edge(uintptr_t address) {
   enum { PAGE_BITS = 0xfff }; /* the part of an address that is the same in every run */

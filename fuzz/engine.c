@@ -68,8 +68,7 @@ KD_EXPORTED void __sanitizer_cov_trace_pc_guard_init(uint32_t *start, uint32_t *
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-non-const-parameter)
 
 static int test(const uint8_t *data, size_t size) {
-  /* libFuzzer gives up unless its first inputs cover something. */
-  kd_cover_edge(0);
+  kd_cover_something();
   if (size == KD_GEN_BYTES) take(data);
   return 0;
 }
@@ -77,6 +76,7 @@ static int test(const uint8_t *data, size_t size) {
 void kd_run_engine(kd_campaign *campaign, void (*step)(const uint8_t *bytes)) {
   current = campaign;
   take = step;
+  kd_cover_news_only();
   /* Limits and signals are the command's to watch. Comparisons would bring in addresses, which
    * differ from run to run. */
   kd_command flags = {0};

@@ -68,7 +68,7 @@ static void check(const kd_entry *entry) {
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   kd_file file;
   kd_error error;
-  kd_cover_edge(0); /* libFuzzer gives up unless its first inputs cover something */
+  kd_cover_something();
   if (!kd_parse_file("input", (const char *)data, size, &file, &error)) return 0;
   for (int i = 0; i < file.count; i++)
     if (may_run(&file.entries[i].sequence)) check(&file.entries[i]);
