@@ -127,6 +127,7 @@ void kd_findings_regroup(kd_findings *findings) {
   kd_finding **all = findings->all;
   for (int b = 0; b < findings->count; b++) {
     all[b]->leader = NULL;
+    if (all[b]->replaced || all[b]->stands_alone) continue;
     for (int a = 0; a < findings->count && !all[b]->leader; a++)
       if (a != b && leads(all[a], all[b], a < b)) all[b]->leader = all[a];
   }

@@ -3,29 +3,31 @@
 
 #include "check/screen_parts.h"
 
-enum { MOST_ELEMENTS = 1 << 24 };
+/* Pooling is screened a slice of planes at a time, which stays in the cache. A slice has up to
+ * SLICE_ELEMENTS of each tensor, unless one plane has more. */
+enum { SLICE_ELEMENTS = 1 << 12, MOST_ELEMENTS = 1 << 24 };
 
-__attribute__((always_inline)) static inline void
-decode_as(kd_dtype dtype, int bytes, const kd_values *values, double *restrict decoded) {
-  const unsigned char *data = values->data;
-  for (int64_t i = 0, count = values->count; i < count; i++)
+__attribute__((always_inline)) static inline void decode_as(kd_dtype dtype, int bytes,
+                                                            const unsigned char *data,
+                                                            int64_t count,
+                                                            double *restrict decoded) {
+  for (int64_t i = 0; i < count; i++)
     decoded[i] = kd_decode_double(dtype, kd_load(data + i * bytes, bytes));
 }
 
 /* A loop for each type lets the compiler vectorise it. */
-static double *decode(const kd_values *values) {
-  double *decoded = kd_reallocate(NULL, values->count, sizeof(double));
+static void decode(const kd_values *values, int64_t first, int64_t count, double *decoded) {
+  const unsigned char *data = values->data + first * kd_dtypes[values->dtype].bytes;
   switch (values->dtype) {
-  case KD_F32: decode_as(KD_F32, 4, values, decoded); break;
-  case KD_F64: decode_as(KD_F64, 8, values, decoded); break;
-  case KD_F16: decode_as(KD_F16, 2, values, decoded); break;
-  case KD_BF16: decode_as(KD_BF16, 2, values, decoded); break;
-  case KD_I8: decode_as(KD_I8, 1, values, decoded); break;
-  case KD_U8: decode_as(KD_U8, 1, values, decoded); break;
-  case KD_I32: decode_as(KD_I32, 4, values, decoded); break;
-  default: decode_as(KD_I64, 8, values, decoded);
+  case KD_F32: decode_as(KD_F32, 4, data, count, decoded); break;
+  case KD_F64: decode_as(KD_F64, 8, data, count, decoded); break;
+  case KD_F16: decode_as(KD_F16, 2, data, count, decoded); break;
+  case KD_BF16: decode_as(KD_BF16, 2, data, count, decoded); break;
+  case KD_I8: decode_as(KD_I8, 1, data, count, decoded); break;
+  case KD_U8: decode_as(KD_U8, 1, data, count, decoded); break;
+  case KD_I32: decode_as(KD_I32, 4, data, count, decoded); break;
+  default: decode_as(KD_I64, 8, data, count, decoded);
   }
-  return decoded;
 }
 
 /* Multiplies the patches so far, which are those of the axes inside this one, by its windows. */
@@ -105,41 +107,73 @@ static void clear_sums(kd_screener *s, kd_operand output, int64_t count) {
   }
 }
 
-static bool can_screen(const kd_reference *reference, const kd_values outputs[KD_OPERANDS]) {
+/* A call's tensors, cut into parts that do not bear on each other. */
+typedef struct {
+  const kd_values *of[KD_OPERANDS]; /* NULL for those that it does not carry */
+  int64_t parts, each[KD_OPERANDS]; /* the elements of one part */
+  int64_t per_slice;                /* parts */
+} cutting;
+
+/* False if the call cannot be screened. */
+static bool cut(const kd_reference *reference, const kd_values outputs[KD_OPERANDS], cutting *c) {
   const kd_case *call = reference->call;
+  const kd_method method = kd_ops[call->shape.op].method;
+  const int64_t *pooled = reference->grid.pooled;
   if (call->shape.dtype == KD_I64 || reference->own_argmax) return false;
+  *c = (cutting){.parts =
+                     method == KD_MAXIMUM || method == KD_MEAN ? pooled[KD_N] * pooled[KD_C] : 1};
+  int64_t most = 1;
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
-    const kd_values *values =
+    if (!kd_carries(&call->shape, operand)) continue;
+    const kd_values *values = c->of[operand] =
         kd_reads(call->shape.op, operand) ? &call->values[operand] : &outputs[operand];
-    if (kd_carries(&call->shape, operand) &&
-        (values->sparse || values->count == 0 || values->count > MOST_ELEMENTS))
+    if (values->sparse || values->count == 0 || values->count > KD_MAX_STORED || c->parts == 0)
       return false;
+    c->each[operand] = values->count / c->parts;
+    most = kd_max(most, c->each[operand]);
   }
-  return true;
+  c->per_slice = kd_min(kd_max(1, SLICE_ELEMENTS / most), c->parts);
+  return most <= MOST_ELEMENTS;
 }
 
-kd_screening kd_screen(const kd_reference *reference, const kd_values outputs[KD_OPERANDS]) {
+static void screen_slice(kd_screener *s, const cutting *c, const kd_screening *screening) {
   static void (*const screens[])(kd_screener *) = {[KD_MAXIMUM] = kd_screen_maxima,
                                                    [KD_MEAN] = kd_screen_means,
                                                    [KD_PRODUCTS] = kd_screen_products,
                                                    [KD_COPY] = kd_screen_copies};
-  kd_screening screening = {0};
-  if (!can_screen(reference, outputs)) return screening;
-  const kd_case *call = reference->call;
-  const kd_op op = call->shape.op;
+  const kd_op op = s->reference->call->shape.op;
+  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
+    if (!c->of[operand]) continue;
+    const int64_t first = s->first_plane * c->each[operand];
+    decode(c->of[operand], first, s->planes * c->each[operand], (double *)s->values[operand]);
+    if (screening->cleared[operand]) s->cleared[operand] = screening->cleared[operand] + first;
+  }
   const kd_operand output = kd_main_output(op);
+  const int64_t count = s->planes * c->each[output];
+  if (s->sums) memset(s->sums, 0, count * sizeof *s->sums);
+  screens[kd_ops[op].method](s);
+  if (s->sums) clear_sums(s, output, count);
+}
+
+kd_screening kd_screen(const kd_reference *reference, const kd_values outputs[KD_OPERANDS]) {
+  kd_screening screening = {0};
+  cutting c;
+  if (!cut(reference, outputs, &c)) return screening;
+  const kd_shape *shape = &reference->call->shape;
   kd_screener s = {.reference = reference};
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
-    if (!kd_carries(&call->shape, operand)) continue;
-    s.values[operand] = decode(kd_reads(op, operand) ? &call->values[operand] : &outputs[operand]);
-    if (kd_writes(op, operand))
-      s.cleared[operand] = screening.cleared[operand] =
-          kd_allocate(outputs[operand].count, sizeof(bool));
+    if (!c.of[operand]) continue;
+    s.values[operand] = kd_reallocate(NULL, c.per_slice * c.each[operand], sizeof(double));
+    if (kd_writes(shape->op, operand))
+      screening.cleared[operand] = kd_allocate(outputs[operand].count, sizeof(bool));
   }
-  if (call->shape.window.rank) find_patches(&s);
-  if (kd_sums(op)) s.sums = kd_allocate(outputs[output].count, sizeof(kd_quick_sum));
-  screens[kd_ops[op].method](&s);
-  if (s.sums) clear_sums(&s, output, outputs[output].count);
+  if (shape->window.rank) find_patches(&s);
+  if (kd_sums(shape->op))
+    s.sums = kd_reallocate(NULL, c.per_slice * c.each[kd_main_output(shape->op)], sizeof *s.sums);
+  for (; s.first_plane < c.parts; s.first_plane += s.planes) {
+    s.planes = kd_min(c.per_slice, c.parts - s.first_plane);
+    screen_slice(&s, &c, &screening);
+  }
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) free((double *)s.values[operand]);
   free(s.patches);
   free(s.sums);

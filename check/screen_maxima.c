@@ -63,7 +63,8 @@ static void clear_maxima(const plane *p, int64_t first) {
   const bool indexed = s->cleared[KD_ARGMAX] && (convention & -convention) < KD_WINDOW;
   double offset = 0, step = 0;
   if (indexed) {
-    const kd_frame frame = kd_frame_of(&s->reference->grid, first);
+    const kd_frame frame =
+        kd_frame_of(&s->reference->grid, s->first_plane * s->reference->grid.windows + first);
     offset = (double)kd_index_of_cell(&frame, convention, 0);
     step = (double)kd_index_of_cell(&frame, convention, 1) - offset;
   }
@@ -101,7 +102,7 @@ static void route_gradients(const plane *p, int64_t first, kd_quick_sum *dx) {
 static void follow_indexes(const kd_screener *s) {
   const kd_grid *grid = &s->reference->grid;
   const double *argmax = s->values[KD_ARGMAX], *dy = s->values[KD_DY];
-  for (int64_t number = 0, i = 0; number < grid->pooled[KD_N] * grid->pooled[KD_C]; number++)
+  for (int64_t number = 0, i = 0; number < s->planes; number++)
     for (const int64_t end = i + grid->windows; i < end; i++)
       if (argmax[i] >= 0) kd_quick_add(&s->sums[number * grid->cells + (int64_t)argmax[i]], dy[i]);
 }
@@ -113,7 +114,7 @@ void kd_screen_maxima(kd_screener *s) {
   }
   const kd_grid *grid = &s->reference->grid;
   plane p = plane_of(s);
-  for (int64_t number = 0; number < grid->pooled[KD_N] * grid->pooled[KD_C]; number++) {
+  for (int64_t number = 0; number < s->planes; number++) {
     const int64_t base = number * grid->fan_in * grid->cells;
     p.x = s->values[KD_X] + base;
     if (s->sums)

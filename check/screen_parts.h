@@ -20,6 +20,7 @@ typedef struct {
 
 typedef struct {
   const kd_reference *reference;
+  int64_t first_plane, planes;       /* of y, in pooling: the slice that the arrays below hold */
   const double *values[KD_OPERANDS]; /* of inputs and outputs, decoded */
   bool *cleared[KD_OPERANDS];
   kd_patch *patches; /* one for each window of a plane */

@@ -6,7 +6,7 @@
 
 void kd_screen_means(kd_screener *s) {
   const kd_grid *grid = &s->reference->grid;
-  for (int64_t plane = 0, element = 0; plane < grid->pooled[KD_N] * grid->pooled[KD_C]; plane++)
+  for (int64_t plane = 0, element = 0; plane < s->planes; plane++)
     for (const kd_patch *patch = s->patches; patch < s->patches + grid->windows;
          patch++, element++) {
       if (s->values[KD_DY]) {

@@ -119,10 +119,32 @@ static void it_clears_most_of_what_is_right(void **state) {
       fail_msg("%s: %d of %d", kd_ops[op].name, (int)scores[op].cleared, (int)scores[op].seen);
 }
 
+static void it_keeps_its_place_from_slice_to_slice(void **state) {
+  (void)state;
+  uint64_t random = 1;
+  for (kd_op op = KD_MAXPOOL; op <= KD_AVGPOOL_GRAD; op++) {
+    char *text = kd_format("%s n=3 c=37 size=9x11 kernel=2 stride=2x1", kd_ops[op].name);
+    kd_file file;
+    kd_error error;
+    kd_sequence sequence;
+    assert_true(kd_parse_file("calls", text, strlen(text), &file, &error));
+    kd_entry_fill(file.entries, &sequence);
+    score right = {0}, astray = {0};
+    screen_call(sequence.calls, false, &random, &right);
+    assert_true(right.cleared > right.seen * 99 / 100);
+    for (int i = 0; i < 12; i++) screen_call(sequence.calls, true, &random, &astray);
+    assert_true(astray.wrong > 0 && astray.cleared > 0);
+    kd_sequence_free(&sequence);
+    kd_file_free(&file);
+    free(text);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(it_clears_nothing_that_is_wrong),
       cmocka_unit_test(it_clears_most_of_what_is_right),
+      cmocka_unit_test(it_keeps_its_place_from_slice_to_slice),
   };
   return cmocka_run_group_tests_name("screen", tests, NULL, NULL);
 }
