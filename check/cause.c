@@ -1,5 +1,6 @@
 /* Guessing which findings of different operators or kinds come from one fault. */
 #include <ctype.h>
+#include <stdlib.h>
 
 #include "check/finding.h"
 
@@ -33,14 +34,16 @@ static bool is_about_values(const kd_finding *finding) {
   return finding->identity.kind >= KD_INPUT_MODIFIED;
 }
 
+static bool is_refusal(const kd_finding *finding) {
+  return finding->identity.kind == KD_REJECTED_VALID || finding->identity.kind == KD_CALL_FAILED;
+}
+
 static bool share_cause(const kd_finding *a, const kd_finding *b) {
   const kd_identity *first = &a->identity, *second = &b->identity;
   const kd_op_info *op = &kd_ops[first->op], *other = &kd_ops[second->op];
   if (first->op == second->op && first->kind == second->kind) return false;
   if (a->option && b->option) return strcmp(excuse_of(a), excuse_of(b)) == 0;
-  if (first->kind == second->kind &&
-      (first->kind == KD_REJECTED_VALID || first->kind == KD_CALL_FAILED) &&
-      strchr(a->verdict.message, ':') &&
+  if (first->kind == second->kind && is_refusal(a) && strchr(a->verdict.message, ':') &&
       alike_but_for_digits(a->verdict.message, b->verdict.message))
     return true;
   /* A max and a mean share their geometry, and little else. */
@@ -50,12 +53,29 @@ static bool share_cause(const kd_finding *a, const kd_finding *b) {
   return path_of(a) || ((first->features ^ second->features) & ~KD_VALUE_FEATURES) == 0;
 }
 
-const kd_finding *kd_cause_of(const kd_findings *findings, const kd_finding *finding) {
-  for (int i = 0; i < findings->count && findings->all[i] != finding; i++) {
-    const kd_finding *earlier = findings->all[i];
-    if (kd_is_reported(earlier) && earlier->known == finding->known &&
-        share_cause(earlier, finding))
-      return kd_cause_of(findings, earlier);
+/* Whether share_cause() cannot tell them apart. */
+static bool are_twins(const kd_finding *a, const kd_finding *b) {
+  return a->identity.op == b->identity.op && a->identity.kind == b->identity.kind &&
+         a->identity.features == b->identity.features && a->known == b->known &&
+         (a->option && b->option ? strcmp(a->option, b->option) == 0 : a->option == b->option) &&
+         (!is_refusal(a) || alike_but_for_digits(a->verdict.message, b->verdict.message));
+}
+
+/* A replay may have thousands of findings, but of few sorts. Only the first of each is compared. */
+void kd_find_causes(kd_findings *findings) {
+  const kd_finding **sorts = kd_allocate(findings->count, sizeof(kd_finding *));
+  for (int i = 0, count = 0, place = 0; i < findings->count; i++) {
+    kd_finding *finding = findings->all[i];
+    if (!kd_is_reported(finding)) continue;
+    finding->place = place++;
+    finding->cause = finding;
+    bool has_twin = false;
+    for (int sort = count - 1; sort >= 0; sort--) {
+      if (sorts[sort]->known == finding->known && share_cause(sorts[sort], finding))
+        finding->cause = sorts[sort]->cause;
+      has_twin |= are_twins(sorts[sort], finding);
+    }
+    if (!has_twin) sorts[count++] = finding;
   }
-  return finding;
+  free(sorts);
 }

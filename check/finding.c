@@ -125,22 +125,26 @@ static bool leads(const kd_finding *a, const kd_finding *b, bool a_is_earlier) {
 
 void kd_findings_regroup(kd_findings *findings) {
   kd_finding **all = findings->all;
+  if (!findings->groups) return;
   for (int b = 0; b < findings->count; b++) {
     all[b]->leader = NULL;
+    all[b]->leads = false;
     if (all[b]->replaced || all[b]->stands_alone) continue;
     for (int a = 0; a < findings->count && !all[b]->leader; a++)
       if (a != b && leads(all[a], all[b], a < b)) all[b]->leader = all[a];
   }
-  for (int b = 0; b < findings->count; b++)
+  for (int b = 0; b < findings->count; b++) {
     while (all[b]->leader && all[b]->leader->leader) all[b]->leader = all[b]->leader->leader;
+    if (all[b]->leader) all[b]->leader->leads = true;
+  }
 }
 
 void kd_findings_add(kd_findings *findings, kd_finding *finding) {
-  for (int i = 0; i < findings->count; i++)
-    findings->all[i]->replaced |= covers(finding, findings->all[i]);
+  for (int i = 0; findings->groups && i < findings->count; i++)
+    findings->all[i]->replaced = findings->all[i]->replaced || covers(finding, findings->all[i]);
+  findings->groups |= !finding->stands_alone;
   findings->all = kd_reallocate(findings->all, findings->count + 1, sizeof(kd_finding *));
   findings->all[findings->count++] = finding;
-  kd_findings_regroup(findings);
 }
 
 int kd_findings_reported(const kd_findings *findings) {

@@ -23,9 +23,13 @@ typedef struct kd_finding {
   char *option;      /* a setting that would allow it */
   bool stands_alone; /* it speaks of more than its own case, so that no other may stand for it */
   /* Another finding that is likely to be the same fault, under which this one is reported. */
-  const struct kd_finding *leader;
-  char *file;    /* where it is stored */
-  int64_t stamp; /* of that file, if this run made it */
+  struct kd_finding *leader;
+  bool leads; /* it is another's leader */
+  /* From kd_find_causes, if it is reported: */
+  const struct kd_finding *cause; /* the first that is likely to have its cause; perhaps itself */
+  int place;                      /* among those that are reported */
+  char *file;                     /* where it is stored */
+  int64_t stamp;                  /* of that file, if this run made it */
   bool replaced; /* a simpler finding covers it; it is kept only until its file is dealt with */
   bool known;    /* the baseline lists it */
 } kd_finding;
@@ -33,6 +37,7 @@ typedef struct kd_finding {
 typedef struct {
   kd_finding **all; /* in the order in which they were found */
   int count;
+  bool groups; /* not all of them stand alone */
 } kd_findings;
 
 /* Takes over the sequence, and leaves it empty. */
@@ -54,14 +59,13 @@ static inline bool kd_explains(const kd_identity *identity, kd_op op, kd_kind ki
 
 /* Whether the list has a finding that makes this one no news. */
 bool kd_findings_cover(const kd_findings *findings, const kd_finding *finding);
-/* Takes over the finding, marks those that it replaces, and groups the list anew. */
+/* Takes over the finding, and marks those that it replaces. The list then needs regrouping. */
 void kd_findings_add(kd_findings *findings, kd_finding *finding);
 void kd_findings_regroup(kd_findings *findings);
 int kd_findings_reported(const kd_findings *findings);
-/* One fault often shows in several operators and kinds. This gives the first reported finding that
- * is likely to have the same cause as a reported one, which may be itself. It is a guess, for
- * readers. */
-const kd_finding *kd_cause_of(const kd_findings *findings, const kd_finding *finding);
+/* One fault often shows in several operators and kinds. Once the list is complete, this guesses
+ * which, for readers. */
+void kd_find_causes(kd_findings *findings);
 /* Of those that are reported, how many no baseline lists. */
 static inline int kd_findings_new(const kd_findings *findings) {
   int count = 0;

@@ -156,5 +156,6 @@ void kd_session_check(kd_session *session, const kd_sequence *sequence, kd_verdi
 
 void kd_session_add_finding(kd_session *session, kd_finding *finding) {
   kd_findings_add(&session->findings, finding);
+  kd_findings_regroup(&session->findings);
   if (session->observer.on_findings) session->observer.on_findings(session);
 }

@@ -152,7 +152,7 @@ static bool has_known_shape(const kd_run *run, kd_result *result, const kd_findi
 /* Groups the known findings and the new ones apart, so that no new one is reported under a known
  * one as likely the same fault. */
 static void group_apart(kd_findings *findings, bool known) {
-  kd_findings some = {kd_allocate(findings->count, sizeof(kd_finding *)), 0};
+  kd_findings some = {kd_allocate(findings->count, sizeof(kd_finding *)), 0, true};
   for (int i = 0; i < findings->count; i++)
     if (findings->all[i]->known == known) some.all[some.count++] = findings->all[i];
   kd_findings_regroup(&some);
@@ -170,6 +170,7 @@ void kd_mark_known(kd_run *run, kd_result *result) {
                       (tried && has_known_shape(run, result, finding)));
   }
   run->comparer->marked = findings->count;
+  if (!findings->groups) return;
   group_apart(findings, true);
   group_apart(findings, false);
 }

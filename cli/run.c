@@ -123,6 +123,7 @@ void kd_run_settle(kd_run *run, kd_result *result) {
     kd_fail_in(&session->host.trouble, "%s", result->argument);
     kd_run_trouble(run, &session->host.trouble);
   }
+  kd_find_causes(&session->findings);
   if (session->tally.cases == 0 && session->findings.count == 0)
     result->unchecked = why_unchecked(result);
 }

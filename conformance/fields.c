@@ -55,7 +55,7 @@ static void add_drawing(kd_fields *fields, const char *drawing) {
 
 static void add_related(kd_fields *fields, const kd_findings *findings, const kd_finding *leader) {
   int shown = 0;
-  for (int i = 0; i < findings->count && shown < MOST_RELATED; i++) {
+  for (int i = 0; leader->leads && i < findings->count && shown < MOST_RELATED; i++) {
     const kd_finding *finding = findings->all[i];
     if (finding->leader != leader || finding->replaced ||
         kd_within(finding->identity.features, leader->identity.features))
@@ -70,7 +70,7 @@ kd_fields kd_finding_fields(const kd_report *report, const kd_result *result,
                             const kd_finding *finding) {
   kd_fields fields = {.title = kd_format("%s in %s: %s", kd_kind_names[finding->identity.kind],
                                          kd_ops[finding->identity.op].name, finding->message)};
-  const kd_finding *cause = kd_cause_of(&result->session.findings, finding);
+  const kd_finding *cause = finding->cause;
   if (cause != finding)
     take(&fields, "cause",
          kd_format("likely that of the %s finding in %s", kd_kind_names[cause->identity.kind],

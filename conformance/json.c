@@ -84,12 +84,6 @@ static void write_case(writer *w, const kd_finding *finding) {
   text_freed(w, "features", kd_features_text(finding->identity.features));
 }
 
-static int place_in_list(const kd_findings *findings, const kd_finding *finding) {
-  int place = 0;
-  for (int i = 0; findings->all[i] != finding; i++) place += kd_is_reported(findings->all[i]);
-  return place;
-}
-
 static void write_finding(writer *w, const kd_report *report, const kd_result *result,
                           const kd_finding *finding) {
   const kd_findings *findings = &result->session.findings;
@@ -97,7 +91,7 @@ static void write_finding(writer *w, const kd_report *report, const kd_result *r
   text(w, "kind", kd_kind_names[finding->identity.kind]);
   text(w, "op", kd_ops[finding->identity.op].name);
   write_case(w, finding);
-  integer(w, "cause", place_in_list(findings, kd_cause_of(findings, finding)));
+  integer(w, "cause", finding->cause->place);
   boolean(w, "known", finding->known);
   text(w, "file", finding->file);
   text_freed(w, "replay", kd_replay_line(report, result, finding));
@@ -106,7 +100,7 @@ static void write_finding(writer *w, const kd_report *report, const kd_result *r
   text(w, "option", finding->option);
   text(w, "output", finding->verdict.output);
   open_group(w, "related", '[');
-  for (int i = 0; i < findings->count; i++) {
+  for (int i = 0; finding->leads && i < findings->count; i++) {
     if (findings->all[i]->leader != finding || findings->all[i]->replaced) continue;
     open_group(w, NULL, '{');
     write_case(w, findings->all[i]);

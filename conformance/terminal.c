@@ -39,21 +39,28 @@ static void print_known(FILE *out, const kd_report *report, const kd_result *res
   }
 }
 
+static int compare_by_cause(const void *a, const void *b) {
+  const kd_finding *first = *(const kd_finding *const *)a, *second = *(const kd_finding *const *)b;
+  return first->cause == second->cause ? first->place - second->place
+                                       : first->cause->place - second->cause->place;
+}
+
 /* Those of one cause come together. */
 static void print_new(FILE *out, const kd_report *report, const kd_result *result) {
   const kd_findings *findings = &result->session.findings;
-  int causes = 0;
-  for (int first = 0; first < findings->count; first++)
-    for (int i = first; i < findings->count; i++) {
-      const kd_finding *finding = findings->all[i];
-      if (!kd_is_reported(finding) || finding->known ||
-          kd_cause_of(findings, finding) != findings->all[first])
-        continue;
-      causes += i == first;
-      fputc('\n', out);
-      print_fields(out, kd_finding_fields(report, result, finding));
-    }
-  if (causes < kd_findings_new(findings))
+  const kd_finding **fresh = kd_allocate(findings->count, sizeof(kd_finding *));
+  int count = 0, causes = 0;
+  for (int i = 0; i < findings->count; i++)
+    if (kd_is_reported(findings->all[i]) && !findings->all[i]->known)
+      fresh[count++] = findings->all[i];
+  qsort(fresh, count, sizeof(kd_finding *), compare_by_cause);
+  for (int i = 0; i < count; i++) {
+    causes += fresh[i]->cause == fresh[i];
+    fputc('\n', out);
+    print_fields(out, kd_finding_fields(report, result, fresh[i]));
+  }
+  free(fresh);
+  if (causes < count)
     fprintf(out, "\nThese are likely to have %d cause%s.\n", causes, causes == 1 ? "" : "s");
 }
 

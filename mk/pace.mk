@@ -1,8 +1,11 @@
-# `make pace` gives the checker's figures in docs/performance.md.
+# `make pace` and `make growth` give the checker's figures in docs/performance.md.
 
 TIDY += tools/pace/logging.c
-MYPY += tools/pace/pace.py
+MYPY += tools/pace/pace.py tools/pace/growth.py
 
-.PHONY: pace
+.PHONY: pace growth
 pace: $(BUILD)/kerndiff $(FRAMEWORK_VENV)/installed-tested ## time the checker against a tight PyTorch loop
 	@$(KERNDIFF_FRAMEWORK_PYTHON) tools/pace/pace.py $(BUILD)
+
+growth: $(BUILD)/kerndiff $(BUILD)/targets/cpu.so ## measure what ten times the input costs
+	@python3 tools/pace/growth.py $(BUILD)

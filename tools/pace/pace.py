@@ -17,7 +17,7 @@ from torch.nn.functional import max_pool2d
 
 ROOT = Path(__file__).resolve().parents[2]
 ROUNDS = 3
-LARGE = 1 << 15
+DENSE = 1 << 20  # KD_DENSE_ELEMENTS
 
 Call = tuple[list[int], int, int, int]
 
@@ -69,17 +69,17 @@ def main() -> None:
         folder = Path(name)
         fuzz(command, f"{build('tools/pace/logging.c', folder)}:calls.txt", folder, runs)
         calls = read_calls(folder / "calls.txt")
-        # The loop would take minutes over the large calls, which the checker fills sparsely.
-        small = [call for call in calls if math.prod(call[0]) < LARGE]
+        # The loop would take minutes over the calls that the checker fills only sparsely.
+        dense = [call for call in calls if math.prod(call[0]) <= DENSE]
         plugin = str(build("examples/maxpool_fixed.c", folder))
         rows: list[tuple[float, ...]] = []
         for _ in range(ROUNDS):
             one = fuzz(command, plugin, folder, runs)
             two = fuzz(command, plugin, folder, 2 * runs, jobs=2)
-            peer = len(small) / loop(small)
+            peer = len(dense) / loop(dense)
             rows.append((one, peer, one / peer, two / one))
-    mean = statistics.mean(math.prod(call[0]) for call in small)
-    print(f"{len(small)} of {len(calls)} calls are small, of {mean:.0f} elements on average\n")
+    mean = statistics.mean(math.prod(call[0]) for call in dense)
+    print(f"{len(dense)} of {len(calls)} calls are dense, of {mean:.0f} elements on average\n")
     print("| | Median | Range |\n| --- | --- | --- |")
     titles = [
         ("`fuzz`, cases a second", ",.0f"),
