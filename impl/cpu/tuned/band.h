@@ -36,7 +36,7 @@ typedef struct form {
 
 /* With channels last, a walk takes a whole cache line of channels at once. Rows are often a
  * multiple of 4 KiB apart, so that the line would be gone if it came back for the rest. */
-#define FOR_EACH_VECTOR(v, how) FOR_EACH (v, (how).channels_last ? LINE_VECTORS : 1)
+#define FOR_EACH_ABREAST(v, how) FOR_EACH (v, (how).channels_last ? LINE_VECTORS : 1)
 
 /* Where a repeat starts. The last line of channels steps back so as to be whole. */
 INLINE int64_t start_of(const band *rows, form how, int64_t repeat, int64_t plane) {

@@ -40,7 +40,7 @@ INLINE void spread_row(const band *rows, const strip *part, form how, int64_t wi
   vector total[LINE_VECTORS] = {0};
   FOR_EACH (tap, count) {
     if (how.channels_last && !part->present[tap]) continue;
-    FOR_EACH_VECTOR (v, how) {
+    FOR_EACH_ABREAST (v, how) {
       vector share = read_windows(rows->dy + from + v * LANES, part->from, part, how, tap);
       if (!how.channels_last && how.stride > 1) share = keep_chosen(part->inside[tap], share);
       if (how.action == SHARE) {
@@ -56,7 +56,7 @@ INLINE void spread_row(const band *rows, const strip *part, form how, int64_t wi
     }
   }
   FOR_EACH (i, how.action == SHARE ? how.kernel : 0)
-    FOR_EACH_VECTOR (v, how) sums[i][v] += total[v] * rows->scales[window];
+    FOR_EACH_ABREAST (v, how) sums[i][v] += total[v] * rows->scales[window];
 }
 
 INLINE void gather_strip(const band *shared, const strip *listed, form how) {
@@ -89,7 +89,7 @@ INLINE void gather_strip(const band *shared, const strip *listed, form how) {
       }
       FOR_EACH (i, how.kernel) {
         const bool kept = i + how.stride < how.kernel;
-        FOR_EACH_VECTOR (v, how) sums[i][v] = kept ? sums[i + how.stride][v] : splat(0);
+        FOR_EACH_ABREAST (v, how) sums[i][v] = kept ? sums[i + how.stride][v] : splat(0);
         cells[i] = kept ? cells[i + how.stride] : cells[i] + how.stride * width;
       }
     }

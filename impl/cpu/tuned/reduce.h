@@ -23,13 +23,13 @@ INLINE vector read_cells(const float *row, const strip *part, form how, int tap)
 INLINE void reduce_row(const band *rows, const strip *part, form how, const float *x, int64_t row,
                        int64_t height, int64_t width, partial *reduced) {
   if (how.action == AVERAGE && (uint64_t)row >= (uint64_t)height) {
-    FOR_EACH_VECTOR (v, how) reduced[v] = (partial){0};
+    FOR_EACH_ABREAST (v, how) reduced[v] = (partial){0};
     return;
   }
   if (how.action != AVERAGE) row = cpu_clamp(row, 0, height - 1);
   x += row * rows->cell_pitch;
   FOR_EACH (tap, how.stride) prefetch_stream(x + part->from[how.kernel - 1 - tap], how);
-  FOR_EACH_VECTOR (v, how) {
+  FOR_EACH_ABREAST (v, how) {
     FOR_EACH (tap, how.kernel) {
       const partial next = {read_cells(x + v * LANES, part, how, tap), part->columns[tap]};
       reduced[v] = tap ? join(reduced[v], next, how.action) : next;
@@ -64,7 +64,7 @@ INLINE void reduce_strip(const band *shared, const strip *listed, form how) {
     for (int64_t n = 0; n < count; n++) {
       FOR_EACH (i, how.stride)
         reduce_row(&rows, &part, how, x, row++, height.size, width, recent[kept + i]);
-      FOR_EACH_VECTOR (v, how) {
+      FOR_EACH_ABREAST (v, how) {
         partial all = recent[0][v];
         FOR_EACH (i, how.kernel - 1) all = join(all, recent[i + 1][v], how.action);
         FOR_EACH (i, kept) recent[i][v] = recent[(i + how.stride) % MOST_TAPS][v];

@@ -137,12 +137,12 @@ static bool pool_lot(const void *context, int lot, int lots) {
     own.out[i].filling = memory + strips + scales + notes + 2 * i * buffer;
     own.out[i].draining = own.out[i].filling + buffer;
   }
-  tray values, indices;
+  tray values, argmax;
   open_tray(&values, (plan->dx ? rows.cell_pitch : rows.window_pitch) * sizeof(float),
             plan->stream);
-  open_tray(&indices, rows.window_pitch * sizeof(int64_t), plan->stream);
+  open_tray(&argmax, rows.window_pitch * sizeof(int64_t), plan->stream);
   rows.values = &values;
-  rows.indices = &indices;
+  rows.indices = &argmax;
   const int64_t bands = cpu_divide_up(work->items, work->per_group) * work->bands;
   walk_bands(work, &own, rows, bands * lot / lots, bands * (lot + 1) / lots);
   free(memory);
