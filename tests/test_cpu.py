@@ -51,7 +51,7 @@ def tuned_calls():
             pads = "x".join(f"{chance.randrange(kernel)}:{chance.randrange(kernel)}" for _ in "hw")
             keys = f"kernel={kernel} stride={stride} pad={pads} ceil={chance.randrange(2)}"
         else:
-            c, height = chance.choice([c, 528]), 3
+            c, height = chance.choice([c, 528, 2064]), 3
             keys = f"kernel={height}x{width}"
         if op.startswith("avg"):
             keys += f" count_pad={chance.randrange(2)}"

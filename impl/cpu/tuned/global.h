@@ -93,7 +93,7 @@ static bool pool_planes(const void *context, int lot, int lots) {
   return true;
 }
 
-enum { BLOCK_VECTORS = 512 / LANES, CELLS_ABREAST = 8 };
+enum { BLOCK_VECTORS = 2048 / LANES, CELLS_ABREAST = 8 };
 
 /* Some channels of one image. */
 typedef struct channel_block {
@@ -101,17 +101,26 @@ typedef struct channel_block {
   partial of[BLOCK_VECTORS]; /* in a gradient: the share, and the cell that gets it */
 } channel_block;
 
-INLINE void reduce_block(channel_block *block, const float *x, action what) {
-  const int64_t vectors = block->vectors, cells = block->cells, pitch = block->pitch;
-  for (int64_t first = 0; first < cells; first += CELLS_ABREAST) {
-    const int64_t end = cpu_min(first + CELLS_ABREAST, cells);
-    for (int64_t v = 0; v < vectors; v++) {
-      partial all = {load(x + first * pitch + v * LANES), splat_mask(first)};
-      for (int64_t cell = first + 1; cell < end; cell++)
-        all = join(all, (partial){load(x + cell * pitch + v * LANES), splat_mask(cell)}, what);
-      block->of[v] = first ? join(block->of[v], all, what) : all;
+INLINE void reduce_cells(channel_block *block, const float *x, int64_t first, int count,
+                         action what) {
+  const int64_t vectors = block->vectors, pitch = block->pitch;
+  x += first * pitch;
+  for (int64_t v = 0; v < vectors; v++, x += LANES) {
+    partial all = {load(x), splat_mask(first)};
+    UNROLLED for (int i = 1; i < CELLS_ABREAST; i++) {
+      if (i < count) all = join(all, (partial){load(x + i * pitch), splat_mask(first + i)}, what);
     }
+    if (first) all = join(block->of[v], all, what);
+    block->of[v].value = all.value;
+    if (what == LOCATE) block->of[v].cell = all.cell;
   }
+}
+
+INLINE void reduce_block(channel_block *block, const float *x, action what) {
+  int64_t first = 0;
+  for (; first + CELLS_ABREAST <= block->cells; first += CELLS_ABREAST)
+    reduce_cells(block, x, first, CELLS_ABREAST, what);
+  if (first < block->cells) reduce_cells(block, x, first, (int)(block->cells - first), what);
 }
 
 static void spread_block(const channel_block *block, float *dx, bool routed, bool stream) {
