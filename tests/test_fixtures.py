@@ -10,12 +10,24 @@ from conftest import ROOT
 FAULTS = "nan,channels,padding,crash"
 
 
-@pytest.fixture(params=sorted((ROOT / "tests/fixtures").glob("[0-9]*")), ids=lambda path: path.name)
+def unpack(name, folder):
+    """Copies a release's files, and builds the targets against its header."""
+    shutil.copytree(ROOT / "tests/fixtures" / name, folder, dirs_exist_ok=True)
+    sources = {path.stem: path for path in folder.glob("*.c")}
+    for stem, source in {"target": ROOT / "tests/targets/switchable.c", **sources}.items():
+        command = ["cc", "-O1", "-shared", "-fPIC", "-I.", source, "-o", f"{stem}.so"]
+        subprocess.run(command, cwd=folder, check=True)
+    return folder
+
+
+@pytest.fixture(params=["0.1.0", "93782bf"])
 def release(request, tmp_path):
-    shutil.copytree(request.param, tmp_path, dirs_exist_ok=True)
-    command = ["cc", "-shared", "-fPIC", "-I.", ROOT / "tests/targets/switchable.c"]
-    subprocess.run([*command, "-o", "target.so"], cwd=tmp_path, check=True)
-    return tmp_path
+    return unpack(request.param, tmp_path)
+
+
+@pytest.fixture
+def latest(tmp_path):
+    return unpack("93782bf", tmp_path)
 
 
 def test_its_corpus_replays_and_merges_under_the_same_names(kerndiff, release):
@@ -34,3 +46,38 @@ def test_its_baseline_covers_its_faults_and_sees_them_go(kerndiff, release):
     assert (known.code, known.target["gone"]) == (0, []) and known.findings
     entries = (release / "baseline.txt").read_text().count("\nknown ")
     assert len(kerndiff("fuzz", "target.so", *flags, report=True).target["gone"]) == entries
+
+
+def test_inputs_that_a_case_leaves_out_keep_their_values(kerndiff, latest):
+    result = kerndiff("eval", "defaults.case")
+    assert (result.code, result.out) == (0, (latest / "defaults.eval").read_text())
+
+
+def test_a_target_of_every_operator_is_checked_and_timed(kerndiff, latest):
+    result = kerndiff("fuzz", "operators.so", "--runs", 1500, "--seed", 1, report=True)
+    assert (result.code, result.target["version"]) == (0, "1.0"), result.out
+    operators = set(result.target["offers"].split()[:18])
+    assert "depth_maxpool" in operators and not operators & {*result.target["untested"].split()}
+    (latest / "layer.case").write_text("conv c=2 size=9 kernel=3 bias=1")
+    timed = kerndiff("bench", "operators.so", "--workload", "layer.case", report=True)
+    assert [timing["seconds"] for timing in timed.target["timings"]] == [0.125]
+
+
+def test_findings_in_every_family_replay(kerndiff, latest):
+    failing = kerndiff("replay", "operators.so:faulty", "operators", report=True)
+    assert len(failing.findings) == len(list(latest.glob("operators/findings/*"))) > 10
+    assert kerndiff("replay", "operators.so", "operators").code == 0
+
+
+@pytest.mark.unsanitized
+def test_a_baseline_of_every_family_covers_its_faults(kerndiff, latest):
+    flags = ["--baseline", "operators.txt", "--runs", 1500, "--seed", 2]
+    result = kerndiff("fuzz", "operators.so:faulty", *flags, report=True)
+    assert (result.code, result.err, result.target["gone"]) == (0, "", []), result.out
+
+
+def test_passed_lines_still_show_a_fault_behind_a_known_one(kerndiff, latest):
+    flags = ["--baseline", "one.txt", "--runs", 300, "--seed", 2]
+    assert kerndiff("fuzz", "target.so:one", *flags).code == 0
+    result = kerndiff("fuzz", "target.so:one,five", *flags)
+    assert result.code == 1 and "passed when the baseline was written" in result.out
