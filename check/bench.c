@@ -145,6 +145,7 @@ static void leave(entrant *e, const kd_sequence *sequence) {
   const kd_outcome outcome = e->verdict.outcome;
   ++*(outcome == KD_PASSED || outcome == KD_FOUND ? &session->tally.cases
                                                   : &session->tally.skipped);
+  session->tally.unjudged += outcome == KD_GAVE_UP;
   if (outcome == KD_REFUSED)
     snprintf(session->refusal, sizeof session->refusal, "%.*s", KD_MESSAGE_SIZE - 1,
              e->verdict.message);

@@ -4,6 +4,7 @@
 
 #include "check/worker.h"
 #include "core/reshape.h"
+#include "core/text.h"
 
 enum { MOST_RERUNS = 64 };
 
@@ -59,10 +60,12 @@ static bool ask_argmax(const checking *c, kd_values *argmax) {
   return right;
 }
 
-/* Where the rules leave a gradient's route open, it must still follow the target's own index. */
-static bool follows_own_argmax(const checking *c, const kd_values *dx, kd_verdict *verdict) {
+/* Where the rules leave a gradient's route open, it must still follow the target's own index.
+ * `so_far` is the outcome without that index. */
+static kd_outcome follow_own_argmax(const checking *c, const kd_values *dx, kd_outcome so_far,
+                                    kd_verdict *verdict) {
   kd_values argmax;
-  if (!ask_argmax(c, &argmax)) return true;
+  if (!ask_argmax(c, &argmax)) return so_far;
   kd_reference reference = kd_reference_of(c->call, &c->rules);
   reference.own_argmax = &argmax;
   const kd_values outputs[KD_OPERANDS] = {[KD_DX] = *dx};
@@ -71,7 +74,7 @@ static bool follows_own_argmax(const checking *c, const kd_values *dx, kd_verdic
     kd_reclassify(verdict, verdict->kind, "that is where the target's own argmax points");
   kd_reference_free(&reference);
   kd_values_free(&argmax);
-  return follows;
+  return !follows ? KD_FOUND : reference.unjudged ? so_far : KD_PASSED;
 }
 
 static bool is_excusable(const checking *c, const kd_values outputs[KD_OPERANDS]) {
@@ -81,7 +84,7 @@ static bool is_excusable(const checking *c, const kd_values outputs[KD_OPERANDS]
   kd_verdict ignored;
   const bool passes = kd_judge(&reference, outputs, c->samples, c->call->shape.junk, &ignored);
   kd_reference_free(&reference);
-  return passes;
+  return passes && !reference.unjudged;
 }
 
 static kd_outcome attempt(const checking *c, uint8_t input_junk, uint8_t output_junk,
@@ -97,11 +100,12 @@ static kd_outcome attempt(const checking *c, uint8_t input_junk, uint8_t output_
     } else if (reference.met_open_route && c->worker->channel->may_ask_argmax) {
       kd_values_copy(&dx, &trip.outputs[KD_DX]);
     }
+    if (outcome == KD_PASSED && reference.unjudged) outcome = KD_GAVE_UP;
     if (hash) *hash = hash_outputs(c, trip.outputs);
     kd_reference_free(&reference);
   }
   kd_end_trip(c->worker, &trip);
-  if (dx.dtype && !follows_own_argmax(c, &dx, verdict)) outcome = KD_FOUND;
+  if (dx.dtype) outcome = follow_own_argmax(c, &dx, outcome, verdict);
   kd_values_free(&dx);
   return outcome;
 }
@@ -152,6 +156,7 @@ static kd_outcome check_repeats(const checking *c, kd_verdict *verdict) {
     outcome = attempt(c, shape->junk, shape->junk, &hash, verdict);
     if (outcome == KD_FOUND && verdict->located)
       kd_reclassify(verdict, KD_NONDETERMINISTIC, "the same call was right before");
+    if (outcome == KD_REFUSED) return kd_found_refusal(verdict);
     if (outcome == KD_PASSED && hash != first_hash) {
       kd_found(verdict, KD_NONDETERMINISTIC, "the same call gave two different maxima or indexes");
       return KD_FOUND;
@@ -200,6 +205,7 @@ static kd_outcome check_call(kd_worker *worker, const kd_case *call, kd_features
     channel->work = kd_shape_work(&call->shape);
     channel->large = kd_has(c.features, KD_HAS_LARGE);
     channel->huge = kd_has(c.features, KD_HAS_HUGE);
+    channel->may_starve = channel->large && kd_may_lack_memory(&call->shape);
     for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
       if (kd_writes(op, operand))
         c.samples[operand] = channel->stopwatch.threads
@@ -213,20 +219,49 @@ static kd_outcome check_call(kd_worker *worker, const kd_case *call, kd_features
   return outcome;
 }
 
+static bool same_call(const kd_case *a, const kd_case *b) {
+  if (a->shape.op != b->shape.op || memcmp(a->shape.size, b->shape.size, sizeof a->shape.size) != 0)
+    return false;
+  char *first = kd_sequence_text(&(kd_sequence){(kd_case *)a, 1});
+  char *second = kd_sequence_text(&(kd_sequence){(kd_case *)b, 1});
+  const bool same = strcmp(first, second) == 0;
+  free(first);
+  free(second);
+  return same;
+}
+
+static bool was_taken(const kd_sequence *sequence, const bool *taken, int call) {
+  for (int earlier = 0; earlier < call; earlier++)
+    if (taken[earlier] && same_call(&sequence->calls[earlier], &sequence->calls[call])) return true;
+  return false;
+}
+
+/* Now and then a refused call is sent again at once. */
+static bool is_taken_now(kd_worker *worker, const kd_case *call, kd_features features) {
+  kd_verdict ignored;
+  return !kd_has(features, KD_HAS_LARGE) && !worker->channel->stopwatch.threads &&
+         kd_picks(&worker->retries) && check_call(worker, call, features, &ignored) != KD_REFUSED;
+}
+
 void kd_run_sequence(kd_worker *worker, const kd_sequence *sequence,
-                     void (*each)(const kd_case *call, kd_features features, bool taken)) {
+                     void (*each)(const kd_case *call, kd_features features, kd_outcome outcome)) {
   kd_channel *channel = worker->channel;
   kd_verdict *verdict = &channel->verdict;
+  bool taken[KD_MAX_CALLS + KD_JOURNAL_CALLS];
   channel->journaled_before_sequence = channel->journaled;
-  verdict->judged = verdict->skipped = 0;
+  verdict->judged = verdict->skipped = verdict->unjudged = 0;
   for (verdict->call = 0; verdict->call < sequence->count; verdict->call++) {
     const kd_case *call = &sequence->calls[verdict->call];
     const kd_features features = kd_shape_features(&call->shape);
-    const kd_outcome outcome = check_call(worker, call, features, verdict);
-    if (outcome != KD_REFUSED) kd_journal_add(channel, call);
-    ++*(outcome == KD_REFUSED ? &verdict->skipped : &verdict->judged);
-    if (each) each(call, features, outcome != KD_REFUSED);
+    kd_outcome outcome = check_call(worker, call, features, verdict);
+    if (outcome == KD_REFUSED &&
+        (was_taken(sequence, taken, verdict->call) || is_taken_now(worker, call, features)))
+      outcome = kd_found_refusal(verdict);
+    if ((taken[verdict->call] = outcome != KD_REFUSED)) kd_journal_add(channel, call);
+    ++*(outcome == KD_PASSED || outcome == KD_FOUND ? &verdict->judged : &verdict->skipped);
+    verdict->unjudged += outcome == KD_GAVE_UP;
+    if (each) each(call, features, outcome);
     if (outcome == KD_FOUND) return;
   }
-  verdict->outcome = verdict->judged ? KD_PASSED : KD_REFUSED;
+  verdict->outcome = verdict->unjudged ? KD_GAVE_UP : verdict->judged ? KD_PASSED : KD_REFUSED;
 }

@@ -98,16 +98,27 @@ bool kd_receive(int socket, kd_message *message, kd_sequence *sequence) {
   return whole;
 }
 
+/* A call with too many values is kept as its shape, which is what a cache goes by. */
 void kd_journal_add(kd_channel *channel, const kd_case *call) {
-  if (packed_size(call) <= KD_JOURNAL_BYTES)
-    pack(call, channel->journal[channel->journaled++ % KD_JOURNAL_CALLS]);
+  const int64_t slot = channel->journaled++ % KD_JOURNAL_CALLS;
+  if ((channel->has_values[slot] = packed_size(call) <= KD_JOURNAL_BYTES))
+    pack(call, channel->journal[slot]);
+  else
+    memcpy(channel->journal[slot], &call->shape, sizeof call->shape);
 }
 
 void kd_journal_read(const kd_channel *channel, kd_sequence *history) {
   *history = (kd_sequence){0};
   for (int64_t i = kd_max(0, channel->journaled - KD_JOURNAL_CALLS);
-       i < channel->journaled_before_sequence; i++)
-    unpack(channel->journal[i % KD_JOURNAL_CALLS], kd_sequence_add(history));
+       i < channel->journaled_before_sequence; i++) {
+    const unsigned char *kept = channel->journal[i % KD_JOURNAL_CALLS];
+    kd_shape shape;
+    memcpy(&shape, kept, sizeof shape);
+    if (channel->has_values[i % KD_JOURNAL_CALLS])
+      unpack(kept, kd_sequence_add(history));
+    else if (!kd_has(kd_shape_features(&shape), KD_HAS_HUGE))
+      kd_case_init(kd_sequence_add(history), &shape);
+  }
 }
 
 typedef union {

@@ -53,12 +53,15 @@ typedef struct {
   _Atomic double started;   /* when the call in progress began; 0 outside the target */
   _Atomic int64_t work;     /* of the call in progress */
   _Atomic bool large, huge; /* likewise */
+  _Atomic bool may_starve;  /* likewise: running out of memory would be no fault */
+  _Atomic double seconds;   /* that the latest call took */
   _Atomic int64_t returns;  /* calls that came back */
   kd_pace pace;
   _Atomic double first_call; /* seconds that it took, unless it was large */
 
-  /* The latest calls, but for large ones. A failure may depend on what they left behind. */
+  /* The latest calls. A failure may depend on what they left behind. */
   int64_t journaled, journaled_before_sequence;
+  bool has_values[KD_JOURNAL_CALLS];
   unsigned char journal[KD_JOURNAL_CALLS][KD_JOURNAL_BYTES];
 
   _Alignas(16) unsigned char campaign[KD_CAMPAIGN_BYTES]; /* for fuzz/ */
@@ -74,7 +77,7 @@ bool kd_write_all(int descriptor, const void *bytes, size_t length);
 bool kd_read_all(int descriptor, void *bytes, size_t length);
 
 void kd_journal_add(kd_channel *channel, const kd_case *call);
-/* The calls before the latest sequence, oldest first. */
+/* The calls before the latest sequence but huge ones, oldest first. The larger ones hold zeros. */
 void kd_journal_read(const kd_channel *channel, kd_sequence *history);
 
 /* To a host. KD_SPAWN comes with three descriptors: the channel, the socket and the output pipe. */

@@ -285,19 +285,26 @@ int kd_place_count(const kd_step *step, const kd_shape *shape) {
   return step->families >> kd_ops[shape->op].family & 1 ? counts[step->places] : 0;
 }
 
-bool kd_take_step(const kd_case *from, const kd_step *step, int place, int64_t amount,
-                  kd_case *to) {
-  const int count = kd_place_count(step, &from->shape);
+bool kd_plan_step(const kd_shape *from, const kd_step *step, int place, int64_t amount,
+                  kd_edit *edit) {
+  const int count = kd_place_count(step, from);
   if (place >= count || count == 0) return false;
-  kd_edit edit = {.shape = from->shape};
+  *edit = (kd_edit){.shape = *from};
   int applied = 0;
   for (int at = place == KD_EVERY ? 0 : place;
        at < (place == KD_EVERY ? count : kd_min(place + 1, count)); at++) {
-    kd_edit next = edit;
+    kd_edit next = *edit;
     if (!step->apply(&next, at, amount)) continue;
-    edit = next;
+    *edit = next;
     applied++;
   }
   /* With one place to take from, KD_EVERY would only repeat the step for that place. */
-  return applied > (place == KD_EVERY) && kd_reshape(from, &edit.shape, &edit.cropping, to);
+  return applied > (place == KD_EVERY);
+}
+
+bool kd_take_step(const kd_case *from, const kd_step *step, int place, int64_t amount,
+                  kd_case *to) {
+  kd_edit edit;
+  return kd_plan_step(&from->shape, step, place, amount, &edit) &&
+         kd_reshape(from, &edit.shape, &edit.cropping, to);
 }

@@ -31,6 +31,9 @@ extern const int kd_step_count;
 /* The places of a step run from KD_EVERY to one below this, which is 0 if it is not for this shape.
  */
 int kd_place_count(const kd_step *step, const kd_shape *shape);
+/* False if the step does not apply. The shape that it gives is not checked. */
+bool kd_plan_step(const kd_shape *from, const kd_step *step, int place, int64_t amount,
+                  kd_edit *edit);
 /* False, with nothing to free, if the step does not apply or gives no valid call. */
 bool kd_take_step(const kd_case *from, const kd_step *step, int place, int64_t amount, kd_case *to);
 

@@ -1,4 +1,4 @@
-/* Finds the profile option that would allow a finding. */
+/* Finds the profile option that would allow a finding, and the rules that it breaks. */
 #include <stdlib.h>
 
 #include "check/draw.h"
@@ -19,6 +19,17 @@ static bool passes(kd_session *session, const kd_sequence *sequence, const kd_pr
   if (sequence->count > 1) kd_runner_stop(&session->runner);
   kd_session_run(session, sequence, profile, &verdict);
   return verdict.outcome == KD_PASSED && verdict.skipped == 0;
+}
+
+static bool could_excuse(kd_option option, const kd_finding *finding) {
+  return (excuses[option] ? excuses[option] : WRONG_ANSWERS) >> finding->identity.kind & 1;
+}
+
+static bool passes_under(kd_session *session, const kd_sequence *sequence,
+                         const kd_profile *profile, kd_setting setting) {
+  kd_profile wider = *profile;
+  kd_profile_set(&wider, setting);
+  return passes(session, sequence, &wider);
 }
 
 /* An option's values in the order in which to try them; 0 after the last. */
@@ -43,7 +54,10 @@ static bool breaks_others(kd_session *session, const kd_finding *finding, kd_opt
   for (int i = 0; i < CALLS && !broken && kd_draw_call(scope, &random, &call); i++) {
     const kd_sequence plain = {&call, 1};
     kd_fill_probe(&call, option, &random);
-    broken = !passes(session, &plain, wider) && passes(session, &plain, profile);
+    /* A kernel that loses NaN fails these under its own rule, so there the new one must mend them.
+     */
+    broken =
+        !passes(session, &plain, wider) && (option == KD_NAN || passes(session, &plain, profile));
     kd_case_free(&call);
   }
   return broken;
@@ -57,9 +71,8 @@ static bool is_any(kd_option option, int n) {
 static char *try_option(kd_session *session, const kd_finding *finding, const kd_sequence *original,
                         const kd_profile *profile, kd_option option, bool any) {
   const kd_rules rules = kd_rules_for(profile, &kd_last_call(&finding->sequence)->shape);
-  if (!((excuses[option] ? excuses[option] : WRONG_ANSWERS) >> finding->identity.kind & 1))
-    return NULL;
-  /* Beside odd values a stated error allows anything, and so explains nothing. */
+  if (!could_excuse(option, finding)) return NULL;
+  /* Beside odd values a stated error allows much that no transform would explain. */
   if (option == KD_CONV_ERROR &&
       kd_sequence_features(original) & kd_sequence_features(&finding->sequence) & KD_ODD_VALUES)
     return NULL;
@@ -79,6 +92,10 @@ static char *try_option(kd_session *session, const kd_finding *finding, const kd
  * away less; then a concession. */
 static char *find_option(kd_session *session, const kd_finding *finding,
                          const kd_sequence *original, const kd_profile *profile) {
+  const kd_setting followed = {.option = KD_NAN, .value = session->loses_nan};
+  if (followed.value && could_excuse(KD_NAN, finding) &&
+      passes_under(session, &finding->sequence, profile, followed))
+    return kd_setting_text(&followed);
   char *text = NULL;
   for (int option = 0; option < KD_CONVENTIONS && !text; option++)
     text = try_option(session, finding, original, profile, option, false);
@@ -89,10 +106,30 @@ static char *find_option(kd_session *session, const kd_finding *finding,
   return text;
 }
 
+/* The settings of which another value would let it pass. Only these are stored with it, so that it
+ * holds a kernel to no convention that has nothing to do with it. */
+static char *find_rules(kd_session *session, const kd_finding *finding, const kd_profile *profile,
+                        const kd_rules *rules) {
+  kd_profile broken = {0};
+  for (kd_option option = 0; option < KD_VALIDATES; option++) {
+    kd_setting other = {.option = option};
+    for (int n = 0; could_excuse(option, finding) && (other.value = nth_value(option, n)); n++) {
+      if (other.value == rules->of[option] ||
+          !passes_under(session, &finding->sequence, profile, other))
+        continue;
+      kd_profile_set(&broken, (kd_setting){option, rules->of[option], finding->identity.op, 0, 0});
+      break;
+    }
+  }
+  return broken.count ? KD_PRINTED(kd_print_profile, &broken) : NULL;
+}
+
 void kd_explain(kd_session *session, kd_finding *finding, const kd_sequence *original,
                 const kd_profile *profile) {
   const kd_case *call = kd_last_call(&finding->sequence);
   const kd_rules rules = kd_rules_for(profile, &call->shape);
   finding->drawing = kd_draw_failure(call, &rules, &finding->verdict);
-  if (original) finding->option = find_option(session, finding, original, profile);
+  if (!original) return;
+  finding->option = find_option(session, finding, original, profile);
+  finding->rules = find_rules(session, finding, profile, &rules);
 }

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -34,8 +35,19 @@ static void *program_counter(const ucontext_t *context) {
   return counter;
 }
 
+bool kd_may_lack_memory(const kd_shape *shape) {
+  enum { VAST = 1 << 27, BYTES_PER_ELEMENT = 32 };
+  int64_t elements = kd_shape_footprint(shape);
+  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
+    if (kd_carries(shape, operand)) elements = kd_max(elements, kd_operand_extent(shape, operand));
+  if (elements >= VAST) return true;
+  const size_t bytes = (size_t)(elements + 1) * BYTES_PER_ELEMENT;
+  void *trial = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return trial == MAP_FAILED || munmap(trial, bytes) != 0;
+}
+
 void kd_give_up_if_starved(kd_worker *worker) {
-  if (!worker->channel->large || errno != ENOMEM) return;
+  if (!worker->channel->may_starve || errno != ENOMEM) return;
   worker->channel->started = 0;
   _exit(KD_NO_MEMORY_EXIT);
 }

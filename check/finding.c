@@ -67,6 +67,7 @@ void kd_finding_free(kd_finding *finding) {
   free(finding->drawing);
   free(finding->passes);
   free(finding->option);
+  free(finding->rules);
   free(finding->file);
   free(finding);
 }
@@ -85,7 +86,27 @@ int64_t kd_finding_elements(const kd_finding *finding) {
   return kd_operand_count(&kd_last_call(&finding->sequence)->shape, KD_X);
 }
 
-static bool covers(const kd_finding *a, const kd_finding *b) {
+bool kd_needs_no_more(const kd_finding *finding, const kd_shape *earlier) {
+  enum { TIMES_THE_PLANES = 8, TIMES_THE_ELEMENTS = 16, MANY_ELEMENTS = 256 };
+  const kd_identity *identity = &finding->identity;
+  const kd_shape *shape = &kd_last_call(&finding->sequence)->shape;
+  const int64_t elements = kd_max(kd_operand_count(earlier, KD_X), 2);
+  /* Where a failure takes luck, time or particular strides, shrinking stops anywhere. */
+  if (identity->kind == KD_NONDETERMINISTIC || identity->kind == KD_HANG ||
+      identity->features & (B(SEQUENCE) | KD_LAYOUT_BIT(KD_STRIDED)) ||
+      identity->features & kd_shape_features(earlier) & B(LARGE))
+    return true;
+  /* A fault that needs many elements may get them along any axis. */
+  return kd_finding_elements(finding) <= TIMES_THE_ELEMENTS * elements &&
+         (elements >= MANY_ELEMENTS || shape->padded_axes ||
+          shape->size[KD_N] * shape->size[KD_C] <=
+              TIMES_THE_PLANES * kd_max(earlier->size[KD_N] * earlier->size[KD_C], 1));
+}
+
+static bool covers(const kd_findings *findings, const kd_finding *a, const kd_finding *b) {
+  if (findings->exact && !a->stands_alone &&
+      (a->known > b->known || !kd_needs_no_more(b, &kd_last_call(&a->sequence)->shape)))
+    return false;
   return !a->replaced && !b->stands_alone && a->identity.excusable <= b->identity.excusable &&
          kd_explains(&a->identity, b->identity.op, b->identity.kind, b->identity.features) &&
          (a->stands_alone || a->identity.features != b->identity.features ||
@@ -94,14 +115,22 @@ static bool covers(const kd_finding *a, const kd_finding *b) {
 
 bool kd_findings_cover(const kd_findings *findings, const kd_finding *finding) {
   for (int i = 0; i < findings->count; i++)
-    if (covers(findings->all[i], finding)) return true;
+    if (covers(findings, findings->all[i], finding)) return true;
   return false;
+}
+
+/* A NaN that comes of ordinary inputs is one more wrong value. */
+static kd_kind kind_of_fault(const kd_finding *finding) {
+  const kd_identity *identity = &finding->identity;
+  const kd_features nonfinite = B(NAN) | B(INFINITY) | B(NEGATIVE_INFINITY);
+  return identity->kind == KD_WRONG_NAN && !(identity->features & nonfinite) ? KD_WRONG_VALUE
+                                                                             : identity->kind;
 }
 
 /* Whether `a` is likely the same fault as `b`, and the better one to show. */
 static bool leads(const kd_finding *a, const kd_finding *b, bool a_is_earlier) {
   if (a->replaced || b->stands_alone || a->identity.op != b->identity.op ||
-      a->identity.kind != b->identity.kind || a->identity.excusable > b->identity.excusable)
+      kind_of_fault(a) != kind_of_fault(b) || a->identity.excusable > b->identity.excusable)
     return false;
   /* Products have many ways to mishandle odd values, none of which explains a wrong plain sum. */
   if (kd_ops[a->identity.op].method == KD_PRODUCTS && a->identity.features & KD_ODD_VALUES &&
@@ -141,7 +170,8 @@ void kd_findings_regroup(kd_findings *findings) {
 
 void kd_findings_add(kd_findings *findings, kd_finding *finding) {
   for (int i = 0; findings->groups && i < findings->count; i++)
-    findings->all[i]->replaced = findings->all[i]->replaced || covers(finding, findings->all[i]);
+    findings->all[i]->replaced =
+        findings->all[i]->replaced || covers(findings, finding, findings->all[i]);
   findings->groups |= !finding->stands_alone;
   findings->all = kd_reallocate(findings->all, findings->count + 1, sizeof(kd_finding *));
   findings->all[findings->count++] = finding;
@@ -157,46 +187,4 @@ void kd_findings_free(kd_findings *findings) {
   for (int i = 0; i < findings->count; i++) kd_finding_free(findings->all[i]);
   free(findings->all);
   *findings = (kd_findings){0};
-}
-
-bool kd_known_lets_run(kd_known *known, const kd_case *call, kd_features features) {
-  const kd_op op = call->shape.op;
-  if (features & known->dropped[op]) return false;
-  for (int i = 0; i < known->count; i++) {
-    const kd_identity *identity = &known->failures[i].identity;
-    /* The values cost a pass over them, so they are looked at last. */
-    if (known->failures[i].rest == 0 ||
-        !kd_explains(identity, op, identity->kind, features | B(SEQUENCE) | KD_VALUE_FEATURES) ||
-        (identity->features & KD_VALUE_FEATURES &&
-         !kd_within(identity->features & KD_VALUE_FEATURES, kd_case_features(call))))
-      continue;
-    known->failures[i].rest--;
-    return false;
-  }
-  return true;
-}
-
-kd_features kd_known_hopeless(const kd_known *known) {
-  kd_features ops = 0;
-  for (kd_op op = 1; op < KD_OPS; op++) ops |= known->dropped[op] & KD_OP_BIT(op);
-  return ops;
-}
-
-bool kd_known_is_news(kd_known *known, kd_op op, const kd_verdict *verdict, kd_features features) {
-  const kd_kind kind = verdict->kind;
-  enum { MOST_DOUBLINGS = 13, HANG_DOUBLINGS = 6 };
-  if (features & known->dropped[op]) return false;
-  for (int i = 0; i < known->count; i++) {
-    const kd_identity *identity = &known->failures[i].identity;
-    if (identity->excusable > verdict->excusable ||
-        !kd_explains(identity, op, kind, features | B(SEQUENCE)))
-      continue;
-    if (kd_is_fatal(kind))
-      known->failures[i].rest = (int64_t)1 << (kd_min(++known->failures[i].hits, MOST_DOUBLINGS) +
-                                               (kind == KD_HANG ? HANG_DOUBLINGS : 0));
-    return false;
-  }
-  if (kd_is_fatal(kind) || known->wait[op][kind] == 0) return true;
-  known->wait[op][kind]--;
-  return false;
 }

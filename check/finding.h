@@ -21,6 +21,7 @@ typedef struct kd_finding {
   char *drawing;     /* whole lines */
   char *passes;      /* the nearest cases that do */
   char *option;      /* a setting that would allow it */
+  char *rules;       /* the settings that it breaks, which are stored with it */
   bool stands_alone; /* it speaks of more than its own case, so that no other may stand for it */
   /* Another finding that is likely to be the same fault, under which this one is reported. */
   struct kd_finding *leader;
@@ -38,6 +39,7 @@ typedef struct {
   kd_finding **all; /* in the order in which they were found */
   int count;
   bool groups; /* not all of them stand alone */
+  bool exact;  /* one covers another only if they are the same fault, as a baseline needs */
 } kd_findings;
 
 /* Takes over the sequence, and leaves it empty. */
@@ -57,6 +59,10 @@ static inline bool kd_explains(const kd_identity *identity, kd_op op, kd_kind ki
   return identity->op == op && identity->kind == kind && kd_within(identity->features, features);
 }
 
+/* Whether a shrunk failure is not much larger than an earlier one's shape. One that stays larger is
+ * another fault, even if it has the features of the first. */
+bool kd_needs_no_more(const kd_finding *finding, const kd_shape *earlier);
+
 /* Whether the list has a finding that makes this one no news. */
 bool kd_findings_cover(const kd_findings *findings, const kd_finding *finding);
 /* Takes over the finding, and marks those that it replaces. The list then needs regrouping. */
@@ -74,28 +80,5 @@ static inline int kd_findings_new(const kd_findings *findings) {
   return count;
 }
 void kd_findings_free(kd_findings *findings);
-
-/* What a run knows of a target's failures, so that it spends no time on them. It holds no pointers.
- */
-enum { KD_MOST_KNOWN = 256 };
-
-typedef struct {
-  int count;
-  struct {
-    kd_identity identity;
-    int hits;
-    int64_t rest; /* cases like it that are yet to be passed over, after one killed a worker */
-  } failures[KD_MOST_KNOWN];
-  kd_features dropped[KD_OPS]; /* every call with one of these fails */
-  /* Failures yet to be passed over, after looking into some brought no news. */
-  int64_t wait[KD_OPS][KD_KINDS];
-} kd_known;
-
-/* Whether to run a call, given its shape's features. */
-bool kd_known_lets_run(kd_known *known, const kd_case *call, kd_features features);
-/* The operators of which every call fails. */
-kd_features kd_known_hopeless(const kd_known *known);
-/* Whether a failure deserves a look. Call it once for each. */
-bool kd_known_is_news(kd_known *known, kd_op op, const kd_verdict *verdict, kd_features features);
 
 #endif

@@ -8,23 +8,7 @@
 
 #define GROUNDS (KD_ALL_DTYPES | KD_ALL_LAYOUTS | KD_ALL_RANKS | KD_ALL_MODES)
 
-enum { TRIALS = 20, HOME_TRIALS = 6 };
-
-/* A feature, and what a call needs in order for it to make any difference. */
-static const struct {
-  kd_feature feature;
-  kd_features evidence;
-} suspects[] = {
-    {KD_HAS_DILATION, B(SPREAD_TAPS)},
-    {KD_HAS_CEIL, B(OVERHANG)},
-    {KD_HAS_PADDING, 0},
-    {KD_HAS_ANY_PADDING, B(PADDING) | B(UNEVEN_PADS)},
-    {KD_HAS_COUNT_PAD, B(PADDING)},
-    {KD_HAS_EXCLUDE_PAD, B(PADDING)},
-    {KD_HAS_RECTANGULAR, 0},
-    {KD_HAS_GROUPS, 0},
-    {KD_HAS_BIAS, 0},
-};
+enum { TRIALS = 20, HOME_TRIALS = 6, MOST_DRAWS = 4000 /* for a target that refuses most */ };
 
 typedef struct {
   kd_session *session;
@@ -44,17 +28,10 @@ static void use_small_integers(kd_case *call, uint64_t *random) {
     kd_set_value(x, element, kd_random_below(random, 201) - 100);
 }
 
-/* Runs plain calls that have the wanted features, until `trials` have been judged, or more than
- * `most` have passed or failed. */
-static score try_calls(survey *s, kd_op op, kd_features wanted, int trials, score most) {
-  const kd_features plain = KD_ALL_FEATURES & ~(KD_OFFERABLE | B(SAME_UPPER) | B(SAME_LOWER) |
-                                                B(OFFSET) | B(KERNEL_PAST));
-  kd_scope scope = {.allowed = plain | wanted | KD_OP_BIT(op), .wanted = wanted | B(CHANNELS)};
-  if (!(wanted & KD_ALL_DIVISORS)) scope.allowed |= KD_ALL_DIVISORS;
-  if (wanted & KD_RANK_BIT(KD_OTHER_RANK)) scope.wanted = wanted;
-  scope.allowed &= s->session->allowed;
+/* Runs calls until `trials` have been judged, or more than `most` have passed or failed. */
+static score try_scope(survey *s, kd_scope scope, int draws, int trials, score most) {
   score got = {0};
-  for (int draw = 0; draw < 4 * trials && got.passed + got.failed < trials &&
+  for (int draw = 0; draw < draws && got.passed + got.failed < trials &&
                      got.passed <= most.passed && got.failed <= most.failed;
        draw++) {
     kd_case call;
@@ -68,6 +45,31 @@ static score try_calls(survey *s, kd_op op, kd_features wanted, int trials, scor
     kd_case_free(&call);
   }
   return got;
+}
+
+/* The same for plain calls that have the wanted features. */
+static score try_calls(survey *s, kd_op op, kd_features wanted, int trials, score most) {
+  const kd_features plain = KD_ALL_FEATURES & ~(KD_OFFERABLE | B(SAME_UPPER) | B(SAME_LOWER) |
+                                                B(OFFSET) | B(KERNEL_PAST));
+  kd_scope scope = {.allowed = plain | wanted | KD_OP_BIT(op), .wanted = wanted | B(CHANNELS)};
+  if (!(wanted & KD_ALL_DIVISORS)) scope.allowed |= KD_ALL_DIVISORS;
+  if (wanted & KD_RANK_BIT(KD_OTHER_RANK)) scope.wanted = wanted;
+  scope.allowed &= s->session->allowed;
+  return try_scope(s, scope, 4 * trials, trials, most);
+}
+
+/* What plain calls suggest must hold for calls of every sort that the target is sent. A wrong
+ * window can give the right max by chance, so a few may pass. Adds them to `total` if it holds. */
+static bool fails_throughout(survey *s, kd_op op, kd_feature feature, score *total) {
+  const kd_scope scope = {.allowed = s->session->allowed & (KD_OP_BIT(op) | ~KD_ALL_OPS),
+                          .wanted =
+                              KD_BIT(feature) | (kd_evidence_for(feature) & kd_features_for(op))};
+  const score got =
+      try_scope(s, scope, MOST_DRAWS, 2 * TRIALS, (score){2 * TRIALS / 5, 2 * TRIALS});
+  if (got.passed > 2 * TRIALS / 5 || got.failed < TRIALS) return false;
+  total->passed += got.passed;
+  total->failed += got.failed;
+  return true;
 }
 
 static bool is_home(survey *s, kd_op op, kd_features ground) {
@@ -97,16 +99,12 @@ static kd_features home_of(survey *s, kd_op op, kd_features features) {
 }
 
 static kd_features with_feature(kd_features home, kd_feature feature) {
-  kd_features wanted = (home & ~kd_group_of(feature)) | KD_BIT(feature);
-  for (int i = 0; i < KD_COUNT(suspects); i++)
-    if (suspects[i].feature == feature) wanted |= suspects[i].evidence;
-  return wanted;
+  return (home & ~kd_group_of(feature)) | KD_BIT(feature) | kd_evidence_for(feature);
 }
 
-/* A wrong window can give the right max by chance, so a few calls may pass. */
-static bool mostly_fails(survey *s, kd_op op, kd_features wanted, int may_pass, score *got) {
-  *got = try_calls(s, op, wanted, TRIALS, (score){may_pass, TRIALS});
-  return got->passed <= may_pass && got->passed + got->failed == TRIALS;
+static bool mostly_fails(survey *s, kd_op op, kd_features wanted, int may_pass) {
+  const score got = try_calls(s, op, wanted, TRIALS, (score){may_pass, TRIALS});
+  return got.passed <= may_pass && got.passed + got.failed == TRIALS;
 }
 
 /* Whether calls with the feature pass in some other type, layout or rank. Then the target does mean
@@ -128,40 +126,53 @@ static void drop(kd_session *session, kd_op op, kd_feature feature) {
   }
 }
 
-static void announce(kd_finding *finding, const char *preposition, kd_feature feature, score got,
-                     const char *ops) {
+/* "Every" is said only if no call with the feature has passed, in these trials or before them. */
+static void announce(const survey *s, kd_finding *finding, kd_features ops, kd_feature feature,
+                     score got) {
+  const bool whole = kd_has(KD_ALL_OPS, feature);
+  bool always = got.passed == 0 && !(whole && finding->passes);
+  char names[512] = "";
+  KD_EACH_FEATURE(op, ops) {
+    always &= !kd_has(s->session->tally.passed[kd_op_of(op)], feature);
+    if (!whole)
+      kd_append(names, sizeof names, "%s%s", names[0] ? ", " : " in ", kd_feature_word(op));
+  }
   kd_finding_say(finding,
-                 "%severy call %s %s fails%s; if the kernel does not take it, leave %s out of "
+                 "%severy call %s %s fails%s (%d of %d tried); if the kernel does not take it, "
+                 "leave %s out of "
                  "`offers`. Here %s",
-                 got.passed ? "nearly " : "", preposition, kd_feature_phrase(feature), ops,
-                 kd_feature_word(feature), finding->message);
+                 always ? "" : "nearly ", whole ? "of" : "with", kd_feature_phrase(feature), names,
+                 got.failed, got.failed + got.passed, kd_feature_word(feature), finding->message);
   finding->stands_alone = true;
+}
+
+static bool always_fails(survey *s, kd_op op, kd_features home, kd_feature feature, score *total) {
+  return mostly_fails(s, op, with_feature(home, feature), TRIALS / 5) &&
+         !passes_elsewhere(s, op, home, feature) && fails_throughout(s, op, feature, total);
 }
 
 static bool try_feature(survey *s, kd_finding *finding, kd_features home, kd_feature feature) {
   kd_session *session = s->session;
   const kd_op own = finding->identity.op;
-  score got, other;
+  score got = {0};
   if (kd_has(session->home[own].cleared | home, feature)) return false;
-  if (!mostly_fails(s, own, with_feature(home, feature), TRIALS / 5, &got) ||
-      passes_elsewhere(s, own, home, feature)) {
+  if (!always_fails(s, own, home, feature, &got)) {
     session->home[own].cleared |= KD_BIT(feature);
     return false;
   }
-  char ops[256] = "";
+  kd_features ops = 0;
   for (kd_op op = 1; op < KD_OPS; op++) {
     const kd_features ground =
         kd_within(KD_OP_BIT(op), session->allowed) && kd_has(kd_features_for(op), feature)
             ? home_of(s, op, home)
             : 0;
     if (op != own && !(ground && !kd_has(ground | session->known.dropped[op], feature) &&
-                       mostly_fails(s, op, with_feature(ground, feature), TRIALS / 2, &other) &&
-                       !passes_elsewhere(s, op, ground, feature)))
+                       always_fails(s, op, ground, feature, &got)))
       continue;
     drop(session, op, feature);
-    kd_append(ops, sizeof ops, "%s%s", ops[0] ? ", " : " in ", kd_ops[op].name);
+    ops |= KD_OP_BIT(op);
   }
-  announce(finding, "with", feature, got, ops);
+  announce(s, finding, ops, feature, got);
   return true;
 }
 
@@ -174,19 +185,24 @@ void kd_generalize(kd_session *session, kd_finding *finding) {
   survey s = {session, kd_now() + session->shrink_seconds, 1};
 
   const kd_features home = home_of(&s, op, features);
-  score got;
   if (!home) {
-    if (!mostly_fails(&s, op, features & GROUNDS, 0, &got)) return;
-    drop(session, op, kd_first_feature(KD_OP_BIT(op)));
-    announce(finding, "of", kd_first_feature(KD_OP_BIT(op)), got, "");
+    const kd_feature whole = kd_first_feature(KD_OP_BIT(op));
+    score got = {0};
+    if (!mostly_fails(&s, op, features & GROUNDS, 0) || !fails_throughout(&s, op, whole, &got))
+      return;
+    drop(session, op, whole);
+    announce(&s, finding, KD_OP_BIT(op), whole, got);
     return;
   }
   KD_EACH_FEATURE(feature, features & GROUNDS) {
     if (try_feature(&s, finding, home, feature)) return;
   }
+  static const kd_feature suspects[] = {KD_HAS_DILATION,    KD_HAS_CEIL,      KD_HAS_PADDING,
+                                        KD_HAS_ANY_PADDING, KD_HAS_COUNT_PAD, KD_HAS_EXCLUDE_PAD,
+                                        KD_HAS_RECTANGULAR, KD_HAS_GROUPS,    KD_HAS_BIAS};
   for (int i = 0; i < KD_COUNT(suspects); i++)
-    if (kd_has(features, suspects[i].feature) &&
-        kd_within(suspects[i].evidence, kd_features_for(op)) &&
-        try_feature(&s, finding, home, suspects[i].feature))
+    if (kd_has(features, suspects[i]) &&
+        kd_within(kd_evidence_for(suspects[i]), kd_features_for(op)) &&
+        try_feature(&s, finding, home, suspects[i]))
       return;
 }

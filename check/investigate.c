@@ -1,7 +1,9 @@
 /* From a failure to a finding: reproducing it in a fresh worker, and shrinking it. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "check/session.h"
+#include "gen/patterns.h"
 
 enum { MOST_REPEATS = 1 << 17, AFFORDABLE_SECONDS = 3 };
 
@@ -12,6 +14,7 @@ typedef struct {
   bool fresh;         /* each trial gets a worker of its own */
   bool keeps_kind;    /* even if another placement would show a graver one */
   int least_repeat;   /* a candidate with fewer repeats is not tried */
+  bool further;       /* with kd_shrink_further */
   double deadline;
 } inquiry;
 
@@ -86,7 +89,9 @@ static bool reproduce(inquiry *q, const kd_sequence *history, kd_sequence *seque
   if (q->verdict.kind == KD_HANG)
     return history->count && fails_after_history(q, history, sequence);
   const int repeat = kd_last_call(sequence)->shape.repeat;
-  if (fails_when_repeated(q, sequence, 64)) return true;
+  if (fails_when_repeated(q, sequence, 64) ||
+      (q->verdict.refused && fails_when_repeated(q, sequence, 1 << 9)))
+    return true;
   kd_last_call(sequence)->shape.repeat = repeat;
   return fails_after_history(q, history, sequence) || fails_when_repeated(q, sequence, 1 << 12) ||
          fails_when_repeated(q, sequence, MOST_REPEATS);
@@ -124,7 +129,8 @@ static bool holds(inquiry *q, const kd_sequence *sequence, int times) {
 /* Shrinking keeps a lucky trial, so a failure that needs luck is given repeats to spare. */
 static bool settle(inquiry *q, kd_sequence *sequence) {
   kd_shape *shape = &kd_last_call(sequence)->shape;
-  const bool chancy = q->verdict.kind == KD_NONDETERMINISTIC || shape->repeat > 1;
+  const bool chancy =
+      !q->verdict.refused && (q->verdict.kind == KD_NONDETERMINISTIC || shape->repeat > 1);
   if (holds(q, sequence, chancy ? 12 : 1)) return true;
   while (chancy && can_afford(q, sequence, 8 * (int64_t)shape->repeat) && !kd_interrupted) {
     shape->repeat *= 8;
@@ -144,7 +150,7 @@ static void shrink(inquiry *q, kd_sequence *sequence) {
     kd_sequence_copy(&smaller, sequence);
     q->deadline = kd_now() + q->session->shrink_seconds;
     runner->patience = q->verdict.kind == KD_HANG || q->session->hangs ? KD_HASTY : KD_WATCHFUL;
-    kd_shrink(&smaller, (kd_tester){try_candidate, q});
+    (q->further ? kd_shrink_further : kd_shrink)(&smaller, (kd_tester){try_candidate, q});
     runner->patience = q->verdict.kind == KD_HANG ? KD_WATCHFUL : patience;
     runner->channel->explains = true;
     const bool settled = settle(q, &smaller);
@@ -162,9 +168,57 @@ static void shrink_with_repeats(inquiry *q, kd_sequence *sequence) {
   const int repeat = kd_last_call(sequence)->shape.repeat;
   if (repeat <= 1 || seconds_for(q, sequence, repeat) * TRIALS > AFFORDABLE_SECONDS) return;
   q->least_repeat = repeat;
-  q->fresh = sequence->count > 1;
+  q->fresh = sequence->count > 1 || q->verdict.refused;
   shrink(q, sequence);
   q->least_repeat = 0;
+}
+
+/* Puts numbers that weigh as much in the place of those that are not finite. */
+static void use_numbers(kd_case *call, long double for_nan) {
+  enum { LARGE = 64 };
+  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
+    kd_values *values = &call->values[operand];
+    for (int64_t slot = 0; kd_reads(call->shape.op, operand) && slot < values->stored; slot++) {
+      const long double value = kd_decode(values->dtype, kd_stored_bits(values, slot));
+      if (!isfinite(value))
+        kd_set_value(values, kd_stored_element(values, slot),
+                     isnan(value) ? for_nan * LARGE
+                     : value > 0  ? LARGE
+                                  : -LARGE / 3.0L);
+    }
+  }
+}
+
+/* A misplaced window loses a NaN as it loses any number that would win, and moves an index as it
+ * moves a value. Such a failure is a wrong value, if it shows as one in the same shape. */
+static bool shows_as_value(inquiry *q, kd_sequence *sequence) {
+  const kd_kind kind = q->verdict.kind;
+  const kd_shape *shape = &kd_last_call(sequence)->shape;
+  const bool compares = kd_ops[shape->op].method == KD_MAXIMUM;
+  const bool nan_loses = compares && !(kd_rules_for(q->profile, shape).of[KD_NAN] & KD_PROPAGATE);
+  const int swaps = kind == KD_WRONG_NAN ? 1 + nan_loses : 0;
+  /* A max that starts at 0 and drops NaN has two faults, which other values would mix up. */
+  const bool refills = kind == (compares ? KD_WRONG_ARGMAX : KD_WRONG_NAN) &&
+                       kd_pattern_suits(shape, KD_PATTERN_POSITIVE);
+  uint64_t random = 1;
+  for (int i = 0; i < swaps + (refills ? KD_POSITIVE_PATTERNS : 0); i++) {
+    kd_sequence plain;
+    kd_verdict verdict;
+    kd_sequence_copy(&plain, sequence);
+    if (i < swaps)
+      use_numbers(kd_last_call(&plain), i ? -INFINITY : 1);
+    else
+      kd_fill_pattern(kd_last_call(&plain), i - swaps, &random);
+    run(q, &plain, sequence->count > 1, &verdict);
+    const bool shows = verdict.outcome == KD_FOUND && verdict.kind == KD_WRONG_VALUE &&
+                       verdict.call == plain.count - 1;
+    kd_sequence_free(shows ? sequence : &plain);
+    if (!shows) continue;
+    *sequence = plain;
+    q->verdict = verdict;
+    return true;
+  }
+  return false;
 }
 
 /* A wrong answer was seen, even if it cannot be had again. A stall may have been the machine's. */
@@ -186,21 +240,30 @@ static kd_finding *find_smallest(inquiry *q, kd_failure failure, kd_sequence *or
   kd_sequence_cut(&sequence, failure.verdict->call);
   if (failure.channel) kd_journal_read(failure.channel, &history);
   session->runner.patience = session->hangs ? KD_WATCHFUL : KD_PATIENT;
+  /* That a large call hangs was told from its growth, and the limits for small ones do not fit. */
+  if (q->verdict.kind == KD_HANG && kd_has(kd_sequence_features(&sequence), KD_HAS_LARGE))
+    session->runner.hang_seconds = session->large_hang_seconds;
   const bool reproduced = reproduce(q, &history, &sequence);
   kd_sequence_free(&history);
   if (!reproduced) return unrepeatable(q, &sequence);
 
-  session->hangs |= q->verdict.kind == KD_HANG;
-  q->fresh = sequence.count > 1;
+  session->hangs |= q->verdict.kind == KD_HANG && session->runner.hang_seconds == 0;
+  q->fresh = sequence.count > 1 || q->verdict.refused;
   if (!q->keeps_kind) try_guards(q, &sequence);
   kd_sequence_copy(original, &sequence);
   shrink(q, &sequence);
+  if (!q->keeps_kind && shows_as_value(q, &sequence)) {
+    kd_sequence_free(original);
+    kd_sequence_copy(original, &sequence);
+    shrink(q, &sequence);
+  }
   shrink_with_repeats(q, &sequence);
   return kd_finding_new(&sequence, &q->verdict);
 }
 
 static void describe(inquiry *q, kd_finding *finding, const kd_sequence *original) {
-  q->session->runner.patience = q->session->hangs ? KD_HASTY : KD_WATCHFUL;
+  q->session->runner.patience =
+      q->session->hangs || q->verdict.kind == KD_HANG ? KD_HASTY : KD_WATCHFUL;
   q->fresh = kd_has(finding->identity.features, KD_HAS_SEQUENCE);
   q->deadline = kd_now() + q->session->shrink_seconds;
   if (finding->identity.kind != KD_NONDETERMINISTIC)
@@ -214,42 +277,76 @@ kd_finding *kd_minimize(kd_session *session, kd_failure failure, const kd_profil
   kd_sequence original = {0};
   kd_finding *finding = find_smallest(&q, failure, &original);
   if (finding) describe(&q, finding, &original);
+  session->runner.hang_seconds = 0;
   kd_sequence_free(&original);
   return finding;
 }
 
-/* Shrinking can add a feature, so only those that the failure had are expected of others like it.
- */
-static void remember(kd_session *session, const kd_finding *finding, kd_failure failure) {
-  const kd_case *call = kd_failing_call(failure.sequence, failure.verdict);
-  const kd_features met = kd_case_features(call) | KD_BIT(KD_HAS_SEQUENCE);
-  kd_known *known = &session->known;
-  if (known->count < KD_MOST_KNOWN)
-    known->failures[known->count++].identity =
-        (kd_identity){finding->identity.features & met, call->shape.op, failure.verdict->kind,
-                      finding->identity.excusable};
+static bool is_listed(kd_session *session, const kd_finding *finding) {
+  return session->observer.is_listed && session->observer.is_listed(session, finding);
+}
+
+/* Before a failure is called new to the baseline, it gets every chance to shrink to a known one. */
+static kd_finding *hold_against_baseline(inquiry *q, kd_finding *finding) {
+  kd_session *session = q->session;
+  if ((finding->known = is_listed(session, finding)) || !session->findings.exact ||
+      kd_findings_cover(&session->findings, finding) || finding->identity.kind == KD_HANG ||
+      finding->identity.features & (KD_BIT(KD_HAS_SEQUENCE) | KD_BIT(KD_HAS_LARGE)))
+    return finding;
+  q->further = true;
+  q->fresh = false;
+  shrink(q, &finding->sequence);
+  kd_finding *further = kd_finding_new(&finding->sequence, &q->verdict);
+  kd_finding_free(finding);
+  further->known = is_listed(session, further);
+  return further;
+}
+
+bool kd_shrinks_to_listed(kd_session *session, const kd_finding *finding,
+                          const kd_profile *profile) {
+  if (!session->findings.exact || is_listed(session, finding)) return session->findings.exact;
+  inquiry q = {.session = session, .profile = profile, .verdict = finding->verdict};
+  kd_sequence original = {0};
+  kd_finding *shrunk =
+      find_smallest(&q, (kd_failure){&finding->sequence, &finding->verdict, NULL}, &original);
+  if (shrunk) shrunk = hold_against_baseline(&q, shrunk);
+  const bool listed = shrunk && shrunk->known;
+  if (shrunk) kd_finding_free(shrunk);
+  session->runner.hang_seconds = 0;
+  kd_sequence_free(&original);
+  return listed;
+}
+
+static void take_in(inquiry *q, kd_finding *finding, const kd_sequence *original) {
+  kd_session *session = q->session;
+  if (kd_findings_cover(&session->findings, finding) ||
+      kd_sequence_features(&finding->sequence) & session->known.dropped[finding->identity.op]) {
+    kd_finding_free(finding);
+    return;
+  }
+  describe(q, finding, original);
+  kd_generalize(session, finding);
+  kd_session_add_finding(session, finding);
 }
 
 void kd_investigate(kd_session *session, kd_failure failure) {
   enum { MOST_DOUBLINGS = 40 };
   inquiry q = {.session = session, .profile = &session->profile, .verdict = *failure.verdict};
+  const kd_case *call = kd_failing_call(failure.sequence, failure.verdict);
   kd_sequence original = {0};
   kd_finding *finding = find_smallest(&q, failure, &original);
-  if (!finding) return;
-  remember(session, finding, failure);
-  const kd_identity identity = finding->identity;
-  const int reported = kd_findings_reported(&session->findings);
-  if (kd_findings_cover(&session->findings, finding) ||
-      kd_sequence_features(&finding->sequence) & session->known.dropped[identity.op]) {
-    kd_finding_free(finding);
-  } else {
-    describe(&q, finding, &original);
-    kd_generalize(session, finding);
-    kd_session_add_finding(session, finding);
+  if (finding) {
+    finding = hold_against_baseline(&q, finding);
+    const bool unexpected = kd_known_add(&session->known, call, failure.verdict, finding->identity);
+    const int reported = kd_findings_reported(&session->findings);
+    take_in(&q, finding, &original);
+    /* Under a baseline, a failure that no known one explains is never passed over. */
+    if (unexpected && kd_findings_reported(&session->findings) == reported &&
+        (!session->known.doubts || session->known.count == KD_MOST_KNOWN))
+      session->known.wait[call->shape.op][failure.verdict->kind] =
+          (int64_t)1 << kd_min(++session->fruitless[call->shape.op][failure.verdict->kind],
+                               MOST_DOUBLINGS);
   }
+  session->runner.hang_seconds = 0;
   kd_sequence_free(&original);
-  int *fruitless = &session->fruitless[identity.op][failure.verdict->kind];
-  if (kd_findings_reported(&session->findings) == reported)
-    session->known.wait[identity.op][failure.verdict->kind] =
-        (int64_t)1 << kd_min(++*fruitless, MOST_DOUBLINGS);
 }

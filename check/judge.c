@@ -6,7 +6,7 @@
 
 #include "check/screen.h"
 
-enum { ENOUGH_WRONG = 1024, ROUTING_BUDGET = 20000 };
+enum { ENOUGH_WRONG = 1024, ROUTING_STEPS = 20000, ROUTING_STEPS_PER_TAP = 4 };
 
 typedef struct {
   kd_reference *reference;
@@ -158,8 +158,12 @@ static bool blame(const judgement *j, kd_verdict *verdict) {
 
 static bool judge_routing(judgement *j, kd_verdict *verdict) {
   const kd_grid *grid = &j->reference->grid;
-  int64_t budget = ROUTING_BUDGET, window;
-  for (int64_t plane = 0; plane < grid->pooled[KD_N] * grid->pooled[KD_C] && budget > 0; plane++) {
+  const int64_t planes = grid->pooled[KD_N] * grid->pooled[KD_C];
+  /* Each plane has its share, so that one hard plane leaves the others their search. */
+  const int64_t share =
+      ROUTING_STEPS / planes + ROUTING_STEPS_PER_TAP * kd_shape_terms(grid->shape) / planes;
+  for (int64_t plane = 0, budget = 0, window; plane < planes; plane++) {
+    budget = kd_max(budget, 0) + share;
     if (kd_find_routing(j->reference, &j->outputs[KD_DX], plane, &budget, &window)) continue;
     const kd_frame frame = kd_frame_of(grid, window);
     char place[128];
@@ -189,6 +193,8 @@ bool kd_judge(kd_reference *reference, const kd_values outputs[KD_OPERANDS],
   }
   kd_screening_free(&screening);
   if (j.wrong) return blame(&j, verdict);
-  return !reference->met_open_route || (samples && samples[KD_DX].elements) ||
-         judge_routing(&j, verdict);
+  if (!reference->met_open_route) return true;
+  if (!samples || !samples[KD_DX].elements) return judge_routing(&j, verdict);
+  reference->unjudged = true;
+  return true;
 }

@@ -22,8 +22,8 @@ kd_sample kd_sample_of(const kd_case *call, kd_operand output);
 kd_sample kd_sample_beyond(const kd_case *call, kd_operand output, int64_t whole);
 
 /* Judges each output that has values. If `samples` is NULL, it judges every element. An element
- * that still holds the `junk` byte is the first to be blamed. Returns whether all is allowed, and
- * leaves the verdict alone if so. */
+ * that still holds the `junk` byte is the first to be blamed. Returns whether nothing was found
+ * wrong, and leaves the verdict alone if so. That is a pass unless the reference is `unjudged`. */
 bool kd_judge(kd_reference *reference, const kd_values outputs[KD_OPERANDS],
               const kd_sample samples[KD_OPERANDS], uint8_t junk, kd_verdict *verdict);
 

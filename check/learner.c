@@ -62,7 +62,7 @@ static void choose_mould(kd_learner *learner, uint64_t *random, kd_scope *scope)
   const kd_features ops = learner->taken & scope->allowed & KD_ALL_OPS;
   if (!ops) return;
   const kd_features op = kd_nth_feature(ops, kd_random_below(random, kd_count_features(ops)));
-  scope->mould = learner->moulds[kd_ops[kd_first_feature(op) - KD_FIRST_OP + 1].family];
+  scope->mould = learner->moulds[kd_ops[kd_op_of(kd_first_feature(op))].family];
   scope->allowed &= kd_features_for_all(op, true) | ~KD_ALL_OPS;
   learner->moulded = scope->mould.bound;
   if (kd_random_below(random, 2)) kd_mould_loosen(&scope->mould, kd_random(random));

@@ -1,10 +1,12 @@
-/* The single changes that make a failing case pass. */
+/* The single changes that make a failing case pass. A shrunk case is mostly zeros, and may pass by
+ * chance, so each change must hold with other values too. */
 #include <stdlib.h>
 
 #include "check/edit.h"
 #include "check/shrink.h"
 #include "core/feature.h"
 #include "core/text.h"
+#include "gen/patterns.h"
 
 enum { MOST_TOLD = 4 };
 
@@ -23,44 +25,56 @@ static void tell(search *s, const char *word, const char *rest) {
   free(so_far);
 }
 
-/* Takes over `call`, and tries it in place of the last one. */
-static bool passes_with(const search *s, kd_case *call) {
+/* Tries a call in place of the last one. */
+static bool passes_with(const search *s, const kd_case *call) {
   kd_sequence candidate;
   kd_sequence_copy(&candidate, s->sequence);
   kd_case_free(kd_last_call(&candidate));
-  *kd_last_call(&candidate) = *call;
+  kd_case_copy(kd_last_call(&candidate), call);
   const bool passes =
       s->told < MOST_TOLD && s->tester.run(s->tester.context, &candidate) == KD_NOW_PASSES;
   kd_sequence_free(&candidate);
   return passes;
 }
 
+/* Takes over `call`. It must pass as it is, and with each pattern whose values are `allowed`. */
+static bool always_passes(const search *s, kd_case *call, kd_features allowed) {
+  enum { ROUNDS = 2 };
+  uint64_t random = 1;
+  bool passes = passes_with(s, call);
+  for (int i = 0; passes && i < ROUNDS * KD_PATTERNS; i++) {
+    if (!kd_pattern_suits(&call->shape, i % KD_PATTERNS)) continue;
+    kd_fill_pattern(call, i % KD_PATTERNS, &random);
+    passes =
+        !kd_within(kd_case_features(call) & KD_VALUE_FEATURES, allowed) || passes_with(s, call);
+  }
+  kd_case_free(call);
+  return passes;
+}
+
 static void try_without_values(search *s, kd_feature feature) {
   kd_case call;
   kd_case_copy(&call, kd_last_call(s->sequence));
+  const kd_features others = kd_case_features(&call) & KD_VALUE_FEATURES & ~KD_BIT(feature);
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
     kd_values *values = &call.values[operand];
     if (!kd_reads(call.shape.op, operand) || kd_operands[operand].indexes) continue;
-    for (int64_t slot = 0; slot < values->stored; slot++) {
-      uint64_t bits = kd_stored_bits(values, slot);
-      kd_values one = {.dtype = values->dtype, .count = 1, .stored = 1};
-      one.data = (unsigned char *)&bits;
-      if (kd_has(kd_value_features(&one), feature))
+    for (int64_t slot = 0; slot < values->stored; slot++)
+      if (kd_has(kd_number_features(values->dtype, kd_stored_bits(values, slot)), feature))
         kd_set_value(values, kd_stored_element(values, slot), 1);
-    }
   }
-  if (passes_with(s, &call)) tell(s, "without", kd_feature_phrase(feature));
+  if (always_passes(s, &call, others)) tell(s, "without", kd_feature_phrase(feature));
 }
 
 static char *shape_text(const kd_shape *shape) { return KD_PRINTED(kd_print_shape, shape); }
 
-/* The first of a shape's printed words that another shape lacks, or an empty text. */
-static void first_difference(const kd_shape *shape, const kd_shape *other, char *word,
-                             size_t size) {
+/* Those of a shape's printed words that another shape lacks. */
+static void difference(const kd_shape *shape, const kd_shape *other, char *text, size_t size) {
   char *words = shape_text(shape), *others = shape_text(other), *rest = words;
-  const char *found;
-  while ((found = strtok_r(rest, " ", &rest)) && kd_among(found, others)) continue;
-  snprintf(word, size, "%s", found ? found : "");
+  text[0] = '\0';
+  for (const char *word; (word = strtok_r(rest, " ", &rest));)
+    if (!kd_among(word, others) && (!text[0] || !strstr(word, ".strides=")))
+      kd_append(text, size, "%s%s", text[0] ? " " : "", word);
   free(words);
   free(others);
 }
@@ -70,8 +84,8 @@ static bool try_step(search *s, const kd_step *step, int place) {
   kd_case call;
   if (!kd_take_step(last, step, place, 1, &call)) return false;
   char gained[128], lost[128];
-  first_difference(&call.shape, &last->shape, gained, sizeof gained);
-  first_difference(&last->shape, &call.shape, lost, sizeof lost);
+  difference(&call.shape, &last->shape, gained, sizeof gained);
+  difference(&last->shape, &call.shape, lost, sizeof lost);
   if (last->shape.has_bias && !call.shape.has_bias) snprintf(lost, sizeof lost, "the bias");
   if (call.shape.groups != last->shape.groups)
     snprintf(gained, sizeof gained, "groups=%lld", (long long)call.shape.groups);
@@ -81,7 +95,7 @@ static bool try_step(search *s, const kd_step *step, int place) {
     kd_case_free(&call);
     return false;
   }
-  if (!passes_with(s, &call)) return false;
+  if (!always_passes(s, &call, kd_case_features(last))) return false;
   tell(s, gained[0] ? "with" : "without", gained[0] ? gained : lost);
   return true;
 }

@@ -4,6 +4,7 @@
 
 #include "check/session.h"
 #include "core/text.h"
+#include "gen/patterns.h"
 
 enum { SHAPES = 12, VALUE_SETS = 2, MOST_DRAWS = 1500, MOST_PROBES = KD_OPS * SHAPES * VALUE_SETS };
 
@@ -35,7 +36,7 @@ typedef struct {
 
 typedef struct {
   kd_session *session;
-  kd_profile declared;
+  kd_probing probing;
   uint32_t values[KD_CONVENTIONS]; /* so far; one that is yet to be probed is open */
   kd_learner learner;
   int deaths[KD_OPS], draws;
@@ -55,7 +56,8 @@ static kd_profile profile_with(const prober *p, kd_option option, uint32_t value
   for (kd_option each = 0; each < KD_CONVENTIONS; each++)
     kd_profile_set(&profile,
                    (kd_setting){.option = each, .value = each == option ? value : p->values[each]});
-  for (int i = 0; i < p->declared.count; i++) kd_profile_set(&profile, p->declared.settings[i]);
+  for (int i = 0; i < p->session->declared.count; i++)
+    kd_profile_set(&profile, p->session->declared.settings[i]);
   return profile;
 }
 
@@ -201,12 +203,31 @@ static kd_finding *counterexample(prober *p, kd_option option, uint32_t value, u
   return NULL;
 }
 
+/* Whether its shape is also wrong on values that no convention bears on. */
+static bool is_plainly_wrong(prober *p, kd_option option, const kd_finding *finding) {
+  kd_case call;
+  kd_case_copy(&call, kd_last_call(&finding->sequence));
+  uint64_t random = 1;
+  bool wrong = false;
+  for (kd_pattern pattern = 0; pattern < KD_PATTERN_TIED && !wrong; pattern++) {
+    kd_fill_pattern(&call, pattern, &random);
+    wrong = !shapes_the_call(option, call.shape.op) &&
+            run(p, &call, option, every_choice(option)) == KD_FOUND;
+  }
+  kd_case_free(&call);
+  return wrong;
+}
+
 /* One finding: a call that rules out the runner-up, and then one that rules out the best value. */
 static bool report_conflict(prober *p, kd_option option, uint32_t best) {
   const kd_option_info *info = &kd_options[option];
   uint32_t fits = 0;
   kd_finding *finding = counterexample(p, option, best, &fits);
   if (!finding) return false;
+  if (is_plainly_wrong(p, option, finding)) {
+    kd_finding_free(finding);
+    return false;
+  }
   const uint32_t rival =
       favourite(p, option, fits ? fits : ((1U << plans[option].choices) - 1) & ~best, ~0U);
   kd_finding *other = rival ? counterexample(p, option, rival, &fits) : NULL;
@@ -223,6 +244,9 @@ static bool report_conflict(prober *p, kd_option option, uint32_t best) {
     kd_finding_free(other);
   }
   finding->stands_alone = true;
+  /* Any one value would mend it, and under each of them one of its calls fails. */
+  free(finding->rules);
+  finding->rules = NULL;
   if (!kd_session_allows(p->session, &finding->sequence)) {
     kd_finding_free(finding);
     return true;
@@ -231,19 +255,31 @@ static bool report_conflict(prober *p, kd_option option, uint32_t best) {
   return true;
 }
 
-static void probe_option(prober *p, kd_option option, bool strict) {
+static void choose(prober *p, kd_option option) {
+  const uint32_t best = elect(p, option);
+  /* To lose a NaN is no harmless convention. What it does instead only tells what to declare. */
+  if (option == KD_NAN && !(best & KD_PROPAGATE) && has_majority(p, option, best))
+    p->session->loses_nan = best & -best;
+  if (option == KD_NAN && p->probing != KD_SURVEY) return;
+  p->session->probed |= 1U << option;
+  kd_profile_set(&p->session->shown, (kd_setting){.option = option, .value = best});
+  if (p->probing == KD_TAKE_BEST || has_majority(p, option, best) ||
+      !report_conflict(p, option, best))
+    p->values[option] = best;
+}
+
+static void probe_option(prober *p, kd_option option) {
   for (kd_op op = 1; op < KD_OPS; op++)
     /* A wrong guess at an index that is an input can crash a target, so that is a last resort. */
     if (plans[option].ops >> op & 1 && p->session->offered & KD_OP_BIT(op) &&
         !(kd_reads(op, KD_ARGMAX) && p->count))
       gather(p, option, op);
-  if (!p->count) return;
-
-  const uint32_t best = elect(p, option);
-  p->session->probed |= 1U << option;
-  kd_profile_set(&p->session->shown, (kd_setting){.option = option, .value = best});
-  if (strict || has_majority(p, option, best) || !report_conflict(p, option, best))
-    p->values[option] = best;
+  if (option == KD_NAN && p->probing != KD_SURVEY) {
+    p->values[option] = KD_PROPAGATE;
+    if (p->count)
+      kd_profile_set(&p->session->shown, (kd_setting){.option = option, .value = KD_PROPAGATE});
+  }
+  if (p->count) choose(p, option);
   while (p->count) kd_case_free(&p->probes[--p->count].call);
 }
 
@@ -255,20 +291,21 @@ static bool may_propagate(const prober *p) {
   return false;
 }
 
-void kd_probe(kd_session *session, bool strict) {
+void kd_probe(kd_session *session, kd_probing probing) {
   prober *p = kd_allocate(1, sizeof *p);
   p->session = session;
-  p->declared = session->profile;
+  p->probing = probing;
   for (kd_option option = 0; option < KD_CONVENTIONS; option++)
     p->values[option] = every_choice(option);
   session->shown.count = 0;
   session->runner.patience = KD_WATCHFUL;
   for (kd_option option = 0; option < KD_CONVENTIONS; option++)
-    if (!kd_profile_settles(&p->declared, option) && (option != KD_NAN_INDEX || may_propagate(p)))
-      probe_option(p, option, strict);
+    if (!kd_profile_settles(&p->session->declared, option) &&
+        (option != KD_NAN_INDEX || may_propagate(p)))
+      probe_option(p, option);
   session->profile = profile_with(p, KD_OPTIONS, 0);
-  for (int i = 0; i < p->declared.count; i++)
-    kd_profile_set(&session->shown, p->declared.settings[i]);
+  for (int i = 0; i < p->session->declared.count; i++)
+    kd_profile_set(&session->shown, p->session->declared.settings[i]);
   kd_runner_stop(&session->runner);
   free(p);
 }

@@ -13,7 +13,7 @@
 enum { MOST_RUNNERS = 256, HUGE_SECONDS = 120, WAITING_SECONDS = 30 };
 
 bool kd_runner_open(kd_runner *runner, kd_host *host, kd_error *error) {
-  *runner = (kd_runner){.host = host, .patience = KD_WATCHFUL, .large_seconds = 10};
+  *runner = (kd_runner){.host = host, .patience = KD_WATCHFUL, .large_seconds = KD_LARGE_SECONDS};
   void *channel = MAP_FAILED;
   runner->memory = memfd_create("kerndiff", MFD_CLOEXEC);
   if (runner->memory >= 0 && ftruncate(runner->memory, sizeof(kd_channel)) == 0)
@@ -87,8 +87,10 @@ static double time_limit(const kd_runner *runner) {
   const double scale = kd_pace_scale(channel->work);
   /* Libraries finish setting up in their first call, and compilers run when a call needs them. */
   const double setup = 10 * host->setup_seconds, compiling = 2 * host->first_call;
-  const double hasty =
-      0.05 + 20 * channel->pace.usual * scale + (channel->returns ? 0 : setup / 10 + compiling);
+  const double starting = channel->returns ? 0 : setup / 10 + compiling;
+  const double hasty = 0.05 + 20 * channel->pace.usual * scale + starting;
+  if (runner->hang_seconds > 0)
+    return runner->hang_seconds + starting + (runner->patience != KD_HASTY);
   if (host->timeout > 0)
     return runner->patience == KD_HASTY && !channel->large ? fmin(hasty, host->timeout)
                                                            : host->timeout;
@@ -150,21 +152,30 @@ kd_event kd_runner_wait(kd_runner *runners, int count, int *which, kd_message *m
   return KD_SILENT;
 }
 
+static void give_up(kd_verdict *verdict) {
+  verdict->outcome = KD_GAVE_UP;
+  verdict->skipped++;
+  verdict->unjudged++;
+}
+
 static void explain_death(kd_runner *runner, kd_verdict *verdict) {
   const kd_channel *channel = runner->channel;
-  const double limit = time_limit(runner);
+  const double limit = runner->waited = time_limit(runner);
   const int status = reap(runner);
   *verdict = channel->verdict;
   const bool killed = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
   const bool starved =
       WIFEXITED(status) && WEXITSTATUS(status) == KD_NO_MEMORY_EXIT && !channel->started;
-  if (status < 0 || starved || (channel->large && (runner->overdue || killed))) {
-    verdict->outcome = KD_GAVE_UP;
-    verdict->skipped++;
+  const bool hung = runner->overdue && runner->hang_seconds > 0;
+  if (status < 0 || starved || (channel->large && !hung && (runner->overdue || killed))) {
+    give_up(verdict);
     return;
   }
   verdict->judged++;
-  if (runner->overdue)
+  if (hung)
+    kd_found(verdict, KD_HANG,
+             "the call did not return in %.3g s, far longer than smaller calls take", limit);
+  else if (runner->overdue)
     kd_found(verdict, KD_HANG,
              "the call did not return in %.3g s; if it is only slow, raise --timeout", limit);
   else if (kd_read_last_words(runner->capture.text, channel->died_explained, verdict))
@@ -189,21 +200,20 @@ void kd_runner_verdict(kd_runner *runner, kd_event event, kd_verdict *verdict) {
 
   kd_runner_stop(runner);
   memcpy(verdict->output, runner->capture.text, sizeof verdict->output);
-  if (runner->channel->large && verdict->kind != KD_OUT_OF_BOUNDS &&
+  if (runner->channel->may_starve && verdict->kind != KD_OUT_OF_BOUNDS &&
       kd_ran_out_of_memory(verdict)) {
-    verdict->outcome = KD_GAVE_UP;
     verdict->judged--;
-    verdict->skipped++;
+    give_up(verdict);
   }
 }
 
 void kd_runner_run(kd_runner *runner, const kd_sequence *sequence, kd_verdict *verdict) {
   verdict->outcome = KD_GAVE_UP;
-  verdict->judged = verdict->skipped = 0;
+  verdict->judged = verdict->skipped = verdict->unjudged = 0;
   if (kd_interrupted || !kd_runner_start(runner)) return;
   runner->capture.length = 0;
   runner->channel->verdict.call = runner->channel->verdict.judged = 0;
-  runner->channel->verdict.skipped = 0;
+  runner->channel->verdict.skipped = runner->channel->verdict.unjudged = 0;
   kd_event event = kd_send(runner->socket, KD_RUN, sequence) ? KD_SILENT : KD_DIED;
   kd_message message;
   for (int which; event == KD_SILENT && !kd_interrupted;)

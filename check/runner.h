@@ -4,6 +4,8 @@
 
 #include "check/launch.h"
 
+enum { KD_LARGE_SECONDS = 10 };
+
 /* How long a call may take before it is taken for a hang. */
 typedef enum {
   KD_HASTY,    /* the target is known to hang, so that another suspicion costs little */
@@ -20,8 +22,10 @@ typedef struct {
   pid_t process; /* 0 if there is no worker */
   kd_capture capture;
   kd_patience patience;
-  double large_seconds; /* the limit for a large call, which is skipped if it runs out */
+  double large_seconds; /* the limit for a large call, which is unjudged if it runs out */
+  double hang_seconds;  /* if not 0, a call of any size that outlasts this has hung */
   bool overdue;
+  double waited; /* for the call that was overdue */
 } kd_runner;
 
 bool kd_runner_open(kd_runner *runner, kd_host *host, kd_error *error);

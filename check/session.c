@@ -1,5 +1,9 @@
 #include "check/session.h"
 
+#include <math.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
 #include "core/family.h"
 
 static bool validates(const kd_profile *profile) {
@@ -21,6 +25,13 @@ static bool take_offers(kd_session *session, kd_error *error) {
   session->offered &= kd_features_for_all(session->offered, true);
   session->allowed = session->offered & session->settings->only;
   if (!validates(&session->profile)) session->allowed &= ~KD_BIT(KD_HAS_INVALID);
+  /* In the types that are left, an operator may have nothing to offer. */
+  const kd_features only = session->settings->only;
+  if (kd_within(KD_ALL_DTYPES, only))
+    session->required = session->allowed & KD_ALL_OPS &
+                        (!kd_within(KD_ALL_OPS, only) ? only
+                         : text                       ? kd_promised_operators(text)
+                                                      : 0);
   return true;
 }
 
@@ -28,7 +39,7 @@ static bool take_profile(kd_session *session, kd_error *error) {
   if (!kd_profile_parse(&session->profile, session->description.profile, error))
     return kd_fail_in(error, "its profile");
   if (!kd_profile_merge(&session->profile, &session->settings->profile, error)) return false;
-  session->shown = session->profile;
+  session->shown = session->declared = session->profile;
   return true;
 }
 
@@ -60,6 +71,8 @@ void kd_session_close(kd_session *session) {
   kd_host_stop(&session->host);
   kd_findings_free(&session->findings);
   kd_plugin_free(&session->plugin);
+  for (int slot = 0; slot < KD_KEPT_CALLS; slot++) kd_case_free(&session->kept[slot]);
+  free(session->gap);
 }
 
 bool kd_session_is_over(const kd_session *session) {
@@ -130,28 +143,103 @@ static int64_t large_work(const kd_sequence *sequence) {
   return most;
 }
 
-void kd_session_check(kd_session *session, const kd_sequence *sequence, kd_verdict *verdict) {
+/* A large call gets its whole time only once it is known to be slow, and not to hang. */
+static void run_patiently(kd_session *session, const kd_sequence *sequence, kd_verdict *verdict) {
   kd_runner *runner = &session->runner;
-  if (session->too_much_work && large_work(sequence) >= session->too_much_work) {
-    verdict->outcome = KD_GAVE_UP;
-    session->tally.skipped += sequence->count;
-    return;
-  }
+  const double limit = runner->large_seconds;
   runner->patience = session->hangs ? KD_HASTY : KD_PATIENT;
+  runner->large_seconds = fmin(limit, KD_LARGE_SECONDS);
   kd_session_run(session, sequence, NULL, verdict);
-  if (verdict->outcome == KD_FOUND && verdict->kind == KD_HANG) session->hangs = true;
-  if (verdict->outcome == KD_GAVE_UP && runner->overdue)
-    session->too_much_work = large_work(sequence) / 2;
-  if (verdict->outcome == KD_REFUSED && verdict->message[0])
-    snprintf(session->refusal, sizeof session->refusal, "%.*s", KD_MESSAGE_SIZE - 1,
-             verdict->message);
-  if (verdict->outcome == KD_FOUND)
-    kd_tally_call(&session->tally, kd_shape_features(&kd_failing_call(sequence, verdict)->shape),
-                  true);
-  session->tally.cases += verdict->judged;
-  session->tally.skipped += verdict->skipped;
-  for (int i = 0; i < kd_min(verdict->judged, sequence->count) && verdict->skipped == 0; i++)
-    kd_tally_call(&session->tally, kd_shape_features(&sequence->calls[i].shape), false);
+  runner->large_seconds = limit;
+  if (verdict->outcome != KD_GAVE_UP || !runner->overdue) return;
+  const bool cut_short = limit > runner->waited && session->host.timeout == 0;
+  kd_time_growth(session, sequence, verdict);
+  if (verdict->outcome == KD_GAVE_UP && cut_short) kd_session_run(session, sequence, NULL, verdict);
+  /* Calls that the user named are each given their time. */
+  if (limit > KD_LARGE_SECONDS) session->too_much_work = 0;
+}
+
+static void note_refusal(kd_session *session, kd_op op, const char *reason) {
+  kd_usual_refusal *usual = &session->usual_refusals[op];
+  if (reason[0]) snprintf(session->refusal, KD_MESSAGE_SIZE, "%.*s", KD_MESSAGE_SIZE - 1, reason);
+  if (usual->lead == 0) snprintf(usual->text, KD_MESSAGE_SIZE, "%.*s", KD_MESSAGE_SIZE - 1, reason);
+  usual->lead += strncmp(usual->text, reason, KD_MESSAGE_SIZE - 1) == 0 ? 1 : -1;
+}
+
+void kd_session_check(kd_session *session, const kd_sequence *sequence, kd_verdict *verdict) {
+  if (session->too_much_work && large_work(sequence) >= session->too_much_work)
+    *verdict = (kd_verdict){KD_GAVE_UP, .skipped = sequence->count, .unjudged = sequence->count};
+  else
+    run_patiently(session, sequence, verdict);
+  const kd_outcome outcome = verdict->outcome;
+  if (outcome == KD_FOUND && verdict->kind == KD_HANG && !large_work(sequence))
+    session->hangs = true;
+  if (outcome == KD_REFUSED)
+    note_refusal(session, kd_last_call(sequence)->shape.op, verdict->message);
+  kd_tally_count(&session->tally, verdict);
+  const kd_case *last =
+      outcome == KD_FOUND ? kd_failing_call(sequence, verdict) : kd_last_call(sequence);
+  /* Where some calls were taken and some not, the verdict does not say which. */
+  for (const kd_case *call = sequence->calls; call <= last; call++)
+    if (!verdict->skipped || outcome == KD_REFUSED || (outcome == KD_FOUND && call == last))
+      kd_tally_call(&session->tally, &call->shape, kd_shape_features(&call->shape),
+                    outcome == KD_FOUND && call < last ? KD_PASSED : outcome);
+}
+
+static void look_into(kd_session *session, const kd_sequence *sequence, const kd_verdict *verdict) {
+  if (!kd_known_is_news(&session->known, kd_failing_call(sequence, verdict), verdict)) return;
+  kd_investigate(session, (kd_failure){sequence, verdict, session->runner.channel});
+  kd_runner_stop(&session->runner);
+}
+
+kd_outcome kd_session_examine(kd_session *session, const kd_sequence *sequence) {
+  kd_verdict verdict;
+  kd_session_check(session, sequence, &verdict);
+  const kd_outcome outcome = verdict.outcome;
+  const kd_features features = kd_shape_features(&sequence->calls->shape);
+  int slot;
+  if (outcome == KD_FOUND) look_into(session, sequence, &verdict);
+  if (outcome == KD_PASSED && sequence->count == 1 &&
+      (slot = kd_slot_for_taken(&session->recheck, features)) >= 0)
+    kd_case_copy(&session->kept[slot], sequence->calls);
+  if (outcome == KD_REFUSED && (slot = kd_slot_to_resend(&session->recheck, features)) >= 0) {
+    const kd_sequence again = {&session->kept[slot], 1};
+    kd_session_run(session, &again, NULL, &verdict);
+    if (verdict.outcome == KD_REFUSED) {
+      kd_found_refusal(&verdict);
+      verdict.call = 0;
+      look_into(session, &again, &verdict);
+    }
+  }
+  return outcome;
+}
+
+/* Calls that are known to fail are still run, for the score, unless each would cost a worker. */
+bool kd_session_avoids(kd_session *session, const kd_sequence *sequence) {
+  kd_known *known = &session->known;
+  bool deadly = false;
+  for (int i = 0; i < known->count; i++) deadly |= kd_is_fatal(known->failures[i].identity.kind);
+  for (const kd_case *call = sequence->calls; call < sequence->calls + sequence->count; call++)
+    if (!kd_known_lets_run(known, call, kd_shape_features(&call->shape)) && deadly) return true;
+  return false;
+}
+
+kd_profile kd_profile_for_stored(const kd_session *session, const char *rules, bool over_declared) {
+  kd_profile profile = session->profile;
+  kd_error full;
+  /* `shown` has one value where a conflict has left a convention open. */
+  kd_profile_merge(&profile, &session->shown, &full);
+  if (rules) kd_profile_parse(&profile, rules, &full);
+  if (!over_declared) kd_profile_merge(&profile, &session->declared, &full);
+  return profile;
+}
+
+void kd_session_lacks(kd_session *session, const char *format, ...) {
+  if (session->gap) return;
+  va_list arguments;
+  va_start(arguments, format);
+  if (vasprintf(&session->gap, format, arguments) < 0) kd_on_no_memory();
+  va_end(arguments);
 }
 
 void kd_session_add_finding(kd_session *session, kd_finding *finding) {

@@ -2,10 +2,12 @@
 #ifndef KD_CHECK_SESSION_H
 #define KD_CHECK_SESSION_H
 
-#include "check/finding.h"
+#include "check/known.h"
 #include "check/learner.h"
+#include "check/recheck.h"
 #include "check/runner.h"
 #include "check/shrink.h"
+#include "check/tally.h"
 
 /* What the user asked for. */
 typedef struct {
@@ -19,22 +21,12 @@ typedef struct {
 
 typedef struct kd_session kd_session;
 
-/* Either may be NULL. */
+/* Any may be NULL. */
 typedef struct {
-  void (*on_progress)(kd_session *session, const char *doing); /* many times a second */
-  void (*on_findings)(kd_session *session);                    /* whenever they change */
+  void (*on_progress)(kd_session *session, const char *doing);       /* many times a second */
+  void (*on_findings)(kd_session *session);                          /* whenever they change */
+  bool (*is_listed)(kd_session *session, const kd_finding *finding); /* in the baseline */
 } kd_observer;
-
-typedef struct {
-  int64_t cases, skipped;
-  kd_features tested, failed; /* of the calls that were judged, and of the wrong ones */
-} kd_tally;
-
-/* Notes the features of a call that was judged. */
-static inline void kd_tally_call(kd_tally *tally, kd_features features, bool failed) {
-  tally->tested |= kd_shown_by(features);
-  if (failed) tally->failed |= features;
-}
 
 /* Plain calls of an operator that the target gets right: their type, layout and rank. */
 typedef struct {
@@ -42,6 +34,12 @@ typedef struct {
   kd_features features; /* nothing if there are none */
   kd_features cleared;  /* features with which some calls pass too */
 } kd_home_ground;
+
+/* The reason that a target gave for most refusals, if one was given for most. */
+typedef struct {
+  char text[KD_MESSAGE_SIZE];
+  int lead; /* over all others together */
+} kd_usual_refusal;
 
 struct kd_session {
   const kd_settings *settings;
@@ -52,9 +50,12 @@ struct kd_session {
   kd_description description;
   kd_features offered, allowed; /* the second also heeds --ops and --dtypes */
   kd_features doubtful;         /* operators that it answers wrongly, and may never have heard of */
+  kd_features required;         /* operators without which the run is no pass */
+  kd_profile declared;          /* by the target and the user */
   kd_profile profile;           /* in force */
   kd_profile shown;             /* the same, less the conventions that no call could show */
   unsigned probed;              /* a bit for each kd_option */
+  uint32_t loses_nan;           /* the value of `nan` that it follows and has not declared; or 0 */
 
   double shrink_seconds; /* for one finding */
   kd_findings findings;
@@ -63,9 +64,16 @@ struct kd_session {
   kd_home_ground home[KD_OPS];
   bool hangs, waited;    /* the second: for a first call that may be setting up */
   int64_t too_much_work; /* large calls of this kd_shape_work have run out of time; or 0 */
+  double
+      large_hang_seconds; /* once a large call has hung: far longer than such a call should take */
 
   kd_tally tally;
   char refusal[KD_MESSAGE_SIZE]; /* the latest reason that the target gave for one */
+  kd_usual_refusal usual_refusals[KD_OPS];
+  kd_recheck recheck;
+  kd_case kept[KD_KEPT_CALLS];
+  kd_features values_tried; /* operators that have had every pattern of values */
+  char *gap;                /* what the run lacks in order to be a pass, or NULL */
 };
 
 /* Loads the target, and takes its declared profile and then the user's. Whatever the result, the
@@ -87,15 +95,33 @@ void kd_session_run(kd_session *session, const kd_sequence *sequence, const kd_p
 void kd_session_send(kd_session *session, const kd_sequence *sequence, kd_verdict *verdict);
 /* Runs and counts a sequence, and confirms a hang. */
 void kd_session_check(kd_session *session, const kd_sequence *sequence, kd_verdict *verdict);
+/* The same, and then looks into a failure that is news, and into a refusal. */
+kd_outcome kd_session_examine(kd_session *session, const kd_sequence *sequence);
+/* Whether the sequence would crash or hang as others have, and is therefore not to be run. */
+bool kd_session_avoids(kd_session *session, const kd_sequence *sequence);
+/* The profile for a case that was stored with `rules`, which may be NULL. They outrank what was
+ * probed, since a fault that spreads sways the probes; and if `over_declared`, what was declared.
+ */
+kd_profile kd_profile_for_stored(const kd_session *session, const char *rules, bool over_declared);
+/* Says why the run is no pass, unless there is a reason already. */
+void kd_session_lacks(kd_session *session, const char *format, ...) KD_PRINTF(2, 3);
+
+/* A large sequence ran out of time, and `verdict` says so. This times smaller ones, and makes the
+ * verdict a hang if their time does not account for that. Otherwise it sets `too_much_work`, and
+ * may give the verdict of a longer try. */
+void kd_time_growth(kd_session *session, const kd_sequence *sequence, kd_verdict *verdict);
 /* Copies into a channel what its worker needs. */
 void kd_session_brief(const kd_session *session, const kd_profile *profile, kd_channel *channel);
 
 /* For a target that names no operator, takes from `offered` those newer than pooling that it does
  * not show that it knows. */
 void kd_discover(kd_session *session);
-/* Works out the conventions that the profile leaves unset. Where no value fits, the profile takes
- * the best one if `strict`; otherwise that is a finding, and the profile leaves the option open. */
-void kd_probe(kd_session *session, bool strict);
+/* What to do where no value of a convention fits: report that and leave the option open, or take
+ * the best. KD_SURVEY is the first, and also takes a rule for NaN that a check would not. */
+typedef enum { KD_REPORT_CONFLICTS, KD_TAKE_BEST, KD_SURVEY } kd_probing;
+
+/* Works out the conventions that the profile leaves unset. */
+void kd_probe(kd_session *session, kd_probing probing);
 
 /* A small plain call with random inputs, within the scope and with all that it wants. False, with
  * nothing to free, if the generator keeps missing. */
@@ -117,9 +143,13 @@ typedef struct {
 kd_finding *kd_minimize(kd_session *session, kd_failure failure, const kd_profile *profile);
 /* The same, and then adds it to the session's findings if it is news. */
 void kd_investigate(kd_session *session, kd_failure failure);
+/* Whether there is a baseline, and a failure that was not shrunk is one of its faults. */
+bool kd_shrinks_to_listed(kd_session *session, const kd_finding *finding,
+                          const kd_profile *profile);
 void kd_session_add_finding(kd_session *session, kd_finding *finding);
 
-/* Fills in a finding's drawing and, given `original`, the option that would allow them both. */
+/* Fills in a finding's drawing and, given `original`, its rules and the option that would allow
+ * them both. */
 void kd_explain(kd_session *session, kd_finding *finding, const kd_sequence *original,
                 const kd_profile *profile);
 /* If every call with some feature of the finding fails, makes the finding say so, and drops that

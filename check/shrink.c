@@ -14,6 +14,7 @@ typedef struct {
   kd_tester tester;
   int trials, gains;
   bool spent;
+  int arrangements;    /* of the values, to try in each smaller shape */
   uint64_t seen[SEEN]; /* hashes of candidates that did not help */
 } shrinker;
 
@@ -67,6 +68,42 @@ static bool is_plainer(const kd_shape *after, const kd_shape *before) {
          kd_shape_terms(after) <= kd_max(4096, kd_shape_terms(before));
 }
 
+static int64_t count_nonzero(const kd_values *values) {
+  int64_t count = 0;
+  for (int64_t slot = 0; slot < values->stored; slot++) count += kd_stored_bits(values, slot) != 0;
+  return count;
+}
+
+/* Gives half of the elements one of the values that are not zero, and the others zero. */
+static void scatter(const kd_values *from, kd_values *to, uint64_t *random) {
+  const int64_t choices = count_nonzero(from);
+  for (int64_t element = 0; choices && element < to->count; element++) {
+    int64_t slot = 0;
+    for (int64_t left = kd_random_below(random, choices); !kd_stored_bits(from, slot) || left--;)
+      slot++;
+    const long double value = kd_decode(from->dtype, kd_stored_bits(from, slot));
+    kd_set_value(to, element, kd_random_below(random, 2) ? value : 0);
+  }
+}
+
+static bool offer_rearranged(shrinker *s, const kd_case *next) {
+  enum { MOST_WORK = 1 << 14 };
+  uint64_t random = 0;
+  for (int i = 0; i < s->arrangements && s->best->count == 1 &&
+                  kd_shape_work(&s->best->calls->shape) <= MOST_WORK;
+       i++) {
+    kd_sequence candidate = {0};
+    kd_case *call = kd_sequence_add(&candidate);
+    kd_case_copy(call, next);
+    for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
+      if (kd_reads(call->shape.op, operand) && !kd_operands[operand].indexes)
+        scatter(&s->best->calls->values[operand], &call->values[operand], &random);
+    kd_case_share(call);
+    if (offer(s, &candidate)) return true;
+  }
+  return false;
+}
+
 static bool try_step(shrinker *s, int which, const kd_step *step, int place, int64_t amount) {
   kd_sequence candidate = {0};
   for (int i = 0; i < s->best->count; i++) {
@@ -82,7 +119,12 @@ static bool try_step(shrinker *s, int which, const kd_step *step, int place, int
     kd_case_free(&candidate.calls[i]);
     candidate.calls[i] = next;
   }
-  return candidate.count && offer(s, &candidate);
+  if (!candidate.count) return false;
+  kd_case next = {0};
+  if (s->arrangements) kd_case_copy(&next, candidate.calls);
+  const bool gained = offer(s, &candidate) || offer_rearranged(s, &next);
+  kd_case_free(&next);
+  return gained;
 }
 
 /* Powers of two keep a size's remainder by any vector width, and so keep a fault in a tail alive.
@@ -134,12 +176,6 @@ static bool try_values(shrinker *s, int which, kd_operand operand, int64_t first
   return offer(s, &candidate);
 }
 
-static int64_t count_nonzero(const kd_values *values) {
-  int64_t count = 0;
-  for (int64_t slot = 0; slot < values->stored; slot++) count += kd_stored_bits(values, slot) != 0;
-  return count;
-}
-
 /* Halves the runs for as long as that pays, or there are few of them. */
 static void flatten_values(shrinker *s, int which, kd_operand operand, uint64_t bits) {
   const int64_t stored = s->best->calls[which].values[operand].stored;
@@ -185,8 +221,9 @@ static void shrink_values(shrinker *s, int which) {
   }
 }
 
-void kd_shrink(kd_sequence *sequence, kd_tester tester) {
+static void shrink(kd_sequence *sequence, kd_tester tester, int arrangements) {
   shrinker *s = kd_allocate(1, sizeof *s);
+  s->arrangements = arrangements;
   s->best = sequence;
   s->tester = tester;
   for (int gains = -1; gains != s->gains && !s->spent;) {
@@ -201,4 +238,11 @@ void kd_shrink(kd_sequence *sequence, kd_tester tester) {
       shrink_values(s, which);
   }
   free(s);
+}
+
+void kd_shrink(kd_sequence *sequence, kd_tester tester) { shrink(sequence, tester, 0); }
+
+void kd_shrink_further(kd_sequence *sequence, kd_tester tester) {
+  enum { ARRANGEMENTS = 12 };
+  shrink(sequence, tester, ARRANGEMENTS);
 }

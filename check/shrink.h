@@ -18,6 +18,9 @@ typedef struct {
 
 /* The sequence fails at its last call, and still does afterwards. */
 void kd_shrink(kd_sequence *sequence, kd_tester tester);
+/* The same, but a smaller shape is also tried with the values in other places. That takes several
+ * times as long, and gets past a step that only crops the wrong cell. */
+void kd_shrink_further(kd_sequence *sequence, kd_tester tester);
 
 /* "without NaN; with c=7": single changes after which it passes. NULL if there are none; otherwise
  * the caller frees it. */

@@ -75,6 +75,7 @@ static kd_status enter(kd_worker *worker, kd_call call, int64_t *size) {
   if (size || timed || status != KD_OK) return status;
 
   const double seconds = kd_now() - started, pace = seconds / kd_pace_scale(channel->work);
+  channel->seconds = seconds;
   /* A worker's first call may set up a library, and is given time for that apart. */
   if (channel->returns++ == 0) {
     if (!channel->large) channel->first_call = seconds;

@@ -28,13 +28,23 @@ kd_kind kd_kind_named(const char *name) {
 bool kd_found(kd_verdict *verdict, kd_kind kind, const char *format, ...) {
   verdict->outcome = KD_FOUND;
   verdict->kind = kind;
-  verdict->excusable = verdict->sized = verdict->located = verdict->has_near = false;
+  verdict->excusable = verdict->refused = verdict->sized = verdict->located = verdict->has_near =
+      false;
   verdict->output[0] = '\0';
   va_list arguments;
   va_start(arguments, format);
   vsnprintf(verdict->message, sizeof verdict->message, format, arguments);
   va_end(arguments);
   return false;
+}
+
+kd_outcome kd_found_refusal(kd_verdict *verdict) {
+  char reason[KD_MESSAGE_SIZE];
+  snprintf(reason, sizeof reason, "%.*s", KD_MESSAGE_SIZE - 1, verdict->message);
+  kd_found(verdict, KD_NONDETERMINISTIC, "it declines a call that it took before%s%s",
+           reason[0] ? ": " : "", reason);
+  verdict->refused = true;
+  return KD_FOUND;
 }
 
 void kd_reclassify(kd_verdict *verdict, kd_kind kind, const char *remark) {

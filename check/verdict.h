@@ -33,7 +33,7 @@ static inline bool kd_is_fatal(kd_kind kind) { return kind <= KD_CALL_FAILED; }
 typedef enum {
   KD_PASSED,  /* at least one call was judged, and none was wrong */
   KD_REFUSED, /* the target took no call */
-  KD_GAVE_UP, /* there was not the time or the memory, or the run was interrupted */
+  KD_GAVE_UP, /* unjudged: for lack of time, of memory or of a bound, or the run was interrupted */
   KD_FOUND
 } kd_outcome;
 
@@ -42,6 +42,7 @@ enum { KD_NEAR = 3, KD_NEAR_SPAN = 2 * KD_NEAR + 1, KD_OUTPUT_SIZE = 4096 };
 typedef struct {
   kd_outcome outcome;
   int judged, skipped; /* calls */
+  int unjudged;        /* of the skipped ones, those that the target did not refuse */
 
   /* The rest holds for KD_FOUND. The message also gives the reason for a refusal. */
   kd_kind kind;
@@ -50,7 +51,8 @@ typedef struct {
   /* A concession would allow it. Such a failure is common where it occurs at all, so it must never
    * stand for one that no concession allows. */
   bool excusable;
-  bool sized; /* the target worked out these pooled sizes */
+  bool refused; /* it is a call that the target took before, and its worker may take no more */
+  bool sized;   /* the target worked out these pooled sizes */
   int64_t size[KD_MAX_RANK];
   bool located; /* one output element is to blame */
   kd_operand operand;
@@ -77,6 +79,8 @@ static inline const kd_case *kd_failing_call(const kd_sequence *sequence,
 
 /* Sets the outcome to KD_FOUND, with nothing located. Returns false, for `return kd_found(...)`. */
 bool kd_found(kd_verdict *verdict, kd_kind kind, const char *format, ...) KD_PRINTF(3, 4);
+/* Turns a refusal into a finding, for a call that the target has taken before. Returns KD_FOUND. */
+kd_outcome kd_found_refusal(kd_verdict *verdict);
 /* Gives a finding another kind, and puts a remark after its message. */
 void kd_reclassify(kd_verdict *verdict, kd_kind kind, const char *remark);
 

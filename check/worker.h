@@ -6,6 +6,7 @@
 
 #include "check/buffer.h"
 #include "check/channel.h"
+#include "check/recheck.h"
 
 #define KD_HOST_ARGUMENT "--internal-host"
 
@@ -23,6 +24,7 @@ typedef struct {
   kd_channel *channel;
   int socket;
   kd_float_mode own_mode, target_mode;
+  kd_backoff retries;
   kd_buffer buffers[KD_OPERANDS]; /* of the call in progress */
 } kd_worker;
 
@@ -32,15 +34,16 @@ int kd_host_main(char **arguments, void (*campaign)(kd_worker *));
 
 /* Turns faults and sanitizer errors into a verdict in the channel, and ends the worker. */
 void kd_catch_faults(kd_worker *worker);
-/* Ends the worker, so that the call is skipped, if a large one went wrong after it was denied
+/* Whether a correct kernel could run out of memory on a call of this shape, here and now. */
+bool kd_may_lack_memory(const kd_shape *shape);
+/* Ends the worker, so that the call is unjudged, if such a one went wrong after it was denied
  * memory. */
 void kd_give_up_if_starved(kd_worker *worker);
 
 /* Runs calls up to the first that is wrong, and leaves the verdict in the channel. `each`, unless
- * it is NULL, hears of every call that returned, with its shape's features, and whether the target
- * took it. */
+ * it is NULL, hears of every call that returned, with its shape's features. */
 void kd_run_sequence(kd_worker *worker, const kd_sequence *sequence,
-                     void (*each)(const kd_case *call, kd_features features, bool taken));
+                     void (*each)(const kd_case *call, kd_features features, kd_outcome outcome));
 
 /* The kd_call for a shape, with its flaw if it has one, and with no data. */
 kd_call kd_call_of(const kd_shape *shape, char message[KD_MESSAGE_SIZE]);

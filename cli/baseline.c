@@ -9,26 +9,22 @@
 #include "core/files.h"
 #include "corpus/corpus.h"
 
-typedef enum { UNTRIED, STILL_FAILS, GONE } standing;
+/* One that is ALLOWED is gone only because its rules have been declared away. */
+typedef enum { UNTRIED, STILL_FAILS, GONE, ALLOWED } standing;
 
 struct kd_comparer {
   kd_baseline baseline;
   int count;           /* of the entries that were read */
   standing *standings; /* of each of those, for each target */
   bool lent;           /* it is about one target, and serves a run of one whatever its name */
-  const kd_result *tried;
-  int marked;                /* of that target's findings */
-  const kd_finding *witness; /* that passed beside the known faults, which so cannot excuse it */
+  int marked;          /* of the findings of the target at hand */
+  /* For each operator of the target at hand, a case that passed beside the known faults and fails
+   * now. They cannot excuse it. */
+  kd_finding *witnesses[KD_OPS];
 };
 
-/* Neither the folder nor the options, which vary between machines and builds. */
-static const char *name_of(const kd_result *result) {
-  const char *stem = result->session.plugin.stem, *slash = strrchr(stem, '/');
-  return slash ? slash + 1 : stem;
-}
-
 static bool is_for(const kd_listed *listed, const kd_result *result) {
-  return !listed->target || strcmp(listed->target, name_of(result)) == 0;
+  return !listed->target || strcmp(listed->target, kd_bare_name(result)) == 0;
 }
 
 static standing *standings_of(const kd_run *run, const kd_result *result) {
@@ -63,17 +59,42 @@ bool kd_read_baseline(kd_run *run, kd_error *error) {
   return fine;
 }
 
-static standing try_cases(kd_session *session, const kd_file *cases) {
-  bool all_passed = cases->count > 0;
-  for (int i = 0; i < cases->count; i++) {
+static bool serves(const kd_run *run, const kd_result *result, int number) {
+  return run->comparer->lent || is_for(&run->comparer->baseline.all[number], result);
+}
+
+static standing try_cases(kd_session *session, const kd_listed *listed) {
+  standing best = listed->cases.count ? GONE : UNTRIED;
+  for (int i = 0; i < listed->cases.count; i++) {
+    const kd_entry *entry = &listed->cases.entries[i];
     kd_outcome outcome;
-    kd_finding *finding = kd_replay_entry(session, &cases->entries[i], true, &outcome);
-    all_passed &= outcome == KD_PASSED;
-    if (!finding) continue;
-    kd_finding_free(finding);
-    return STILL_FAILS;
+    kd_finding *finding = kd_replay_entry(session, entry, listed->rules, true, &outcome);
+    if (finding) {
+      kd_finding_free(finding);
+      return STILL_FAILS;
+    }
+    if (outcome != KD_PASSED) best = UNTRIED;
+    if (best == GONE && kd_still_breaks(session, entry, listed->rules)) best = ALLOWED;
   }
-  return all_passed ? GONE : UNTRIED;
+  return best;
+}
+
+static void question_witnesses(kd_run *run, kd_session *session, kd_listed *listed) {
+  const kd_arguments *arguments = run->arguments;
+  const kd_op op = listed->identity.op;
+  /* Some runs are about the cases that they were given. */
+  const bool searches = strcmp(arguments->command, kd_fuzz_command.name) == 0 ||
+                        strcmp(arguments->command, kd_conform_command.name) == 0;
+  if (!searches || arguments->update_baseline || arguments->workload ||
+      !(session->allowed & KD_OP_BIT(op)) || run->comparer->witnesses[op])
+    return;
+  bool lost;
+  run->comparer->witnesses[op] = kd_question_witnesses(session, kd_witnesses_of(listed), &lost);
+  if (lost)
+    kd_session_lacks(session,
+                     "the `passed` lines of %s are for other offers, so a known fault may hide a "
+                     "new one; --update-baseline renews them",
+                     arguments->baseline);
 }
 
 void kd_try_baseline(kd_run *run, kd_result *result) {
@@ -81,78 +102,44 @@ void kd_try_baseline(kd_run *run, kd_result *result) {
   kd_session *session = &result->session;
   const kd_tally tally = session->tally;
   for (int i = 0; i < run->comparer->count; i++) {
-    const kd_listed *listed = &run->comparer->baseline.all[i];
-    if (!run->comparer->lent && !is_for(listed, result)) continue;
+    kd_listed *listed = &run->comparer->baseline.all[i];
+    if (!serves(run, result, i)) continue;
     /* One pass says little of a failure that takes luck. */
     const bool chancy = listed->identity.kind == KD_NONDETERMINISTIC;
     standing *own = &standings_of(run, result)[i];
-    *own = kd_interrupted ? UNTRIED : try_cases(session, &listed->cases);
+    *own = kd_interrupted ? UNTRIED : try_cases(session, listed);
     for (int again = 0; chancy && *own == GONE && again < 16; again++)
-      *own = try_cases(session, &listed->cases);
+      *own = try_cases(session, listed);
+    if (*own < GONE || listed->witnesses.count) question_witnesses(run, session, listed);
   }
   kd_runner_stop(&session->runner);
   session->tally = tally;
-  run->comparer->tried = result;
+  /* Those of probing came before it was known which entries are gone. */
   run->comparer->marked = 0;
+  for (int i = 0; i < session->findings.count; i++) session->findings.all[i]->known = false;
 }
 
 /* An entry whose case now passes excuses nothing. But a failure that takes luck, or a conflict
  * between conventions, may not show in one case: its very identity then proves that it is there. */
-static bool is_excused(const kd_run *run, const kd_result *result, const kd_finding *finding) {
+bool kd_is_listed(const kd_run *run, const kd_result *result, const kd_finding *finding) {
+  if (!run->comparer || finding == run->comparer->witnesses[finding->identity.op]) return false;
   standing *standings = standings_of(run, result);
   bool known = false;
   for (int i = 0; i < run->comparer->count; i++) {
     const kd_listed *listed = &run->comparer->baseline.all[i];
-    if ((!run->comparer->lent && !is_for(listed, result)) ||
-        !kd_listed_explains(listed, finding->identity, &finding->sequence))
-      continue;
+    if (!serves(run, result, i) || !kd_listed_explains(listed, finding)) continue;
     if (!listed->any_kind && listed->identity.features == finding->identity.features &&
         (finding->stands_alone || listed->identity.kind == KD_NONDETERMINISTIC))
       standings[i] = STILL_FAILS;
-    known |= standings[i] != GONE;
+    known |= standings[i] < GONE;
   }
   return known;
-}
-
-static bool fails_as_known(const kd_run *run, kd_result *result, const kd_shape *shape, int seed) {
-  kd_sequence plain = {0};
-  kd_case *call = kd_sequence_add(&plain);
-  kd_case_init(call, shape);
-  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
-    if (kd_reads(shape->op, operand)) kd_fill_random(call, operand, seed * KD_OPERANDS + operand);
-  kd_case_share(call);
-  kd_verdict verdict = {.outcome = KD_REFUSED};
-  if (kd_session_allows(&result->session, &plain))
-    kd_session_run(&result->session, &plain, NULL, &verdict);
-  if (verdict.outcome != KD_FOUND) {
-    kd_sequence_free(&plain);
-    return false;
-  }
-  kd_finding *finding = kd_finding_new(&plain, &verdict);
-  const bool known = is_excused(run, result, finding);
-  kd_finding_free(finding);
-  return known;
-}
-
-/* A misplaced window gives a wrong value, and with NaN in it a finding of another kind. So a
- * finding is also known if its shape, shrunk as it is, fails in a known way on ordinary values. */
-static bool has_known_shape(const kd_run *run, kd_result *result, const kd_finding *finding) {
-  enum { VALUE_SETS = 6 };
-  kd_shape shape = kd_last_call(&finding->sequence)->shape;
-  if (finding->identity.kind < KD_UNWRITTEN || run->comparer->count == 0 ||
-      kd_sequence_features(&finding->sequence) & (KD_BIT(KD_HAS_SEQUENCE) | KD_BIT(KD_HAS_LARGE)))
-    return false;
-  for (int set = 0; set < 2 * VALUE_SETS; set++) {
-    if (set == VALUE_SETS) shape.dtype = KD_F32;
-    if (fails_as_known(run, result, &shape, set)) return true;
-  }
-  return false;
 }
 
 /* Groups the known findings and the new ones apart, so that no new one is reported under a known
  * one as likely the same fault. */
 static void group_apart(kd_findings *findings, bool known) {
-  kd_findings some = {kd_allocate(findings->count, sizeof(kd_finding *)), 0, true};
+  kd_findings some = {kd_allocate(findings->count, sizeof(kd_finding *)), .groups = true};
   for (int i = 0; i < findings->count; i++)
     if (findings->all[i]->known == known) some.all[some.count++] = findings->all[i];
   kd_findings_regroup(&some);
@@ -162,14 +149,9 @@ static void group_apart(kd_findings *findings, bool known) {
 void kd_mark_known(kd_run *run, kd_result *result) {
   if (!run->comparer) return;
   kd_findings *findings = &result->session.findings;
-  const bool tried = run->comparer->tried == result;
-  for (int i = tried ? run->comparer->marked : 0; i < findings->count; i++) {
-    kd_finding *finding = findings->all[i];
-    finding->known = finding != run->comparer->witness &&
-                     (is_excused(run, result, finding) || run->arguments->update_baseline ||
-                      (tried && has_known_shape(run, result, finding)));
-  }
-  run->comparer->marked = findings->count;
+  for (int *i = &run->comparer->marked; *i < findings->count; ++*i)
+    findings->all[*i]->known |=
+        kd_is_listed(run, result, findings->all[*i]) || run->arguments->update_baseline;
   if (!findings->groups) return;
   group_apart(findings, true);
   group_apart(findings, false);
@@ -183,56 +165,38 @@ static bool has_new_finding(const kd_findings *findings, kd_op op) {
   return false;
 }
 
-void kd_seek_hidden(kd_run *run, kd_result *result) {
-  const kd_arguments *arguments = run->arguments;
-  /* Some runs are about the cases that they were given. */
-  if (!run->comparer || arguments->update_baseline || arguments->workload ||
-      strcmp(arguments->command, kd_replay_command.name) == 0)
-    return;
-  kd_session *session = &result->session;
-  bool any_stale = false;
-  for (int i = 0; i < run->comparer->count; i++) {
-    const kd_listed *listed = &run->comparer->baseline.all[i];
-    if (!listed->witnesses.sample || (!run->comparer->lent && !is_for(listed, result)) ||
-        standings_of(run, result)[i] == GONE ||
-        !(session->allowed & KD_OP_BIT(listed->identity.op)) ||
-        has_new_finding(&session->findings, listed->identity.op))
-      continue;
-    bool stale;
-    kd_finding *finding =
-        kd_question_witnesses(session, listed->identity, &listed->witnesses, &stale);
-    any_stale |= stale;
-    if ((run->comparer->witness = finding)) kd_session_add_finding(session, finding);
+void kd_settle_baseline(kd_run *run, kd_result *result) {
+  if (!run->comparer) return;
+  kd_finding **witnesses = run->comparer->witnesses;
+  /* A new finding of the run's own has been shrunk, and is the better one to show. */
+  for (kd_op op = 1; op < KD_OPS; op++) {
+    if (witnesses[op] && !has_new_finding(&result->session.findings, op))
+      kd_session_add_finding(&result->session, witnesses[op]);
+    else if (witnesses[op])
+      kd_finding_free(witnesses[op]);
   }
-  if (!any_stale) return;
-  kd_error note;
-  kd_fail(
-      &note,
-      "%s: its `passed` lines are for other offers or another release, so a known fault may hide "
-      "a new one; --update-baseline renews them",
-      arguments->baseline);
-  kd_complain(&note);
-}
-
-void kd_note_gone(kd_run *run, kd_result *result) {
-  for (int i = 0; run->comparer && i < run->comparer->count; i++) {
-    const kd_listed *listed = &run->comparer->baseline.all[i];
-    if (standings_of(run, result)[i] != GONE) continue;
-    char *identity = kd_identity_text(&listed->identity);
-    kd_command_add(&result->gone, "%s: its case in the baseline now passes", identity);
+  memset(witnesses, 0, sizeof run->comparer->witnesses);
+  run->comparer->marked = 0;
+  for (int i = 0; i < run->comparer->count; i++) {
+    const standing own = standings_of(run, result)[i];
+    if (own < GONE) continue;
+    char *identity = kd_identity_text(&run->comparer->baseline.all[i].identity);
+    kd_command_add(&result->gone, "%s: its case in the baseline %s", identity,
+                   own == GONE ? "now passes" : "is now allowed by the profile");
     free(identity);
   }
 }
 
-/* Whether an entry that stays, or one just added, accounts for this identity. */
-static bool is_listed(const kd_baseline *baseline, const kd_result *result, kd_identity identity) {
-  for (int i = 0; i < baseline->count; i++) {
-    const kd_listed *listed = &baseline->all[i];
-    const kd_kind kind = listed->any_kind ? KD_KINDS : identity.kind;
-    if (is_for(listed, result) && listed->identity.excusable <= identity.excusable &&
-        kd_explains(&listed->identity, identity.op, kind, identity.features))
+/* Whether an entry that stays, or one just added, accounts for the finding; or with none, for every
+ * call with the identity's features. */
+static bool is_listed(const kd_baseline *baseline, const kd_result *result, kd_identity identity,
+                      const kd_finding *finding) {
+  for (const kd_listed *listed = baseline->all; listed < baseline->all + baseline->count; listed++)
+    if (is_for(listed, result) &&
+        (finding ? kd_listed_explains(listed, finding)
+                 : listed->any_kind &&
+                       kd_explains(&listed->identity, identity.op, KD_KINDS, identity.features)))
       return true;
-  }
   return false;
 }
 
@@ -256,14 +220,14 @@ static void add_findings(kd_baseline *baseline, const kd_result *result) {
     KD_EACH_FEATURE(feature, result->session.known.dropped[op]) {
       const kd_identity identity = {.features = KD_BIT(feature), .op = op, .kind = KD_KINDS};
       const kd_finding *cause = cause_of_drop(findings, op, feature);
-      if (cause && !is_listed(baseline, result, identity))
-        kd_baseline_add(baseline, name_of(result), identity, true, cause);
+      if (cause && !is_listed(baseline, result, identity, NULL))
+        kd_baseline_add(baseline, kd_bare_name(result), identity, true, cause);
     }
   }
   for (int i = 0; i < findings->count; i++) {
     const kd_finding *finding = findings->all[i];
-    if (!finding->replaced && !is_listed(baseline, result, finding->identity))
-      kd_baseline_add(baseline, name_of(result), finding->identity, false, finding);
+    if (!finding->replaced && !is_listed(baseline, result, finding->identity, finding))
+      kd_baseline_add(baseline, kd_bare_name(result), finding->identity, false, finding);
   }
 }
 
@@ -273,7 +237,7 @@ static bool is_gone(const kd_run *run, int number) {
   for (const kd_result *result = run->report.results;
        result < run->report.results + run->report.count; result++) {
     if (!is_for(&run->comparer->baseline.all[number], result)) continue;
-    if (standings_of(run, result)[number] != GONE) return false;
+    if (standings_of(run, result)[number] < GONE) return false;
     gone = true;
   }
   return gone;
@@ -289,9 +253,17 @@ static bool is_chancy(const kd_baseline *baseline, const kd_result *result, kd_o
   return false;
 }
 
+static bool is_first_of_operator(const kd_baseline *baseline, const kd_listed *listed) {
+  for (const kd_listed *other = baseline->all; other < listed; other++)
+    if (other->identity.op == listed->identity.op && other->target &&
+        strcmp(other->target, listed->target) == 0)
+      return false;
+  return true;
+}
+
 /* Targets that differ in their options share an entry, whose witnesses must pass on all. */
 static void renew_witnesses(kd_run *run, kd_listed *listed) {
-  const kd_witnesses before = listed->witnesses;
+  const kd_baseline *baseline = &run->comparer->baseline;
   const kd_op op = listed->identity.op;
   bool first = true;
   for (int i = 0; i < run->report.count && listed->target; i++) {
@@ -300,13 +272,16 @@ static void renew_witnesses(kd_run *run, kd_listed *listed) {
         !kd_within(KD_OP_BIT(op) | (listed->identity.features & KD_OFFERABLE),
                    result->session.allowed))
       continue;
-    const kd_witnesses taken = is_chancy(&run->comparer->baseline, result, op)
-                                   ? (kd_witnesses){0}
-                                   : kd_take_witnesses(&result->session, listed->identity, &before);
-    if (first) listed->witnesses = taken;
+    kd_command drawn = {0};
+    if (is_chancy(baseline, result, op))
+      kd_command_free(&listed->witnesses);
+    else if (first)
+      kd_draw_witnesses(&result->session, kd_witnesses_of(listed),
+                        is_first_of_operator(baseline, listed), &drawn);
+    kd_keep_witnesses(&result->session, kd_witnesses_of(listed), &drawn);
+    kd_command_free(&drawn);
+    listed->marks.hash = 0;
     first = false;
-    for (int at = 0; at < KD_WITNESSES; at++)
-      listed->witnesses.passed[at] &= taken.sample == listed->witnesses.sample && taken.passed[at];
   }
 }
 

@@ -125,7 +125,8 @@ static void time_workload(kd_run *run, const kd_file *workload, int threads) {
   const kd_report *report = &run->report;
   kd_session **sessions = kd_allocate(report->count, sizeof(kd_session *));
   for (int i = 0; i < report->count; i++)
-    if (report->results[i].ready) kd_probe(sessions[i] = &report->results[i].session, false);
+    if (report->results[i].ready)
+      kd_probe(sessions[i] = &report->results[i].session, KD_REPORT_CONFLICTS);
   for (int i = 0; i < workload->count && !kd_interrupted; i++) {
     const kd_sequence *bare = &workload->entries[i].sequence;
     if (!kd_within(kd_shape_features(&bare->calls->shape), run->arguments->settings.only)) continue;

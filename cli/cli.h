@@ -73,7 +73,7 @@ typedef struct {
 /* Loads the first `count` words as targets. False, with run->code set, if any is wrong. */
 bool kd_run_open(kd_run *run, const kd_arguments *arguments, int count, bool stores);
 /* Probes each target that is ready, hands it to `check` and prints its result. */
-void kd_run_each(kd_run *run, bool strict, void (*check)(kd_run *, kd_result *, void *),
+void kd_run_each(kd_run *run, kd_probing probing, void (*check)(kd_run *, kd_result *, void *),
                  void *context);
 /* For a command that drives its targets itself: notes how one ended, once it is done with it. */
 void kd_run_settle(kd_run *run, kd_result *result);
@@ -85,18 +85,29 @@ int kd_run_finish(kd_run *run);
 
 /* A run's dealings with --baseline, in their order. Each does nothing if there is none. */
 bool kd_read_baseline(kd_run *run, kd_error *error);
-void kd_try_baseline(kd_run *run, kd_result *result); /* runs its cases */
-void kd_mark_known(kd_run *run, kd_result *result);   /* whenever the findings change */
-void kd_seek_hidden(kd_run *run, kd_result *result);  /* new faults behind the known ones */
-void kd_note_gone(kd_run *run, kd_result *result);
-void kd_finish_baseline(kd_run *run); /* rewrites it if that was asked for */
+void kd_try_baseline(kd_run *run, kd_result *result); /* runs its cases and its witnesses */
+bool kd_is_listed(const kd_run *run, const kd_result *result, const kd_finding *finding);
+void kd_mark_known(kd_run *run, kd_result *result);      /* whenever the findings change */
+void kd_settle_baseline(kd_run *run, kd_result *result); /* tells what those runs showed */
+void kd_finish_baseline(kd_run *run);                    /* rewrites it if that was asked for */
 
 const char *kd_corpus_of(const kd_arguments *arguments);
 /* Reads --workload, if it was given, and applies --divide-channels and --layout. */
 bool kd_read_workload(const kd_arguments *arguments, kd_file *workload, kd_error *error);
-/* Runs one stored or typed case in a worker, and gives a finding, not shrunk, if it fails. */
-kd_finding *kd_replay_entry(kd_session *session, const kd_entry *entry, bool fresh,
-                            kd_outcome *outcome);
+/* Runs one stored or typed case in a worker, and gives a finding, not shrunk, if it fails. `rules`
+ * are those that it was stored with, or NULL. */
+kd_finding *kd_replay_entry(kd_session *session, const kd_entry *entry, const char *rules,
+                            bool fresh, kd_outcome *outcome);
+/* A stored finding's rules if it is this target's, or else NULL. Another keeps its own conventions.
+ */
+const char *kd_rules_of(const kd_result *result, const kd_file *file);
+/* Whether a case that passes does so only because its rules have been declared away. */
+bool kd_still_breaks(kd_session *session, const kd_entry *entry, const char *rules);
+/* Replays one of a file's cases, and notes in the result what has become of its own findings. */
+kd_finding *kd_replay_file(kd_result *result, const char *path, const kd_file *file, int entry,
+                           kd_outcome *outcome);
+/* A target's name without its folder or its options, which vary between machines and builds. */
+const char *kd_bare_name(const kd_result *result);
 
 /* One line on a terminal that is redrawn a few times a second; nothing in a pipe. */
 void kd_show_progress(kd_session *session, const char *doing);

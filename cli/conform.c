@@ -55,7 +55,7 @@ static int conform(const kd_arguments *arguments) {
   if (!make_plan(arguments, &p, &error)) return kd_complain(&error);
   kd_run run;
   if (kd_run_open(&run, arguments, arguments->words.count, true))
-    kd_run_each(&run, false, conform_target, &p);
+    kd_run_each(&run, KD_REPORT_CONFLICTS, conform_target, &p);
   kd_file_free(&p.workload);
   return kd_run_finish(&run);
 }

@@ -8,7 +8,7 @@
 enum { MOST_PRINTED = 4096, MOST_TERMS = 1 << 24, WHOLE_ELEMENTS = 1 << 22 };
 
 typedef struct {
-  int checked, wrong;
+  int checked, wrong, unjudged;
 } score;
 
 static void print_output(kd_reference *reference, kd_operand operand) {
@@ -56,6 +56,11 @@ static void check_wants(kd_reference *reference, const char *path, int line, sco
     wanted[operand] = call->values[operand];
     if (wanted[operand].count > WHOLE_ELEMENTS) samples[operand] = kd_sample_of(call, operand);
     const bool holds = kd_judge(reference, wanted, samples, KD_DEFAULT_JUNK, &verdict);
+    if (holds && reference->unjudged) {
+      printf("  want.%s could not be judged\n", kd_operands[operand].name);
+      total->unjudged++;
+      continue;
+    }
     tell(total, path, line, kd_operands[operand].name, holds ? NULL : verdict.message);
     if (!holds) wanted[operand] = (kd_values){0};
   }
@@ -105,6 +110,7 @@ static int eval(const kd_arguments *arguments) {
   }
   if (total.checked)
     printf("%d of %d wanted answers hold\n", total.checked - total.wrong, total.checked);
+  if (total.unjudged) code = kd_first_code(code, KD_EXIT_UNCHECKED);
   return kd_first_code(code, total.wrong ? KD_EXIT_FINDINGS : KD_EXIT_CLEAN);
 }
 

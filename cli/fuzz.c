@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "check/first_cases.h"
 #include "cli/cli.h"
 #include "core/files.h"
 #include "corpus/corpus.h"
@@ -14,7 +15,7 @@ enum { DEFAULT_SECONDS = 10 };
 /* Replays this target's stored findings, and gives those that still fail. */
 static kd_findings replay_stored(kd_run *run, kd_result *result) {
   kd_session *session = &result->session;
-  kd_findings failing = {0};
+  kd_findings failing = {.exact = session->findings.exact};
   char **paths = kd_corpus_findings(kd_corpus_of(run->arguments));
   for (char **path = paths; *path && !kd_session_is_over(session); path++) {
     kd_file file;
@@ -26,16 +27,12 @@ static kd_findings replay_stored(kd_run *run, kd_result *result) {
       continue;
     }
     if (strcmp(file.target, result->argument) == 0) {
-      kd_finding *finding = kd_replay_entry(session, file.entries, true, &outcome);
+      kd_finding *finding = kd_replay_file(result, *path, &file, 0, &outcome);
       if (finding && !kd_corpus_claim(*path)) {
         kd_finding_free(finding);
         finding = NULL;
       }
-      if (outcome == KD_PASSED) kd_command_add(&result->fixed, "%s", *path);
-      if (finding) {
-        finding->file = kd_format("%s", *path);
-        kd_findings_add(&failing, finding);
-      }
+      if (finding) kd_findings_add(&failing, finding);
     }
     kd_file_free(&file);
   }
@@ -87,10 +84,17 @@ static void fuzz_target(kd_run *run, kd_result *result, void *context) {
   const double started = kd_now() - result->seconds;
   kd_findings stored = replay_stored(run, result);
   run->stored = &stored;
-  if (plan.seconds > 0) {
+  if (plan.seconds > 0)
     session->shrink_seconds = fmin(session->shrink_seconds, fmax(4, plan.seconds / 10));
-    plan.seconds = fmax(plan.seconds / 2, plan.seconds - (kd_now() - started));
-  }
+  const bool fails_already = stored.count && session->settings->fail_fast && !run->comparer;
+  const kd_first_plan first = {plan.seed, plan.origins, plan.origin_count};
+  kd_learner *learner = kd_allocate(1, sizeof *learner);
+  if (!fails_already) kd_run_first_cases(session, first, learner);
+  if (kd_interrupted) kd_session_lacks(session, "it was interrupted in its first cases");
+  plan.learner = learner;
+  if (plan.seconds > 0) plan.seconds = fmax(plan.seconds / 2, plan.seconds - (kd_now() - started));
+  const int64_t sent = session->tally.cases + session->tally.skipped;
+  const bool goes_on = !fails_already && (!plan.runs || plan.runs > sent);
 
   input_cache cache = {run->arguments, kd_corpus_cache_path(corpus, result->argument)};
   kd_pool *pool = kd_allocate(1, sizeof *pool);
@@ -101,10 +105,15 @@ static void fuzz_target(kd_run *run, kd_result *result, void *context) {
     plan.context = &cache;
   }
   kd_error error;
-  const bool fails_already = stored.count && session->settings->fail_fast && !run->comparer;
-  if (!fails_already && !kd_fuzz(session, plan, pool, &error)) kd_run_trouble(run, &error);
+  if (plan.runs) plan.runs -= sent;
+  if (goes_on && !kd_fuzz(session, plan, pool, &error)) {
+    kd_session_lacks(session, "%s", error.text);
+    kd_run_trouble(run, &error);
+  }
+  if (!fails_already) kd_find_gaps(session, first);
   run->stored = NULL;
   add_stored(session, &stored);
+  free(learner);
   free(pool);
   free(cache.path);
 }
@@ -165,7 +174,7 @@ static int fuzz(const kd_arguments *arguments) {
     report->engine = kd_has_libfuzzer() ? "libFuzzer" : "random";
     if (!kd_has_libfuzzer() && !run.quiet)
       puts("This build has no libFuzzer, so the generator gets seeded random bytes.");
-    kd_run_each(&run, false, fuzz_target, &plan);
+    kd_run_each(&run, KD_REPORT_CONFLICTS, fuzz_target, &plan);
     for (int i = 1; i < report->count; i++)
       for (int earlier = 0; earlier < i; earlier++)
         compare(report, &report->results[earlier], &report->results[i]);

@@ -100,7 +100,7 @@ static int harness(const kd_arguments *arguments) {
   if (kd_run_open(&run, arguments, 1, false)) {
     kd_result *result = run.report.results;
     if (result->ready) {
-      kd_probe(&result->session, true);
+      kd_probe(&result->session, KD_TAKE_BEST);
       build(&run, result);
     } else {
       kd_print_result(stderr, &run.report, result);

@@ -38,7 +38,7 @@ static void print_overview(FILE *out) {
   fputs(
       "\nexample: kerndiff fuzz mine.c\n\n"
       "`kerndiff COMMAND --help` tells more. Exit codes: 0 checked and clean, 1 findings, 2 wrong\n"
-      "usage or input, 3 kerndiff itself failed, 77 a target could not be checked.\n",
+      "usage or input, 3 kerndiff itself failed, 77 too little could be checked.\n",
       out);
 }
 

@@ -27,10 +27,13 @@ static void write_out(kd_run *run, const plan *p, const kd_emission *emission) {
 static void minimize_target(kd_run *run, kd_result *result, void *context) {
   const plan *p = context;
   kd_session *session = &result->session;
+  session->profile = kd_profile_for_stored(session, kd_rules_of(result, &p->file), false);
   for (int i = 0; i < p->file.count && !session->findings.count && !kd_session_is_over(session);
        i++) {
     kd_outcome outcome;
-    kd_finding *whole = kd_replay_entry(session, &p->file.entries[i], true, &outcome);
+    kd_finding *whole = kd_replay_entry(session, &p->file.entries[i], kd_rules_of(result, &p->file),
+                                        true, &outcome);
+    if (outcome == KD_GAVE_UP) kd_session_lacks(session, "a case could not be judged");
     if (!whole) continue;
     kd_finding *finding = kd_minimize(
         session, (kd_failure){&whole->sequence, &whole->verdict, NULL}, &session->profile);
@@ -59,7 +62,7 @@ static int minimize(const kd_arguments *arguments) {
   kd_run run;
   if (kd_run_open(&run, arguments, 1, false)) {
     run.quiet |= !arguments->output;
-    kd_run_each(&run, true, minimize_target, &p);
+    kd_run_each(&run, KD_TAKE_BEST, minimize_target, &p);
     const kd_result *result = run.report.results;
     if (run.quiet && !result->session.findings.count) kd_print_result(stderr, &run.report, result);
   }

@@ -30,7 +30,7 @@ static void survey(kd_run *run, kd_result *result, void *context) {
 static int probe(const kd_arguments *arguments) {
   kd_run run;
   if (kd_run_open(&run, arguments, arguments->words.count, false))
-    kd_run_each(&run, false, survey, NULL);
+    kd_run_each(&run, KD_SURVEY, survey, NULL);
   return kd_run_finish(&run);
 }
 

@@ -8,10 +8,11 @@
 typedef struct {
   kd_command paths;
   kd_file *files;
+  int damaged; /* stored findings that could not be read */
 } reading;
 
-kd_finding *kd_replay_entry(kd_session *session, const kd_entry *entry, bool fresh,
-                            kd_outcome *outcome) {
+kd_finding *kd_replay_entry(kd_session *session, const kd_entry *entry, const char *rules,
+                            bool fresh, kd_outcome *outcome) {
   enum { LARGE_SECONDS = 120 };
   *outcome = KD_REFUSED;
   if (!kd_session_allows(session, &entry->sequence)) {
@@ -23,6 +24,8 @@ kd_finding *kd_replay_entry(kd_session *session, const kd_entry *entry, bool fre
   const double limit = runner->large_seconds;
   kd_sequence sequence;
   kd_verdict verdict;
+  const kd_profile in_force = session->profile;
+  session->profile = kd_profile_for_stored(session, rules, false);
   kd_entry_fill(entry, &sequence);
   if (fresh || sequence.count > 1) kd_runner_stop(runner);
   kd_session_progress(session, "replaying");
@@ -39,24 +42,66 @@ kd_finding *kd_replay_entry(kd_session *session, const kd_entry *entry, bool fre
     const bool small = !kd_has(finding->identity.features, KD_HAS_LARGE);
     kd_explain(session, finding, small ? &finding->sequence : NULL, &session->profile);
   }
+  session->profile = in_force;
   kd_sequence_free(&sequence);
   return finding;
 }
 
+static bool is_own_finding(const kd_result *result, const kd_file *file) {
+  const char *name = kd_bare_name(result);
+  for (const char *at = file->target; at && (at = strstr(at, name)); at++)
+    if ((at == file->target || at[-1] == '/') && strchr(":", at[strlen(name)])) return true;
+  return false;
+}
+
+const char *kd_rules_of(const kd_result *result, const kd_file *file) {
+  return is_own_finding(result, file) ? file->rules : NULL;
+}
+
+bool kd_still_breaks(kd_session *session, const kd_entry *entry, const char *rules) {
+  if (!rules) return false;
+  const kd_profile profile = kd_profile_for_stored(session, rules, true);
+  kd_sequence sequence;
+  kd_verdict verdict;
+  kd_entry_fill(entry, &sequence);
+  kd_runner_stop(&session->runner);
+  kd_session_run(session, &sequence, &profile, &verdict);
+  kd_sequence_free(&sequence);
+  return verdict.outcome != KD_PASSED;
+}
+
+kd_finding *kd_replay_file(kd_result *result, const char *path, const kd_file *file, int entry,
+                           kd_outcome *outcome) {
+  kd_session *session = &result->session;
+  const kd_entry *own = &file->entries[entry];
+  kd_finding *finding =
+      kd_replay_entry(session, own, kd_rules_of(result, file), file->kind, outcome);
+  if (finding) {
+    const kd_profile profile = kd_profile_for_stored(session, kd_rules_of(result, file), false);
+    finding->file = kd_format("%s", path);
+    finding->known = kd_shrinks_to_listed(session, finding, &profile);
+  }
+  if (*outcome == KD_PASSED && file->kind && strcmp(file->target, result->argument) == 0)
+    kd_command_add(kd_still_breaks(session, own, file->rules) ? &result->allowed : &result->fixed,
+                   "%s", path);
+  if (*outcome == KD_REFUSED && is_own_finding(result, file) &&
+      kd_session_allows(session, &own->sequence))
+    kd_command_add(&result->declined, "%s", path);
+  return finding;
+}
+
 static void replay_target(kd_run *run, kd_result *result, void *context) {
-  (void)run;
   const reading *r = context;
   kd_session *session = &result->session;
   for (int i = 0; i < r->paths.count; i++) {
     const kd_file *file = &r->files[i];
     for (int at = 0; at < file->count && !kd_session_is_over(session); at++) {
       kd_outcome outcome;
-      kd_finding *finding = kd_replay_entry(session, &file->entries[at], file->kind, &outcome);
-      if (outcome == KD_PASSED && file->kind && strcmp(file->target, result->argument) == 0)
-        kd_command_add(&result->fixed, "%s", r->paths.words[i]);
+      kd_finding *finding = kd_replay_file(result, r->paths.words[i], file, at, &outcome);
+      if (outcome == KD_GAVE_UP && !kd_interrupted)
+        kd_session_lacks(session, "a case of %s could not be judged", r->paths.words[i]);
       if (!finding) continue;
       finding->stands_alone = true;
-      finding->file = kd_format("%s", r->paths.words[i]);
       if (!file->kind)
         kd_finding_say(finding, "%s:%d: %s", finding->file,
                        file->entries[at].remarks[finding->sequence.count - 1].line,
@@ -64,6 +109,13 @@ static void replay_target(kd_run *run, kd_result *result, void *context) {
       kd_session_add_finding(session, finding);
     }
   }
+  if (r->damaged)
+    kd_session_lacks(session, "%d of the stored findings could not be read", r->damaged);
+  if (r->damaged && !kd_findings_new(&session->findings))
+    run->code = kd_first_code(run->code, KD_EXIT_USAGE);
+  if (result->declined.count)
+    kd_session_lacks(session, "it declines a call that it took before, and got wrong; leave such "
+                              "calls out of `offers`, or remove the finding");
 }
 
 static bool read_file(reading *r, const char *path, kd_error *error) {
@@ -73,13 +125,14 @@ static bool read_file(reading *r, const char *path, kd_error *error) {
   return true;
 }
 
-/* A damaged finding is named and skipped, so that it does not hold up the others. */
+/* A damaged finding is named, and the others are replayed all the same. */
 static bool read_list(reading *r, char **paths, bool stored, kd_error *error) {
   bool fine = true;
   for (char **path = paths; *path && fine; path++) {
     if (read_file(r, *path, error)) continue;
     fine = stored && !r->files[r->paths.count].newer;
     if (!fine) continue;
+    r->damaged++;
     kd_fail_in(error, "skipped");
     kd_complain(error);
   }
@@ -104,7 +157,8 @@ static int replay(const kd_arguments *arguments) {
   for (int i = 1; i < arguments->words.count && fine; i++)
     fine = read_path(&r, arguments->words.words[i], &error);
   kd_run run;
-  if (fine && kd_run_open(&run, arguments, 1, false)) kd_run_each(&run, true, replay_target, &r);
+  if (fine && kd_run_open(&run, arguments, 1, false))
+    kd_run_each(&run, KD_TAKE_BEST, replay_target, &r);
   for (int i = 0; i < r.paths.count; i++) kd_file_free(&r.files[i]);
   free(r.files);
   kd_command_free(&r.paths);

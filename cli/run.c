@@ -31,11 +31,22 @@ void kd_run_trouble(kd_run *run, const kd_error *error) {
   run->code = kd_first_code(run->code, kd_complain(error));
 }
 
+const char *kd_bare_name(const kd_result *result) {
+  const char *stem = result->session.plugin.stem, *slash = strrchr(stem, '/');
+  return slash ? slash + 1 : stem;
+}
+
+static kd_result *result_of(kd_session *session) {
+  return (kd_result *)((char *)session - offsetof(kd_result, session));
+}
+
 static void on_findings(kd_session *session) {
-  for (int i = 0; i < current->report.count; i++)
-    if (session == &current->report.results[i].session)
-      kd_mark_known(current, &current->report.results[i]);
+  kd_mark_known(current, result_of(session));
   kd_store_findings(current, session);
+}
+
+static bool is_listed(kd_session *session, const kd_finding *finding) {
+  return kd_is_listed(current, result_of(session), finding);
 }
 
 static void on_interrupt(int number) {
@@ -64,7 +75,8 @@ static bool check_paths(const kd_run *run, kd_error *error) {
 
 static void open_target(kd_run *run, kd_result *result) {
   kd_error error;
-  result->session.observer = (kd_observer){kd_show_progress, on_findings};
+  result->session.observer = (kd_observer){kd_show_progress, on_findings, is_listed};
+  result->session.findings.exact = result->session.known.doubts = run->comparer != NULL;
   result->ready =
       kd_session_open(&result->session, result->argument, &run->arguments->settings, &error);
   if (result->ready) return;
@@ -113,6 +125,7 @@ static char *why_unchecked(const kd_result *result) {
   }
   if (session->tally.skipped == 0)
     return kd_format("it offers none of the calls that were asked for");
+  if (session->tally.unjudged) return kd_format("none of the calls that it took could be judged");
   return kd_format("it took none of the %lld calls%s%s", (long long)session->tally.skipped,
                    session->refusal[0] ? "; it said of the last: " : "", session->refusal);
 }
@@ -120,38 +133,42 @@ static char *why_unchecked(const kd_result *result) {
 void kd_run_settle(kd_run *run, kd_result *result) {
   kd_session *session = &result->session;
   if (session->host.broken && !kd_interrupted) {
+    kd_session_lacks(session, "%s", session->host.trouble.text);
     kd_fail_in(&session->host.trouble, "%s", result->argument);
     kd_run_trouble(run, &session->host.trouble);
   }
+  /* Fuzzing has no end of its own. */
+  if (kd_interrupted && !run->report.engine)
+    kd_session_lacks(session, "it was interrupted before the end");
   kd_find_causes(&session->findings);
   if (session->tally.cases == 0 && session->findings.count == 0)
     result->unchecked = why_unchecked(result);
 }
 
-static void check_target(kd_run *run, kd_result *result, bool strict,
+static void check_target(kd_run *run, kd_result *result, kd_probing probing,
                          void (*check)(kd_run *, kd_result *, void *), void *context) {
   kd_session *session = &result->session;
   const double started = kd_now();
-  kd_probe(session, strict);
+  result->surveyed = probing == KD_SURVEY;
+  kd_probe(session, probing);
   kd_try_baseline(run, result);
   on_findings(session);
   result->seconds = kd_now() - started;
   check(run, result, context);
-  kd_seek_hidden(run, result);
-  kd_note_gone(run, result);
+  kd_settle_baseline(run, result);
   kd_runner_stop(&session->runner);
   result->seconds = kd_now() - started;
   kd_run_settle(run, result);
 }
 
-void kd_run_each(kd_run *run, bool strict, void (*check)(kd_run *, kd_result *, void *),
+void kd_run_each(kd_run *run, kd_probing probing, void (*check)(kd_run *, kd_result *, void *),
                  void *context) {
   bool stopped = false;
   for (kd_result *result = run->report.results; result < run->report.results + run->report.count;
        result++) {
     if (result->ready && stopped)
       result->unchecked = kd_format("--fail-fast stopped the run before it");
-    if (result->ready && !stopped) check_target(run, result, strict, check, context);
+    if (result->ready && !stopped) check_target(run, result, probing, check, context);
     stopped |= run->arguments->settings.fail_fast && kd_findings_new(&result->session.findings);
     kd_clear_progress();
     if (!run->quiet) kd_print_result(stdout, &run->report, result);
@@ -187,9 +204,11 @@ int kd_run_finish(kd_run *run) {
   for (kd_result *result = report->results; result < report->results + report->count; result++) {
     if (kd_findings_new(&result->session.findings))
       run->code = kd_first_code(run->code, KD_EXIT_FINDINGS);
-    if (result->unchecked) run->code = kd_first_code(run->code, KD_EXIT_UNCHECKED);
+    if (kd_why_no_pass(result)) run->code = kd_first_code(run->code, KD_EXIT_UNCHECKED);
     kd_session_close(&result->session);
     kd_command_free(&result->fixed);
+    kd_command_free(&result->allowed);
+    kd_command_free(&result->declined);
     kd_command_free(&result->gone);
     free(result->unchecked);
     free(result->timings);

@@ -7,9 +7,10 @@
 #include "core/lexer.h"
 
 #define EXCUSABLE "excusable" /* written as one more feature */
-/* A comment, so that the format stays the same. Then come the sample's hash, and a hex digit for
- * each four of its cases. */
-#define WITNESSES "# passed "
+/* Comments, so that the format stays the same. After the first comes a case; or a sample's hash,
+ * and a hex digit for each four of its cases. */
+#define PASSED "# passed "
+#define RULES "# judged by "
 
 static const char *next_line(const char *at) {
   at += strcspn(at, "\n");
@@ -80,28 +81,70 @@ static char *take_lines(const char **at, bool is_entry, int *line) {
   return kd_format("%.*s\n", (int)(end - start), start);
 }
 
-/* Takes their line out of the text. One that has been altered stays there, as the comment it is. */
-static void take_witnesses(kd_listed *listed) {
-  enum { HASH_DIGITS = 16, DIGITS = KD_WITNESSES / 4 };
-  static const char hex[] = "0123456789abcdef";
-  for (char *line = listed->text; *line; line += next_line(line) - line) {
-    const char *start = line + strspn(line, " \t");
-    if (strncasecmp(start, WITNESSES, strlen(WITNESSES)) != 0) continue;
-    const char *hash = start + strlen(WITNESSES), *bits = hash + HASH_DIGITS + 1;
-    if (strspn(hash, hex) != HASH_DIGITS || hash[HASH_DIGITS] != ' ' || strspn(bits, hex) != DIGITS)
-      continue;
-    listed->witnesses.sample = strtoull(hash, NULL, 16);
-    for (int i = 0; i < KD_WITNESSES; i++)
-      listed->witnesses.passed[i] = (strchr(hex, bits[i / 4]) - hex) >> i % 4 & 1;
-    memmove(line, next_line(line), strlen(next_line(line)) + 1);
-    return;
-  }
+/* What follows the start of a line, for the caller to free; or NULL if it starts otherwise. */
+static char *after(const char *start, const char *line) {
+  line += strspn(line, " \t");
+  if (strncasecmp(line, start, strlen(start)) != 0) return NULL;
+  line += strlen(start);
+  return kd_format("%.*s", (int)strcspn(line, "\n"), line);
 }
 
-static void print_witnesses(FILE *out, const kd_witnesses *witnesses) {
-  if (!witnesses->sample) return;
-  fprintf(out, "  " WITNESSES "%016llx ", (unsigned long long)witnesses->sample);
-  for (const bool *four = witnesses->passed; four < witnesses->passed + KD_WITNESSES; four += 4)
+static bool read_marks(const char *text, kd_sample_marks *marks) {
+  enum { HASH_DIGITS = 16, DIGITS = KD_WITNESSES / 4 };
+  static const char hex[] = "0123456789abcdef";
+  if (strspn(text, hex) != HASH_DIGITS || text[HASH_DIGITS] != ' ') return false;
+  const char *bits = text + HASH_DIGITS + 1;
+  const bool whole = strspn(bits, hex) == DIGITS;
+  /* Marks that have been cut short fit no sample. */
+  marks->hash = whole ? strtoull(text, NULL, 16) : 1;
+  for (int i = 0; whole && i < KD_WITNESSES; i++)
+    marks->passed[i] = (strchr(hex, bits[i / 4]) - hex) >> i % 4 & 1;
+  return true;
+}
+
+/* "# passed maxpool review" is a person's comment. */
+static bool starts_case(const char *text) {
+  kd_lexer lexer = {text, 0};
+  return kd_op_named(kd_next_word(&lexer).text) && kd_next_word(&lexer).is_key;
+}
+
+/* Reads the comments that are ours, and takes the witnesses out of the entry's text. */
+static bool take_comments(const char *name, int number, kd_listed *listed, int64_t *values_left,
+                          kd_error *error) {
+  bool fine = true;
+  char *kept = listed->text;
+  for (const char *line = listed->text, *next; *line && fine; line = next, number++) {
+    char *passed = after(PASSED, line), *rules = after(RULES, line);
+    const bool is_case = passed && starts_case(passed);
+    next = next_line(line);
+    if (is_case) {
+      kd_file file;
+      fine = kd_parse_part(name, (kd_lexer){passed, number}, &(kd_profile){0}, values_left, &file,
+                           error);
+      kd_file_free(&file);
+      kd_command_add(&listed->witnesses, "%s", passed);
+    } else if (!passed || !read_marks(passed, &listed->marks)) {
+      kept = (char *)memmove(kept, line, next - line) + (next - line);
+    }
+    if (rules && strchr(rules, '=') && !listed->rules) {
+      fine = kd_profile_parse(&(kd_profile){0}, rules, error) ||
+             kd_fail_in(error, "%s:%d", name, number);
+      listed->rules = kd_format("%s", rules);
+    }
+    free(passed);
+    free(rules);
+  }
+  *kept = '\0';
+  return fine;
+}
+
+static void print_witnesses(FILE *out, const kd_listed *listed) {
+  const kd_sample_marks *marks = &listed->marks;
+  for (int i = 0; i < listed->witnesses.count; i++)
+    fprintf(out, "  " PASSED "%s\n", listed->witnesses.words[i]);
+  if (!marks->hash) return;
+  fprintf(out, "  " PASSED "%016llx ", (unsigned long long)marks->hash);
+  for (const bool *four = marks->passed; four < marks->passed + KD_WITNESSES; four += 4)
     fprintf(out, "%x", four[0] | four[1] << 1 | four[2] << 2 | four[3] << 3);
   fputc('\n', out);
 }
@@ -115,8 +158,8 @@ static bool parse_entry(const char *name, int line, kd_listed *listed, int64_t *
   if (!kd_parse_part(name, (kd_lexer){next_line(listed->text), line + 1}, &(kd_profile){0},
                      values_left, &listed->cases, error))
     return false;
-  take_witnesses(listed);
-  return true;
+  if (listed->cases.count) listed->shape = kd_last_call(&listed->cases.entries->sequence)->shape;
+  return take_comments(name, line, listed, values_left, error);
 }
 
 bool kd_parse_baseline(const char *name, const char *text, size_t length, kd_baseline *baseline,
@@ -152,6 +195,8 @@ void kd_baseline_remove(kd_baseline *baseline, int number) {
   kd_listed *listed = &baseline->all[number];
   free(listed->target);
   free(listed->text);
+  free(listed->rules);
+  kd_command_free(&listed->witnesses);
   kd_file_free(&listed->cases);
   memmove(listed, listed + 1, (--baseline->count - number) * sizeof *listed);
 }
@@ -166,7 +211,9 @@ void kd_baseline_free(kd_baseline *baseline) {
 void kd_baseline_add(kd_baseline *baseline, const char *target, kd_identity identity, bool any_kind,
                      const kd_finding *finding) {
   kd_listed *listed = append(baseline);
-  *listed = (kd_listed){kd_format("%s", target), identity, .any_kind = any_kind};
+  *listed = (kd_listed){kd_format("%s", target), identity, .any_kind = any_kind,
+                        .shape = kd_last_call(&finding->sequence)->shape};
+  if (finding->rules) listed->rules = kd_format("%s", finding->rules);
   size_t length;
   FILE *out = kd_open_text(&listed->text, &length);
   fputs("known target=", out);
@@ -183,6 +230,7 @@ void kd_baseline_add(kd_baseline *baseline, const char *target, kd_identity iden
   char *sequence = kd_sequence_text(&finding->sequence);
   fputs("\n  # ", out);
   kd_print_plain(out, message, 0);
+  if (finding->rules) fprintf(out, "\n  " RULES "%s", finding->rules);
   fputs("\n  ", out);
   kd_print_plain(out, sequence, 2);
   fputc('\n', out);
@@ -205,7 +253,7 @@ char *kd_baseline_text(const kd_baseline *baseline) {
             KD_FORMAT);
   for (int i = 0; i < baseline->count; i++) {
     fprintf(out, "\n%s", baseline->all[i].text);
-    print_witnesses(out, &baseline->all[i].witnesses);
+    print_witnesses(out, &baseline->all[i]);
   }
   fclose(out);
   return text;
@@ -220,14 +268,19 @@ static bool nearly_within(kd_features listed, kd_features found) {
   if (kd_has(listed, KD_HAS_EMPTY_WINDOW)) /* these are two ways to one */
     incidental |= KD_BIT(KD_HAS_ANY_PADDING) | KD_BIT(KD_HAS_DILATION);
   const kd_features missing = listed & ~found;
+  const kd_features ways_to_a_size =
+      incidental | KD_RANK_BIT(3) | KD_BIT(KD_HAS_DILATION) | KD_BIT(KD_HAS_CHANNELS);
+  if (kd_has(listed & found, KD_HAS_LARGE)) return kd_within(missing, ways_to_a_size);
   return !missing || (kd_within(missing, incidental) &&
                       kd_count_features(missing) < kd_count_features(listed & ~incidental));
 }
 
-bool kd_listed_explains(const kd_listed *listed, kd_identity found, const kd_sequence *sequence) {
-  const kd_identity *own = &listed->identity;
-  if (own->op != found.op) return false;
-  if (listed->any_kind) return kd_within(own->features, kd_sequence_features(sequence));
-  return own->kind == found.kind && own->excusable <= found.excusable &&
-         nearly_within(own->features, found.features);
+bool kd_listed_explains(const kd_listed *listed, const kd_finding *finding) {
+  const kd_identity *own = &listed->identity, *found = &finding->identity;
+  if (own->op != found->op) return false;
+  if (listed->any_kind) return kd_within(own->features, kd_sequence_features(&finding->sequence));
+  /* An entry that was written with no case stands for whatever has its features. */
+  return own->kind == found->kind && own->excusable <= found->excusable &&
+         nearly_within(own->features, found->features) &&
+         (!listed->shape.op || kd_needs_no_more(finding, &listed->shape));
 }

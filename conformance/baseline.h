@@ -11,11 +11,18 @@ enum { KD_MOST_LISTED = 4096 };
 typedef struct {
   char *target; /* NULL if it is for any */
   kd_identity identity;
-  bool any_kind; /* every call with its features fails, in one way or another */
-  char *text;    /* its lines as they were written, comments included, but for the witnesses */
-  kd_file cases; /* that show it; there may be none */
-  kd_witnesses witnesses;
+  bool any_kind;  /* every call with its features fails, in one way or another */
+  char *text;     /* its lines as they were written, comments included, but for the witnesses */
+  kd_file cases;  /* that show it; there may be none */
+  kd_shape shape; /* of the first one's last call; its operator is 0 if there is none */
+  char *rules;    /* that they were judged by, and broke; or NULL */
+  kd_command witnesses;
+  kd_sample_marks marks;
 } kd_listed;
+
+static inline kd_witnesses kd_witnesses_of(kd_listed *listed) {
+  return (kd_witnesses){listed->identity, listed->rules, &listed->witnesses, &listed->marks};
+}
 
 typedef struct {
   char *preamble; /* the lines before the first `known` */
@@ -35,7 +42,7 @@ void kd_baseline_remove(kd_baseline *baseline, int number);
 /* For the caller to free. */
 char *kd_baseline_text(const kd_baseline *baseline);
 
-/* Whether a failure of that sequence is what a listed fault would cause. */
-bool kd_listed_explains(const kd_listed *listed, kd_identity found, const kd_sequence *sequence);
+/* Whether a shrunk failure is the listed fault. */
+bool kd_listed_explains(const kd_listed *listed, const kd_finding *finding);
 
 #endif

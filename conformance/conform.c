@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "check/first_cases.h"
 #include "gen/gen.h"
 
 enum { WORKLOAD_SECONDS = 120 };
@@ -18,39 +19,20 @@ static bool wants(void *context, int group, const kd_shape *shape) {
   return allowed;
 }
 
-/* Calls that are known to fail are still run, for the score, unless each would cost a worker. */
-static bool lets_run(kd_session *session, const kd_sequence *sequence) {
-  kd_known *known = &session->known;
-  bool deadly = false;
-  for (int i = 0; i < known->count; i++) deadly |= kd_is_fatal(known->failures[i].identity.kind);
-  for (int i = 0; deadly && i < sequence->count; i++)
-    if (!kd_known_lets_run(known, &sequence->calls[i],
-                           kd_shape_features(&sequence->calls[i].shape)))
-      return false;
-  return true;
-}
-
 static bool visit(void *context, int group, const kd_sequence *sequence) {
   const conforming *c = context;
   kd_session *session = c->session;
   kd_group_score *score = &c->scores->groups[group];
-  kd_verdict verdict;
   kd_session_progress(session, score->name);
-  if (!lets_run(session, sequence)) {
+  if (kd_session_avoids(session, sequence)) {
     score->avoided++;
     return true;
   }
-  kd_session_check(session, sequence, &verdict);
-  ++*(verdict.outcome == KD_PASSED  ? &score->passed
-      : verdict.outcome == KD_FOUND ? &score->failed
-                                    : &score->skipped);
-  if (verdict.outcome == KD_FOUND) {
-    const kd_case *call = kd_failing_call(sequence, &verdict);
-    if (kd_known_is_news(&session->known, call->shape.op, &verdict, kd_case_features(call))) {
-      kd_investigate(session, (kd_failure){sequence, &verdict, session->runner.channel});
-      kd_runner_stop(&session->runner);
-    }
-  }
+  const kd_outcome outcome = kd_session_examine(session, sequence);
+  ++*(outcome == KD_PASSED  ? &score->passed
+      : outcome == KD_FOUND ? &score->failed
+                            : &score->skipped);
+  score->unjudged += outcome == KD_GAVE_UP;
   return !kd_session_is_over(session);
 }
 
@@ -59,7 +41,12 @@ static bool visit(void *context, int group, const kd_sequence *sequence) {
 static void run_fitted(conforming *c) {
   enum { TOO_FEW = 250, CASES = 1000, MOST_DRAWS = 4 * KD_DRAWS_TO_FIND_ONE };
   kd_session *session = c->session;
-  if (session->tally.cases >= TOO_FEW || session->tally.skipped <= 8 * session->tally.cases) return;
+  int64_t judged = 0, skipped = 0;
+  for (const kd_group_score *s = c->scores->groups; s < c->scores->groups + c->scores->count; s++) {
+    judged += s->passed + s->failed;
+    skipped += s->skipped;
+  }
+  if (judged >= TOO_FEW || skipped <= 8 * judged) return;
   const int group = c->scores->count++;
   kd_group_score *score = &c->scores->groups[group];
   score->name = "fitted";
@@ -70,7 +57,7 @@ static void run_fitted(conforming *c) {
        draw++) {
     kd_sequence sequence;
     if (!kd_draw_advised(session, learner, &random, &sequence)) continue;
-    const int64_t skipped = score->skipped;
+    skipped = score->skipped;
     const kd_shape *shape = &sequence.calls->shape;
     visit(c, group, &sequence);
     kd_learn(learner, shape, kd_shape_features(shape), score->skipped == skipped);
@@ -84,10 +71,17 @@ void kd_conform(kd_session *session, kd_suite_size size, kd_scores *scores) {
   scores->count = kd_suite_groups();
   for (int group = 0; group < scores->count; group++)
     scores->groups[group].name = kd_suite_group_name(group);
-  if (kd_session_is_over(session)) return;
-  kd_suite_walk(size,
-                &(kd_suite_visitor){&c, wants, visit, kd_features_for_all(session->allowed, true)});
+  if (!kd_session_is_over(session))
+    kd_suite_walk(size,
+                  &(kd_suite_visitor){&c, wants, visit, kd_features_for_all(session->allowed, true),
+                                      session->offered});
   run_fitted(&c);
+  /* The suite has found what the target gets wrong. These show what it avoids being asked. */
+  const kd_first_plan plan = {.seed = 1};
+  kd_learner *learner = kd_allocate(1, sizeof *learner);
+  kd_run_first_cases(session, plan, learner);
+  kd_find_gaps(session, plan);
+  free(learner);
 }
 
 /* Values that the file leaves to chance may be thinned. */
@@ -118,4 +112,7 @@ void kd_conform_workload(kd_session *session, const kd_file *workload, kd_scores
     visit(&c, 0, &sequence);
     kd_sequence_free(&sequence);
   }
+  if (scores->groups[0].unjudged)
+    kd_session_lacks(session, "%lld of the workload's calls could not be judged",
+                     (long long)scores->groups[0].unjudged);
 }

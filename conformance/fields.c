@@ -103,7 +103,7 @@ kd_fields kd_result_fields(const kd_report *report, const kd_result *result) {
   const kd_session *session = &result->session;
   kd_fields fields = {.title = heading_of(result)};
   if (result->unchecked) return fields;
-  if (strcmp(report->command, "probe") == 0) {
+  if (result->surveyed) {
     const bool declared = session->description.has_offers || session->settings->offers;
     take(&fields, "offers",
          kd_features_text((declared ? session->offered : session->tally.tested) & KD_OFFERABLE));
@@ -115,13 +115,22 @@ kd_fields kd_result_fields(const kd_report *report, const kd_result *result) {
   take(&fields, "profile", kd_result_profile(result));
   add(&fields, "probed", probed);
   take(&fields, "concedes", kd_result_concessions(result));
-  if (report->engine || result->scores.count)
+  char *differences = kd_result_differences(result);
+  if (differences[0]) take(&fields, "differs", kd_format("from PyTorch: %s", differences));
+  free(differences);
+  if (result->surveyed && session->loses_nan)
+    add(&fields, "note", "it loses NaN, which `fuzz` and `conform` report unless that is declared");
+  if (report->engine || result->scores.count) {
     take(&fields, "untested", kd_features_text(kd_result_untested(result)));
+    take(&fields, "limits", kd_result_limits(result));
+  }
   if (session->doubtful)
     add(&fields, "note",
         "it names no operator, so only pooling was checked; name any other in `offers`, or with "
         "--ops");
   add_each(&fields, "fixed", &result->fixed);
+  add_each(&fields, "allowed", &result->allowed);
+  add_each(&fields, "declined", &result->declined);
   add_each(&fields, "gone", &result->gone);
   return fields;
 }
@@ -172,17 +181,24 @@ char *kd_result_summary(const kd_report *report, const kd_result *result) {
   const int fresh = kd_findings_new(&result->session.findings);
   const int known = kd_findings_reported(&result->session.findings) - fresh;
   const char *adjective = known ? "new " : "";
+  const char *gap = result->session.gap;
   char text[256] = "";
   if (fresh)
     kd_append(text, sizeof text, "FAILED, %d %sfinding%s", fresh, adjective, fresh == 1 ? "" : "s");
+  else if (result->surveyed && !gap)
+    kd_append(text, sizeof text, "not checked, only probed");
   else
-    kd_append(text, sizeof text, "passed, no %sfindings", adjective);
+    kd_append(text, sizeof text, "%s, no %sfindings", gap ? "incomplete" : "passed", adjective);
   if (known) kd_append(text, sizeof text, " and %d known", known);
-  kd_append(text, sizeof text, " in %" PRId64 " case%s%s (%" PRId64 " skipped, %.1f s",
-            tally->cases, tally->cases == 1 ? "" : "s",
-            result->session.plugin.emulated ? ", emulated" : "", tally->skipped, result->seconds);
+  kd_append(text, sizeof text, " in %" PRId64 " case%s%s (%" PRId64 " skipped", tally->cases,
+            tally->cases == 1 ? "" : "s", result->session.plugin.emulated ? ", emulated" : "",
+            tally->skipped);
+  if (tally->unjudged)
+    kd_append(text, sizeof text, ", %" PRId64 " of them unjudged", tally->unjudged);
+  kd_append(text, sizeof text, ", %.1f s", result->seconds);
   if (report->has_seed) kd_append(text, sizeof text, ", seed %" PRIu64, report->seed);
-  return kd_format("%s%s)", text, kd_interrupted ? ", interrupted" : "");
+  return kd_format("%s%s)%s%s", text, kd_interrupted ? ", interrupted" : "", gap ? ": " : "",
+                   gap ? gap : "");
 }
 
 void kd_fields_free(kd_fields *fields) {

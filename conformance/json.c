@@ -118,6 +118,7 @@ static void write_scores(writer *w, const kd_scores *scores) {
     integer(w, "passed", s->passed);
     integer(w, "failed", s->failed);
     integer(w, "skipped", s->skipped);
+    integer(w, "unjudged", s->unjudged);
     integer(w, "not_offered", s->not_offered);
     integer(w, "avoided", s->avoided);
     close_group(w, '}');
@@ -155,13 +156,16 @@ static void write_result(writer *w, const kd_report *report, const kd_result *re
   text(w, "target", result->argument);
   text_freed(w, "version", kd_result_version(result));
   boolean(w, "emulated", session->plugin.emulated);
-  text(w, "unchecked", result->unchecked);
+  text(w, "unchecked", kd_why_no_pass(result));
   text_freed(w, "profile", kd_result_profile(result));
   text_freed(w, "concessions", kd_result_concessions(result));
   text_freed(w, "offers", kd_features_text(session->offered & KD_OFFERABLE));
   text_freed(w, "untested", kd_features_text(kd_result_untested(result)));
+  text_freed(w, "differs", kd_result_differences(result));
+  text_freed(w, "limits", kd_result_limits(result));
   integer(w, "cases", session->tally.cases);
   integer(w, "skipped", session->tally.skipped);
+  integer(w, "unjudged", session->tally.unjudged);
   start(w, "seconds");
   fprintf(w->out, "%.3f", result->seconds);
   write_scores(w, &result->scores);
@@ -171,6 +175,8 @@ static void write_result(writer *w, const kd_report *report, const kd_result *re
     close_group(w, ']');
   }
   write_texts(w, "fixed", &result->fixed);
+  write_texts(w, "allowed", &result->allowed);
+  write_texts(w, "declined", &result->declined);
   write_texts(w, "gone", &result->gone);
   open_group(w, "findings", '[');
   for (int i = 0; i < session->findings.count; i++)

@@ -57,6 +57,9 @@ static void write_cases(suite *s, const kd_report *report) {
                s->result->unchecked, "");
     return;
   }
+  if (s->result->session.gap)
+    write_case(s, kd_state_words[KD_STATE_INCOMPLETE], KD_STATE_INCOMPLETE, NULL,
+               s->result->session.gap, "");
   for (int i = 0; i < findings->count; i++)
     if (kd_is_reported(findings->all[i])) write_finding(s, report, findings->all[i]);
   kd_row row;

@@ -55,7 +55,7 @@ static void print_summaries(FILE *out, const kd_report *report) {
     fputs("- ", out);
     print_span(out, result->argument, false);
     fputs(": ", out);
-    if (result->unchecked)
+    if (kd_why_no_pass(result))
       print_span(out, summary, false);
     else
       fprintf(out, kd_result_state(result) == KD_STATE_FAILED ? "**%s**" : "%s", summary);

@@ -34,8 +34,17 @@ kd_state kd_result_state(const kd_result *result) {
   const kd_findings *findings = &result->session.findings;
   return result->unchecked                ? KD_STATE_UNCHECKED
          : kd_findings_new(findings)      ? KD_STATE_FAILED
+         : result->session.gap            ? KD_STATE_INCOMPLETE
+         : result->surveyed               ? KD_STATE_UNCHECKED
          : kd_findings_reported(findings) ? KD_STATE_KNOWN
                                           : KD_STATE_PASSED;
+}
+
+/* For a row in which calls were judged, and none was wrong. */
+static kd_state clean_state(const kd_result *result) {
+  return result->surveyed      ? KD_STATE_UNCHECKED
+         : result->session.gap ? KD_STATE_INCOMPLETE
+                               : KD_STATE_PASSED;
 }
 
 /* A fault of every type shrinks to f32, so a type is judged by the calls that failed too. */
@@ -55,7 +64,7 @@ static kd_state feature_state(const kd_result *result, kd_feature feature) {
   for (kd_op op = 1; op < KD_OPS; op++)
     if (session->known.dropped[op]) failed |= KD_OP_BIT(op) | session->known.dropped[op];
   if (kd_has(failed, feature)) return kd_result_state(result);
-  if (kd_has(session->tally.tested, feature)) return KD_STATE_PASSED;
+  if (kd_has(session->tally.tested, feature)) return clean_state(result);
   return kd_has(session->offered, feature) ? KD_STATE_UNTESTED : KD_STATE_NOT_OFFERED;
 }
 
@@ -63,10 +72,11 @@ kd_cell kd_overview_cell(const kd_result *result, const kd_row *row) {
   if (result->unchecked) return (kd_cell){.state = KD_STATE_UNCHECKED};
   if (row->group < 0) return (kd_cell){.state = feature_state(result, row->feature)};
   const kd_group_score *s = &result->scores.groups[row->group];
-  const bool known = kd_result_state(result) == KD_STATE_KNOWN;
-  kd_cell cell = {.state = s->failed    ? known ? KD_STATE_KNOWN : KD_STATE_FAILED
-                           : s->avoided ? KD_STATE_INCOMPLETE
-                           : s->passed  ? KD_STATE_PASSED
+  const kd_findings *findings = &result->session.findings;
+  const bool known = kd_findings_reported(findings) && !kd_findings_new(findings);
+  kd_cell cell = {.state = s->failed                   ? known ? KD_STATE_KNOWN : KD_STATE_FAILED
+                           : s->avoided || s->unjudged ? KD_STATE_INCOMPLETE
+                           : s->passed                 ? clean_state(result)
                            : s->not_offered && !s->skipped ? KD_STATE_NOT_OFFERED
                                                            : KD_STATE_UNTESTED};
   if (s->failed) kd_append(cell.counts, sizeof cell.counts, "%" PRId64 " of ", s->failed);

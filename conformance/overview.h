@@ -8,7 +8,7 @@ typedef enum {
   KD_STATE_PASSED,
   KD_STATE_FAILED,
   KD_STATE_KNOWN,      /* it failed, and the baseline lists every finding */
-  KD_STATE_INCOMPLETE, /* none failed, but some were not run since they would crash or hang */
+  KD_STATE_INCOMPLETE, /* none failed, but some were not run or not judged, or the run has a gap */
   KD_STATE_UNTESTED,   /* offered, but no call was judged */
   KD_STATE_NOT_OFFERED,
   KD_STATE_UNCHECKED,

@@ -23,7 +23,7 @@ static bool is_relevant(const kd_session *session, const kd_setting *setting) {
   const kd_option option = setting->option;
   if (setting->op && !(ops & KD_OP_BIT(setting->op))) return false;
   if (option == KD_CONV_PAD || option == KD_MULTIPLY || option == KD_CONV_ERROR) return ops & conv;
-  return option >= KD_ACCUMULATE || ops & ~conv & ~pad;
+  return (option >= KD_ACCUMULATE && option != KD_WINDOW_SUM) || ops & ~conv & ~pad;
 }
 
 static char *shown_text(const kd_result *result, bool only_concessions) {
@@ -41,6 +41,94 @@ static char *shown_text(const kd_result *result, bool only_concessions) {
 char *kd_result_profile(const kd_result *result) { return shown_text(result, false); }
 
 char *kd_result_concessions(const kd_result *result) { return shown_text(result, true); }
+
+/* What each value of a convention means, where PyTorch has another. */
+static const char *const meanings[KD_CONVENTIONS][KD_MAX_CHOICES] = {
+    [KD_LAST_WINDOW] = {NULL, "ceil mode keeps a window that starts past the input"},
+    [KD_INDEX] = {NULL, "an index counts through the whole tensor",
+                  "an index counts through an image, channels last",
+                  "an index counts through the whole tensor, channels last",
+                  "an index counts within its window",
+                  "an index counts within its window, by columns"},
+    [KD_NAN] = {NULL, "a max ignores NaN", "a max keeps NaN only from its first cell",
+                "a max may keep NaN or ignore it"},
+    [KD_NAN_INDEX] = {"the first NaN of a window wins, not the last", NULL,
+                      "any NaN of a window may win"},
+    [KD_TIES] = {NULL, "the last of equal maxima wins, not the first",
+                 "the first of equal maxima wins by columns, not by rows",
+                 "each of equal maxima gets the whole gradient", "any of equal maxima may win"},
+    [KD_ROUND] = {NULL, "integer averages round halves away from zero, not to even",
+                  "integer averages round halves up, not to even",
+                  "integer averages are truncated, not rounded"},
+};
+
+/* Whether a convention bears on any call that was judged. */
+static bool was_shown(const kd_session *session, const kd_setting *setting) {
+  const kd_features tested = session->tally.tested;
+  bool indexes = false, routes = false, maxima = false;
+  KD_EACH_FEATURE(feature, tested & (setting->op ? KD_OP_BIT(setting->op) : KD_ALL_OPS)) {
+    const kd_op op = kd_op_of(feature);
+    const bool compares = kd_ops[op].method == KD_MAXIMUM && kd_reads(op, KD_X);
+    indexes |= kd_uses(op, KD_ARGMAX);
+    routes |= compares && kd_ops[op].outputs != 1U << KD_Y;
+    maxima |= compares;
+  }
+  switch (setting->option) {
+  case KD_LAST_WINDOW: return kd_has(tested, KD_HAS_CEIL);
+  case KD_INDEX: return indexes;
+  case KD_NAN: return maxima;
+  case KD_ROUND:
+    return tested & (KD_DTYPE_BIT(KD_I8) | KD_DTYPE_BIT(KD_U8)) &&
+           tested & (KD_OP_BIT(KD_AVGPOOL) | KD_OP_BIT(KD_ADAPTIVE_AVGPOOL));
+  default: return routes;
+  }
+}
+
+static void print_differences(FILE *out, const kd_session *session) {
+  const kd_profile *shown = &session->shown;
+  for (const kd_setting *setting = shown->settings; setting < shown->settings + shown->count;
+       setting++) {
+    if (setting->option >= KD_CONVENTIONS || !was_shown(session, setting)) continue;
+    /* Values that no probe told apart may include PyTorch's. */
+    bool differs = true;
+    for (uint32_t left = setting->value; left; left &= left - 1)
+      differs &= meanings[setting->option][__builtin_ctz(left)] != NULL;
+    if (!differs) continue;
+    char *text = kd_setting_text(setting);
+    fprintf(out, "%s%s (%s)", ftell(out) ? "\n" : "",
+            meanings[setting->option][__builtin_ctz(setting->value)], text);
+    free(text);
+  }
+}
+
+char *kd_result_differences(const kd_result *result) {
+  return KD_PRINTED(print_differences, &result->session);
+}
+
+static void print_limits(FILE *out, const kd_session *session) {
+  const kd_tally *tally = &session->tally;
+  char *limits = kd_tally_limits(tally);
+  fputs(limits, out);
+  free(limits);
+  KD_EACH_FEATURE(feature, session->allowed & KD_ALL_OPS & ~tally->tested) {
+    const kd_op op = kd_op_of(feature);
+    const char *reason = session->usual_refusals[op].text;
+    if (reason[0])
+      fprintf(out,
+              kd_is_gradient(op) ? "%sgradients were not checked (%s): %s"
+                                 : "%s%s was not checked: %s",
+              ftell(out) ? "\n" : "", kd_ops[op].name, reason);
+  }
+  if (session->too_much_work)
+    fprintf(
+        out,
+        "%sit is too slow for calls of %lld cells and taps, so none as large was sent after that",
+        ftell(out) ? "\n" : "", (long long)session->too_much_work);
+}
+
+char *kd_result_limits(const kd_result *result) {
+  return KD_PRINTED(print_limits, &result->session);
+}
 
 char *kd_features_text(kd_features features) { return KD_PRINTED(kd_print_features, features); }
 

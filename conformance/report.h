@@ -11,9 +11,12 @@ typedef struct {
   const char *argument;
   bool ready;      /* the target is loaded */
   char *unchecked; /* why it could not be checked at all, or NULL */
+  bool surveyed;   /* its calls were sent only to see which it takes */
   double seconds;
   kd_scores scores;
-  kd_command fixed;   /* the paths of stored findings that now pass */
+  /* The paths of its stored findings that now pass, that pass only under other rules, and that it
+   * declines. */
+  kd_command fixed, allowed, declined;
   kd_command gone;    /* a line for each finding of the baseline that now passes */
   kd_timing *timings; /* from bench */
   int timing_count;
@@ -48,11 +51,18 @@ void kd_write_html(FILE *out, const kd_report *report);
 void kd_write_markdown(FILE *out, const kd_report *report);
 void kd_write_junit(FILE *out, const kd_report *report);
 
+/* Why a target has not passed even if it has no finding, or NULL. */
+static inline const char *kd_why_no_pass(const kd_result *result) {
+  return result->unchecked ? result->unchecked : result->session.gap;
+}
+
 /* Texts that every writer needs. The caller frees each. */
 const char *kd_result_name(const kd_result *result); /* not to be freed */
 char *kd_result_version(const kd_result *result);    /* it says so if the target was emulated */
 char *kd_result_profile(const kd_result *result);
 char *kd_result_concessions(const kd_result *result);
+char *kd_result_differences(const kd_result *result); /* from PyTorch's conventions, in words */
+char *kd_result_limits(const kd_result *result); /* how narrow it is, and what was not judged */
 char *kd_profile_text(const kd_profile *profile);
 char *kd_features_text(kd_features features);
 char *kd_identity_text(const kd_identity *identity); /* "value in maxpool with nhwc channels" */

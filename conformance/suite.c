@@ -54,6 +54,7 @@ typedef enum {
   LAYERS,
   SIZES,
   LAUNCHES,
+  COMBINED,
   NETWORKS,
   HUGE_SIZES,
   GROUPS
@@ -64,7 +65,7 @@ static const char *const group_names[GROUPS] = {
     "padding",     "same",      "ceil",      "dilation",  "rectangular", "groups",
     "borders",     "adaptive",  "layouts",   "gradients", "types",       "empty",
     "invalid",     "sequences", "tails",     "windows",   "mixed",       "tiles",
-    "layers",      "sizes",     "launches",  "networks",  "huge"};
+    "layers",      "sizes",     "launches",  "combined",  "networks",    "huge"};
 
 typedef struct {
   suite_group group;
@@ -75,6 +76,7 @@ typedef struct {
   kd_features spice;  /* two cases in three may have these too */
   int sweep_from;     /* the recipe's focus in the first round, rising by 1; or 0 */
   int rarity;         /* a type other than f32 gets one round in this many; 0 means 6 */
+  bool varied; /* it sweeps once for each kd_variety_wanted, and has volumes as often as planes */
 } suite_row;
 
 static const suite_row small_rows[] = {
@@ -163,6 +165,14 @@ static const suite_row large_rows[] = {
      .rarity = 96},
     {LAUNCHES, KD_MILLION_WINDOWS, 1, KD_PLAIN, .wanted = (FORWARD & KD_POOLING_OPS) | COMMONEST,
      .spice = HAS(RECTANGULAR), .sweep_from = KD_OVER_ALL},
+    {COMBINED, KD_PAST_16_BITS, 2 * KD_SPREADS, KD_PLAIN, .sweep_from = 1, .rarity = 96,
+     .varied = true},
+    {COMBINED, KD_PAST_24_BITS, 3 * KD_SPREADS, KD_PLAIN, .wanted = KD_SKIMMING_OPS,
+     .sweep_from = 1, .rarity = 24, .varied = true},
+    {COMBINED, KD_LARGE_ATTRIBUTE, 2, KD_PLAIN, .rarity = 24, .varied = true},
+    {COMBINED, KD_LARGE_WINDOW, 2, KD_PLAIN, .rarity = 24, .varied = true},
+    {COMBINED, KD_MANY_WINDOWS, 2 * KD_SPREADS, KD_PLAIN, .sweep_from = 1, .rarity = 96,
+     .varied = true},
 };
 
 /* In order of cost, since a target that runs out of time is spared what costs as much. */
@@ -219,6 +229,10 @@ static bool is_in_row(const suite_row *row, kd_features kind) {
 /* A kind of call gets one round in this many. */
 static int rarity_of(const suite_row *row, kd_features kind) {
   const int rarity = row->rarity ? row->rarity : 6, costly = rarity >= 12 ? 2 : 1;
+  if (row->varied)
+    return (kind & KD_DTYPE_BIT(KD_F32) ? 1 : 2 * rarity) * (kind & STRIDED ? 8 : 1) *
+           (kind & (KD_RANK_BIT(1) | KD_RANK_BIT(KD_OTHER_RANK)) ? 5 : 1) *
+           (kind & KD_OPS_FROM(KD_ADAPTIVE_MAXPOOL, KD_DEPTH_MAXPOOL) ? 9 : 1);
   /* Padding and adaptive pooling have few paths, so outside their own groups and the sweeps they
    * get half as many rounds. */
   const bool halved = kind & KD_OPS_FROM(KD_PAD, KD_ADAPTIVE_AVGPOOL_GRAD) &&
@@ -230,14 +244,21 @@ static int rarity_of(const suite_row *row, kd_features kind) {
 }
 
 /* Adds the shapes of a case, and no values. */
-static void draw_calls(kd_draw *draw, const suite_row *row, kd_features kind, int round,
-                       kd_sequence *sequence) {
+static void draw_calls(kd_draw *draw, const suite_row *row, kd_features kind, kd_features offered,
+                       int round, kd_sequence *sequence) {
   enum { SEQUENCE_CALLS = 4 };
   const kd_features others =
       KD_ALL_FEATURES & ~SPECIAL & ~(KD_GROUPED & ~KD_ALL_DIVISORS & ~KD_ALL_MODES);
   const kd_features wanted = row->wanted & ~KD_GROUPED;
-  const kd_features spice = kd_one_in(draw, 3) ? 0 : row->spice | (row->spice ? HAS(GROUPS) : 0);
-  const kd_scope scope = {.allowed = others | kind | wanted | spice, .wanted = wanted};
+  kd_features spice = kd_one_in(draw, 3) ? 0 : row->spice | (row->spice ? HAS(GROUPS) : 0);
+  if (row->varied) spice = offered & (ANY_WINDOW | HAS(GROUPS));
+  const int per_variety = row->sweep_from ? KD_SPREADS : 1;
+  const kd_scope scope = {
+      .allowed =
+          (others | kind | wanted | spice) & (row->varied ? offered | kind : KD_ALL_FEATURES),
+      .wanted = wanted,
+      .varied = row->varied ? kd_min(KD_ALL_WITH_CEIL + round / per_variety, KD_SOME_ATTRIBUTES)
+                            : KD_PLAIN_SHAPE};
   kd_shape shape;
   if (!kd_draw_shape(draw, scope, row->recipe, row->sweep_from ? row->sweep_from + round : 0,
                      &shape))
@@ -255,7 +276,7 @@ static bool visit_case(const suite_row *row, kd_features kind, int round, uint64
                        const kd_suite_visitor *visitor) {
   kd_draw draw = kd_draw_from_seed(seed);
   kd_sequence sequence = {0};
-  draw_calls(&draw, row, kind, round, &sequence);
+  draw_calls(&draw, row, kind, visitor->offered, round, &sequence);
   bool goes_on = true;
   if (kd_suite_wants(visitor, row->group, &sequence)) {
     for (int call = 0; call < sequence.count; call++)
@@ -276,6 +297,13 @@ static uint64_t seed_of(const suite_row *row, int kind, int round) {
   return kd_random(&seed);
 }
 
+/* A target with both dense layouts gets the costly cases in each by turns. */
+static bool is_other_layouts_turn(kd_features kind, int round, kd_features offered) {
+  const bool last = kind & KD_LAYOUT_BIT(KD_CHANNELS_LAST), volume = kind & KD_RANK_BIT(3);
+  return kd_within(KD_ALL_LAYOUTS & ~STRIDED, offered) && !(kind & STRIDED) &&
+         (round + last + volume) % 2;
+}
+
 static bool walk_row(const suite_row *row, const kd_suite_visitor *visitor) {
   int numbers[KINDS], count = 0;
   for (int number = 0; number < KINDS; number++)
@@ -284,7 +312,9 @@ static bool walk_row(const suite_row *row, const kd_suite_visitor *visitor) {
   for (int round = 0; round < row->rounds; round++)
     for (const int *number = numbers; number < numbers + count; number++) {
       const kd_features kind = kind_numbered(*number);
-      if ((seed_of(row, *number, -1) + round) % rarity_of(row, kind)) continue;
+      if ((seed_of(row, *number, -1) + round) % rarity_of(row, kind) ||
+          (row->varied && is_other_layouts_turn(kind, round, visitor->offered)))
+        continue;
       if (!visit_case(row, kind, round, seed_of(row, *number, round), visitor)) return false;
     }
   return true;

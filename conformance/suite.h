@@ -18,6 +18,8 @@ typedef struct {
   /* Borrows the sequence. Returns false to stop the walk. */
   bool (*visit)(void *context, int group, const kd_sequence *sequence);
   kd_features ops; /* the cases of other operators are passed over without a word */
+  /* A case with every attribute at once would suit few targets, so those keep within these. */
+  kd_features offered;
 } kd_suite_visitor;
 
 /* Walks the suite in its fixed order, cheap groups first. Each size includes the one before. */

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "conformance/fields.h"
+#include "conformance/overview.h"
 
 static void print_fields(FILE *out, kd_fields fields) {
   char *text = kd_fields_text(fields);
@@ -10,19 +11,24 @@ static void print_fields(FILE *out, kd_fields fields) {
   free(text);
 }
 
-static void print_scores(FILE *out, const kd_scores *scores) {
+static void print_scores(FILE *out, const kd_result *result) {
+  const kd_scores *scores = &result->scores;
   if (!scores->count) return;
   fprintf(out, "\n  %-16s %-12s %8s %8s %8s %12s\n", "group", "", "passed", "failed", "skipped",
           "not offered");
   for (const kd_group_score *s = scores->groups; s < scores->groups + scores->count; s++) {
     if (!kd_cases_in(s)) continue;
-    const char *word = s->failed    ? "FAILED"
-                       : s->avoided ? "incomplete"
-                       : s->passed  ? "ok"
-                                    : "untested";
+    const kd_state state =
+        kd_overview_cell(result, &(kd_row){.group = (int)(s - scores->groups)}).state;
+    const char *word =
+        s->failed ? "FAILED"
+        : state == KD_STATE_PASSED
+            ? "ok"
+            : kd_state_words[state == KD_STATE_INCOMPLETE ? state : KD_STATE_UNTESTED];
     fprintf(out, "  %-16s %-12s %8" PRId64 " %8" PRId64 " %8" PRId64 " %12" PRId64, s->name, word,
             s->passed, s->failed, s->skipped, s->not_offered);
     if (s->avoided) fprintf(out, "  (%" PRId64 " not run: like one that failed)", s->avoided);
+    if (s->unjudged) fprintf(out, "  (%" PRId64 " unjudged)", s->unjudged);
     fputc('\n', out);
   }
 }
@@ -68,7 +74,7 @@ void kd_print_result(FILE *out, const kd_report *report, const kd_result *result
   if (result > report->results) fputc('\n', out);
   if (!result->unchecked) {
     print_fields(out, kd_result_fields(report, result));
-    print_scores(out, &result->scores);
+    print_scores(out, result);
     print_known(out, report, result);
     print_new(out, report, result);
     if (result->session.findings.count || result->scores.count) fputc('\n', out);

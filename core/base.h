@@ -60,6 +60,14 @@ static inline int64_t kd_max(int64_t a, int64_t b) { return a > b ? a : b; }
 /* For a positive divisor, and a dividend of either sign. */
 static inline int64_t kd_floor_divide(int64_t a, int64_t b) { return a / b - (a % b < 0); }
 static inline int64_t kd_ceil_divide(int64_t a, int64_t b) { return a / b + (a % b > 0); }
+static inline int64_t kd_common_divisor(int64_t a, int64_t b) {
+  while (b) {
+    const int64_t rest = a % b;
+    a = b;
+    b = rest;
+  }
+  return a;
+}
 /* For factors of at least 0. Stops at INT64_MAX. */
 static inline int64_t kd_times(int64_t a, int64_t b) {
   int64_t product;

@@ -93,6 +93,11 @@ kd_features kd_value_features(const kd_values *values) {
   return (kd_features)found << KD_HAS_NAN & KD_VALUE_FEATURES;
 }
 
+kd_features kd_number_features(kd_dtype dtype, uint64_t bits) {
+  return kd_value_features(
+      &(kd_values){dtype, .count = 1, .stored = 1, .data = (unsigned char *)&bits});
+}
+
 kd_features kd_case_features(const kd_case *call) {
   kd_features features = kd_shape_features(&call->shape);
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
@@ -114,4 +119,15 @@ kd_features kd_group_of(kd_feature feature) {
   for (int group = 0; group < KD_COUNT(groups); group++)
     if (kd_has(groups[group], feature)) return groups[group];
   return 0;
+}
+
+kd_features kd_evidence_for(kd_feature feature) {
+  switch (feature) {
+  case KD_HAS_DILATION: return KD_BIT(KD_HAS_SPREAD_TAPS);
+  case KD_HAS_CEIL: return KD_BIT(KD_HAS_OVERHANG);
+  case KD_HAS_ANY_PADDING: return KD_BIT(KD_HAS_PADDING) | KD_BIT(KD_HAS_UNEVEN_PADS);
+  case KD_HAS_COUNT_PAD:
+  case KD_HAS_EXCLUDE_PAD: return KD_BIT(KD_HAS_PADDING);
+  default: return 0;
+  }
 }

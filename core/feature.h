@@ -130,6 +130,8 @@ static inline kd_features kd_shown_by(kd_features features) {
 static inline kd_feature kd_first_feature(kd_features features) {
   return (kd_feature)kd_count_features((features & -features) - 1);
 }
+/* The operator that a feature of KD_ALL_OPS stands for. */
+static inline kd_op kd_op_of(kd_feature feature) { return (kd_op)feature - KD_FIRST_OP + 1; }
 /* The bit of one feature of a set, counting from 0. */
 static inline kd_features kd_nth_feature(kd_features features, int64_t n) {
   while (n-- > 0) features &= features - 1;
@@ -143,6 +145,9 @@ static inline kd_features kd_nth_feature(kd_features features, int64_t n) {
 /* The group that a feature is in, or nothing. */
 kd_features kd_group_of(kd_feature feature);
 
+/* What a call needs besides, in order for an offered feature to make any difference. */
+kd_features kd_evidence_for(kd_feature feature);
+
 /* The features that a call of this operator can have. */
 kd_features kd_features_for(kd_op op);
 /* The same for the operators among `features`, and with those that `kindred` the other operators of
@@ -152,6 +157,7 @@ kd_features kd_features_for_all(kd_features features, bool kindred);
 /* They are the same under either last_window: a window that `keep` adds is the target's choice. */
 kd_features kd_shape_features(const kd_shape *shape);
 kd_features kd_value_features(const kd_values *values);
+kd_features kd_number_features(kd_dtype dtype, uint64_t bits);
 kd_features kd_case_features(const kd_case *call);
 kd_features kd_sequence_features(const kd_sequence *sequence);
 
@@ -167,6 +173,8 @@ void kd_print_features(FILE *out, kd_features features);
  * text that names no operator allows them all. */
 bool kd_parse_offers(const char *text, kd_features *allowed, kd_error *error);
 bool kd_names_operator(const char *offers);
+/* Those that it names with no "?" after them. */
+kd_features kd_promised_operators(const char *offers);
 /* A list of members of one group, as --ops takes. All other groups stay allowed. */
 bool kd_parse_group(const char *text, kd_features group, kd_features *allowed, kd_error *error);
 

@@ -101,12 +101,21 @@ void kd_print_features(FILE *out, kd_features features) {
   }
 }
 
-static bool parse_words(const char *text, kd_features known, kd_features *named, kd_error *error) {
-  char *copy = kd_format("%s", text), *rest = copy;
-  const char *word;
+/* An operator's name may end in "?" where `optional` is not NULL, which gets those operators. */
+static bool parse_words(const char *text, kd_features known, kd_features *named,
+                        kd_features *optional, kd_error *error) {
+  char *copy = kd_format("%s", text), *rest = copy, *word;
   *named = 0;
-  while ((word = strtok_r(rest, " ,\t\r\n", &rest)) && kd_has(known, kd_feature_named(word)))
-    *named |= KD_BIT(kd_feature_named(word));
+  while ((word = strtok_r(rest, " ,\t\r\n", &rest))) {
+    char *last = word + strlen(word) - 1;
+    const bool marked = optional && *last == '?';
+    if (marked) *last = '\0';
+    const kd_feature feature = kd_feature_named(word);
+    if (marked) *last = '?';
+    if (!kd_has(marked ? KD_ALL_OPS : known, feature)) break;
+    *named |= KD_BIT(feature);
+    if (marked) *optional |= KD_BIT(feature);
+  }
   const bool understood = !word;
   if (word) {
     kd_fail(error, "'%.40s' is not one of:", word);
@@ -119,8 +128,8 @@ static bool parse_words(const char *text, kd_features known, kd_features *named,
 }
 
 bool kd_parse_offers(const char *text, kd_features *allowed, kd_error *error) {
-  kd_features named;
-  if (!parse_words(text, KD_OFFERABLE, &named, error)) return false;
+  kd_features named, optional = 0;
+  if (!parse_words(text, KD_OFFERABLE, &named, &optional, error)) return false;
   *allowed = named | (KD_ALL_FEATURES & ~KD_OFFERABLE);
   if (kd_has(named, KD_HAS_ANY_PADDING)) *allowed |= KD_BIT(KD_HAS_PADDING);
   KD_EACH_FEATURE(feature, KD_GROUPED) {
@@ -130,14 +139,21 @@ bool kd_parse_offers(const char *text, kd_features *allowed, kd_error *error) {
 }
 
 bool kd_names_operator(const char *offers) {
-  kd_features named;
+  kd_features named, optional = 0;
   kd_error error;
-  return parse_words(offers, KD_OFFERABLE, &named, &error) && named & KD_ALL_OPS;
+  return parse_words(offers, KD_OFFERABLE, &named, &optional, &error) && named & KD_ALL_OPS;
+}
+
+kd_features kd_promised_operators(const char *offers) {
+  kd_features named, optional = 0;
+  kd_error error;
+  parse_words(offers, KD_OFFERABLE, &named, &optional, &error);
+  return named & KD_ALL_OPS & ~optional;
 }
 
 bool kd_parse_group(const char *text, kd_features group, kd_features *allowed, kd_error *error) {
   kd_features named;
-  if (!parse_words(text, group, &named, error)) return false;
+  if (!parse_words(text, group, &named, NULL, error)) return false;
   *allowed = named | (KD_ALL_FEATURES & ~group);
   return named || kd_fail(error, "the list is empty");
 }

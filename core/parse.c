@@ -163,8 +163,11 @@ static bool parse_format(parser *p, const char *line) {
 static bool parse_finding(parser *p, const char *line) {
   free(p->file->kind);
   free(p->file->target);
+  free(p->file->rules);
   p->file->kind = kd_quoted_value(line, "kind");
   p->file->target = kd_quoted_value(line, "target");
+  p->file->rules = kd_quoted_value(line, "rules");
+  if (p->file->rules && !kd_profile_parse(&(kd_profile){0}, p->file->rules, p->error)) return false;
   return (p->file->kind && p->file->target) ||
          kd_fail(p->error, "'finding' takes kind=KIND and target=TARGET");
 }
@@ -233,5 +236,6 @@ void kd_file_free(kd_file *file) {
   free(file->profiles);
   free(file->kind);
   free(file->target);
+  free(file->rules);
   *file = (kd_file){0};
 }

@@ -21,6 +21,7 @@ const kd_option_info kd_options[KD_OPTIONS] = {
     [KD_DIVISOR] = {"divisor", {"off", "kernel"}, "no"},
     [KD_ACCUMULATE] = {"accumulate", {"off", "storage"}, "no"},
     [KD_SUBNORMALS] = {"subnormals", {"off", "flush"}, "no"},
+    [KD_WINDOW_SUM] = {"window_sum", {"off", "sliding"}, "no"},
     [KD_MULTIPLY] = {"multiply", {"off", "tf32"}, "no"},
     [KD_CONV_ERROR] = {"conv_error", {NULL}, ""},
     [KD_OVERREAD] = {"overread", {NULL}, ""},

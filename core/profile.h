@@ -20,6 +20,7 @@ typedef enum {
   KD_DIVISOR,
   KD_ACCUMULATE,
   KD_SUBNORMALS,
+  KD_WINDOW_SUM,
   KD_MULTIPLY,
   KD_CONV_ERROR, /* its value is the bits of a float */
   KD_OVERREAD,

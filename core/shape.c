@@ -125,6 +125,28 @@ int64_t kd_shape_work(const kd_shape *shape) {
          kd_min(kd_operand_count(shape, KD_X), INT64_MAX / 2);
 }
 
+int64_t kd_shape_footprint(const kd_shape *shape) {
+  const kd_window *window = &shape->window;
+  int64_t padded = kd_times(shape->size[KD_N], shape->size[KD_C]);
+  for (int axis = 0; axis < window->rank; axis++)
+    padded = kd_times(padded, shape->size[KD_SPATIAL + axis] + window->pad_before[axis] +
+                                  window->pad_after[axis]);
+  return kd_max(padded, kd_shape_work(shape));
+}
+
+bool kd_has_real_window(const kd_shape *shape) {
+  const int64_t outputs = kd_operand_count(shape, KD_Y), inputs = kd_operand_count(shape, KD_X);
+  if (outputs == 0 || inputs == 0 || shape->flaw.present) return false;
+  if (shape->padded_axes) return outputs > inputs;
+  /* A convolution of one tap still multiplies by its weights. */
+  if (shape->groups || shape->depth > 1) return true;
+  for (int axis = 0; axis < shape->window.rank; axis++) {
+    const kd_reach middle = kd_reach_of(shape, axis, kd_pooled_size(shape, axis) / 2);
+    if (middle.end - middle.first > 1) return true;
+  }
+  return false;
+}
+
 /* A window that starts in the input holds a cell, so only the last one and those that start in the
  * padding before it can be empty. The latter repeat once their phase does. */
 static bool axis_has_empty_window(const kd_shape *shape, int axis) {

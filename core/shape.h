@@ -124,6 +124,11 @@ int64_t kd_shape_taps(const kd_shape *shape);
 int64_t kd_shape_terms(const kd_shape *shape);
 /* A measure of a call's cost: its cells, plus its terms. */
 int64_t kd_shape_work(const kd_shape *shape);
+/* The same for a kernel that first writes out x with its padding. */
+int64_t kd_shape_footprint(const kd_shape *shape);
+/* Whether some element of y is made of several cells, or of a border. A call with none shows little
+ * of a kernel. */
+bool kd_has_real_window(const kd_shape *shape);
 
 /* Between an element and its place along the first `axes` axes, after which all sizes are 1. */
 static inline void kd_unravel_axes(int axes, const int64_t *size, int64_t element, int64_t *at) {

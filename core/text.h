@@ -33,6 +33,7 @@ typedef struct {
   kd_profile *profiles; /* the first is for cases under none, and each `profile` line adds one */
   int profile_count;
   char *kind, *target; /* from a `finding` line, or NULL */
+  char *rules;         /* likewise: valid settings that the finding was judged by, and broke */
   bool newer;          /* set when parsing fails because the format is a later one */
 } kd_file;
 

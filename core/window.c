@@ -89,15 +89,6 @@ kd_tap kd_tap_on_cell(const kd_frame *frame, int64_t cell) {
   return tap.cell == cell ? tap : (kd_tap){.cell = -1};
 }
 
-static int64_t greatest_common_divisor(int64_t a, int64_t b) {
-  while (b) {
-    const int64_t rest = a % b;
-    a = b;
-    b = rest;
-  }
-  return a;
-}
-
 /* Window w holds the place p of the padded axis if p - w * stride is one of its taps' offsets. */
 static bool cover_sliding(kd_cover *cover, int axis) {
   const kd_window *window = &cover->grid->shape->window;
@@ -105,10 +96,12 @@ static bool cover_sliding(kd_cover *cover, int axis) {
   const int64_t stride = window->stride[axis], dilation = window->dilation[axis];
   const int64_t last = kd_min(place / stride, cover->grid->pooled[KD_SPATIAL + axis] - 1);
   int64_t first = kd_ceil_divide(kd_max(0, place - kd_span(window, axis) + 1), stride);
-  while (dilation > 1 && first <= last && (place - first * stride) % dilation != 0) first++;
+  /* Each turn moves on to the next tap or the next window, whichever is further. */
+  while (dilation > 1 && first <= last && (place - first * stride) % dilation != 0)
+    first += kd_ceil_divide((place - first * stride) % dilation, stride);
   cover->at[KD_SPATIAL + axis] = cover->first[axis] = first;
   cover->last[axis] = last;
-  cover->step[axis] = dilation == 1 ? 1 : dilation / greatest_common_divisor(stride, dilation);
+  cover->step[axis] = dilation == 1 ? 1 : dilation / kd_common_divisor(stride, dilation);
   return first <= last;
 }
 

@@ -54,12 +54,14 @@ char **kd_corpus_findings(const char *corpus) {
   return paths;
 }
 
-char *kd_finding_text(const char *kind, const char *target, const kd_sequence *sequence) {
+char *kd_finding_text(const char *kind, const char *target, const char *rules,
+                      const kd_sequence *sequence) {
   char *text;
   size_t length;
   FILE *out = kd_open_text(&text, &length);
   fprintf(out, "format %d\nfinding kind=%s target=", KD_FORMAT, kind);
   kd_print_quoted(out, target);
+  if (rules) fprintf(out, " rules=\"%s\"", rules);
   fputc('\n', out);
   kd_print_sequence(out, sequence);
   fclose(out);

@@ -22,8 +22,9 @@ bool kd_read_finding(const char *path, kd_file *file, char **text, kd_error *err
 /* The paths of a corpus's findings, sorted; kd_free_list frees them. */
 char **kd_corpus_findings(const char *corpus);
 
-/* The text of a stored finding, for the caller to free. */
-char *kd_finding_text(const char *kind, const char *target, const kd_sequence *sequence);
+/* The text of a stored finding, for the caller to free. `rules` may be NULL. */
+char *kd_finding_text(const char *kind, const char *target, const char *rules,
+                      const kd_sequence *sequence);
 /* Gives the file's path, for the caller to free, and a stamp that is 0 unless the file had to be
  * made. One that was there is claimed. */
 bool kd_corpus_store(const char *corpus, const char *text, char **path, int64_t *stamp,

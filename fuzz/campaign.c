@@ -17,6 +17,7 @@ enum {
 
 static kd_worker *worker;
 static kd_campaign *campaign;
+static kd_features latest_features; /* of the latest call that returned */
 
 static void keep_sent(const kd_recipe *recipe, kd_sequence *sequence) {
   for (int i = sequence->count - 1; i >= 0; i--)
@@ -50,11 +51,11 @@ static int64_t runs_left(void) {
                         : INT64_MAX;
 }
 
-static void note_call(const kd_case *call, kd_features features, bool taken) {
-  kd_learn(&campaign->learner, &call->shape, features, taken);
-  if (!taken) return;
-  kd_tally_call(&campaign->tally, features, false);
-  kd_cover_call(call, features);
+static void note_call(const kd_case *call, kd_features features, kd_outcome outcome) {
+  latest_features = features;
+  kd_learn(&campaign->learner, &call->shape, features, outcome != KD_REFUSED);
+  kd_tally_call(&campaign->tally, &call->shape, features, outcome);
+  if (outcome != KD_REFUSED) kd_cover_call(call, features);
 }
 
 static bool should_send(const kd_case *call) {
@@ -67,19 +68,44 @@ static bool should_send(const kd_case *call) {
   return kd_known_lets_run(&campaign->known, call, features);
 }
 
-static kd_outcome run(const kd_sequence *sequence) {
-  kd_verdict *verdict = &worker->channel->verdict;
-  kd_run_sequence(worker, sequence, note_call);
-  if (verdict->judged) campaign->unsent = 0;
-  campaign->tally.cases += verdict->judged;
-  campaign->tally.skipped += verdict->skipped;
-  if (verdict->outcome != KD_FOUND) return verdict->outcome;
-  const kd_case *call = &sequence->calls[verdict->call];
-  kd_tally_call(&campaign->tally, kd_shape_features(&call->shape), true);
+static void report(const kd_sequence *sequence) {
+  const kd_verdict *verdict = &worker->channel->verdict;
   if (kd_is_fatal(verdict->kind) ||
-      kd_known_is_news(&campaign->known, call->shape.op, verdict, kd_case_features(call)))
+      kd_known_is_news(&campaign->known, &sequence->calls[verdict->call], verdict))
     tell_command(KD_PAUSED);
-  return KD_FOUND;
+}
+
+/* The call is not counted again. */
+static void resend(const kd_recipe *taken) {
+  kd_verdict *verdict = &worker->channel->verdict;
+  const kd_recipe latest = campaign->recipe;
+  kd_sequence sequence;
+  campaign->recipe = *taken;
+  kd_cook(campaign, &sequence);
+  kd_run_sequence(worker, &sequence, NULL);
+  if (verdict->outcome == KD_REFUSED) {
+    kd_found_refusal(verdict);
+    verdict->call = 0;
+  }
+  if (verdict->outcome == KD_FOUND) report(&sequence);
+  kd_sequence_free(&sequence);
+  campaign->recipe = latest;
+}
+
+static kd_outcome run(const kd_sequence *sequence) {
+  const kd_verdict *verdict = &worker->channel->verdict;
+  kd_run_sequence(worker, sequence, note_call);
+  const kd_outcome outcome = verdict->outcome;
+  if (verdict->judged) campaign->unsent = 0;
+  kd_tally_count(&campaign->tally, verdict);
+  int slot;
+  if (outcome == KD_FOUND) report(sequence);
+  if (outcome == KD_PASSED && sequence->count == 1 &&
+      (slot = kd_slot_for_taken(&campaign->recheck, latest_features)) >= 0)
+    campaign->kept[slot] = campaign->recipe;
+  if (outcome == KD_REFUSED && (slot = kd_slot_to_resend(&campaign->recheck, latest_features)) >= 0)
+    resend(&campaign->kept[slot]);
+  return outcome;
 }
 
 /* A target that compiles or plans for each shape gets as long again with other values. */

@@ -26,6 +26,8 @@ typedef struct {
   kd_learner learner;
   kd_pool pool;
   kd_recipe recipe; /* of the sequence in progress, or the latest */
+  kd_recheck recheck;
+  kd_recipe kept[KD_KEPT_CALLS];
   kd_tally tally;
   int64_t unsent; /* sequences passed over since the last one that was judged */
 

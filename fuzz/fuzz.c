@@ -11,7 +11,9 @@ typedef struct {
   kd_fuzz_plan plan;
   kd_runner *runners;
   double deadline;
-  int idle_deaths; /* in a row, with no call made */
+  kd_tally before; /* the campaigns */
+  int idle_deaths; /* in a row, with no call judged */
+  int64_t judged;  /* at the latest of them */
 } fuzzer;
 
 static kd_campaign *campaign_of(const kd_runner *runner) { return kd_campaign_in(runner->channel); }
@@ -31,11 +33,15 @@ static void launch(fuzzer *f, kd_runner *runner) {
   if (kd_runner_start(runner)) kd_send(runner->socket, paused ? KD_GO_ON : KD_FUZZ, NULL);
 }
 
-static void settle_large_case(kd_runner *runner, const kd_verdict *verdict) {
-  kd_campaign *campaign = campaign_of(runner);
-  if (verdict->outcome == KD_GAVE_UP && runner->overdue)
-    campaign->too_much_work = runner->channel->work / 2;
-  kd_charge_large_case(campaign, LARGE_FAILURE_WORK);
+/* A large call that ran out of time may have hung. */
+static void time_large_case(fuzzer *f, kd_runner *runner, kd_verdict *verdict) {
+  kd_session *session = f->session;
+  kd_sequence sequence;
+  kd_cook(campaign_of(runner), &sequence);
+  session->runner.channel->pace = runner->channel->pace;
+  if (sequence.count) kd_time_growth(session, &sequence, verdict);
+  campaign_of(runner)->too_much_work = session->too_much_work;
+  kd_sequence_free(&sequence);
 }
 
 static void look_into(fuzzer *f, kd_runner *runner, const kd_verdict *verdict) {
@@ -45,13 +51,13 @@ static void look_into(fuzzer *f, kd_runner *runner, const kd_verdict *verdict) {
   kd_cook(campaign, &sequence);
   if (!sequence.count) return;
   const kd_case *call = kd_failing_call(&sequence, verdict);
-  const kd_features features = kd_case_features(call);
-  kd_tally_call(&campaign->tally, features, true);
+  kd_tally_call(&campaign->tally, &call->shape, kd_shape_features(&call->shape), KD_FOUND);
   /* The worker's counts are the fresher, and the session's list the fuller. */
   memcpy(session->known.wait, campaign->known.wait, sizeof session->known.wait);
   memcpy(session->known.failures, campaign->known.failures,
          campaign->known.count * sizeof campaign->known.failures[0]);
-  if (kd_known_is_news(&session->known, call->shape.op, verdict, features)) {
+  session->known.credit = campaign->known.credit;
+  if (kd_known_is_news(&session->known, call, verdict)) {
     session->runner.channel->pace = runner->channel->pace;
     kd_investigate(session, (kd_failure){&sequence, verdict, runner->channel});
   }
@@ -63,18 +69,21 @@ static void attend(fuzzer *f, kd_runner *runner, kd_event event) {
   kd_campaign *campaign = campaign_of(runner);
   kd_verdict verdict;
   kd_runner_verdict(runner, event, &verdict);
+  kd_charge_large_case(campaign, LARGE_FAILURE_WORK);
+  const double started = kd_now();
+  if (verdict.outcome == KD_GAVE_UP && runner->overdue) time_large_case(f, runner, &verdict);
   if (event == KD_DIED) {
     campaign->unsent = 0;
-    campaign->tally.cases += verdict.judged;
-    campaign->tally.skipped += verdict.skipped;
+    kd_tally_count(&campaign->tally, &verdict);
   }
-  settle_large_case(runner, &verdict);
-  const double started = kd_now();
   if (verdict.outcome == KD_FOUND) look_into(f, runner, &verdict);
   campaign->began += kd_now() - started;
-  if (verdict.outcome == KD_FOUND && verdict.kind == KD_HANG && !f->session->hangs)
+  if (verdict.outcome == KD_FOUND && verdict.kind == KD_HANG && !f->session->hangs &&
+      f->session->large_hang_seconds == 0)
     f->deadline += kd_now() - started;
-  f->idle_deaths = verdict.outcome == KD_GAVE_UP && !runner->overdue ? f->idle_deaths + 1 : 0;
+  const bool idle = verdict.outcome == KD_GAVE_UP && f->judged == f->session->tally.cases;
+  f->idle_deaths = idle ? f->idle_deaths + 1 : 0;
+  f->judged = f->session->tally.cases;
   if (f->idle_deaths > MOST_IDLE_DEATHS) {
     f->session->host.broken = true;
     kd_fail_as(&f->session->host.trouble, KD_OWN_FAILURE, "its workers keep running out of memory");
@@ -83,24 +92,19 @@ static void attend(fuzzer *f, kd_runner *runner, kd_event event) {
 }
 
 static void count(fuzzer *f) {
-  kd_tally *total = &f->session->tally;
-  total->cases = total->skipped = 0;
-  for (int job = 0; job < f->plan.jobs; job++) {
-    const kd_tally *tally = &campaign_of(&f->runners[job])->tally;
-    total->cases += tally->cases;
-    total->skipped += tally->skipped;
-    total->tested |= tally->tested;
-    total->failed |= tally->failed;
-  }
+  f->session->tally = f->before;
+  for (int job = 0; job < f->plan.jobs; job++)
+    kd_tally_merge(&f->session->tally, &campaign_of(&f->runners[job])->tally);
 }
 
-/* When time is up a small call is still waited for, since it may turn out to be a hang. */
+/* When time is up a call is still waited for, since it may turn out to be a hang. */
 static bool any_at_work(fuzzer *f) {
   bool working = false;
   for (kd_runner *runner = f->runners; runner < f->runners + f->plan.jobs; runner++) {
     const bool late = is_late(f);
     if (late) campaign_of(runner)->stop = true;
-    if (kd_session_is_over(f->session) || (late && campaign_of(runner)->large_began > 0))
+    if (kd_session_is_over(f->session) ||
+        (late && campaign_of(runner)->large_began > 0 && !runner->channel->started))
       kd_runner_stop(runner);
     working |= runner->process != 0;
   }
@@ -116,6 +120,7 @@ static void prepare(const fuzzer *f, int job, const kd_pool *pool) {
   campaign->known = f->session->known;
   campaign->random = kd_random(&seed) + ((uint64_t)job << 48);
   campaign->pool = *pool;
+  campaign->learner = *f->plan.learner;
   for (const kd_shape *origin = f->plan.origins;
        origin && origin < f->plan.origins + f->plan.origin_count; origin++)
     if (campaign->allowed & KD_OP_BIT(origin->op))
@@ -161,6 +166,7 @@ bool kd_fuzz(kd_session *session, kd_fuzz_plan plan, kd_pool *pool, kd_error *er
   if (plan.runs) plan.jobs = (int)kd_min(plan.jobs, plan.runs);
   fuzzer f = {.session = session,
               .plan = plan,
+              .before = session->tally,
               .runners = kd_allocate(plan.jobs, sizeof(kd_runner)),
               .deadline = plan.seconds > 0 ? kd_now() + plan.seconds : INFINITY};
   bool opened = true;

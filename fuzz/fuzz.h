@@ -19,7 +19,8 @@ typedef struct {
   int64_t runs;   /* calls to send; 0 for no limit. With a limit, no choice depends on the clock */
   uint64_t seed;
   int jobs;
-  const kd_shape *origins; /* if there are any, every case is near one of them */
+  const kd_learner *learner; /* of what the target takes, so far */
+  const kd_shape *origins;   /* if there are any, every case is near one of them */
   int origin_count;
   /* Gets the pool as it stands, at least once a minute and at the end. It may be NULL. */
   void (*keep)(const kd_pool *pool, void *context);

@@ -7,6 +7,15 @@
 
 enum { KD_GEN_BYTES = 128 }; /* the generator reads no more than this */
 
+/* A large shape is kept plain for its cost, unless it is to have all attributes at once, with ceil
+ * mode or with SAME, or about half of them. */
+typedef enum {
+  KD_PLAIN_SHAPE,
+  KD_ALL_WITH_CEIL,
+  KD_ALL_WITH_SAME,
+  KD_SOME_ATTRIBUTES
+} kd_variety_wanted;
+
 typedef struct {
   /* Calls keep their shape's features within these wherever the generator can see to it, which for
    * those that `offers` names is nearly always. Its caller drops the rest. */
@@ -14,6 +23,7 @@ typedef struct {
   /* Features that every call should have, as far as they go together. Only when it is wanted is a
    * case large (in earnest: one may reach 2^15 elements by chance) or huge. */
   kd_features wanted;
+  kd_variety_wanted varied;
   /* The target refuses nearly every call, so they are to look like layers, or to fit the mould. */
   bool picky;
   kd_mould mould;

@@ -10,6 +10,8 @@ static unsigned draw_spread(kd_draft *draft) {
   const int64_t drawn = kd_below(draft->draw, KD_SPREADS);
   unsigned spread = spreads[draft->focus > 0 ? (draft->focus - 1) % KD_SPREADS : drawn];
   if (spread == outer && kd_last_axis(draft) == 2 && kd_one_in(draft->draw, 3)) spread <<= 1;
+  /* A few planes of a volume. */
+  if (spread == plane && kd_last_axis(draft) == 2 && kd_one_in(draft->draw, 2)) spread &= ~outer;
   if (!kd_allows(draft, KD_HAS_BATCH)) spread &= ~n;
   if (!kd_allows(draft, KD_HAS_CHANNELS)) spread &= ~c;
   return spread ? spread : plane;
@@ -46,7 +48,7 @@ static void draw_light_taps(kd_draft *draft) {
   kd_window *window = &draft->shape.window;
   kd_draw_taps(draft, kd_one_in(draft->draw, 2));
   for (int axis = 0; axis < window->rank; axis++)
-    window->kernel[axis] = kd_min(window->kernel[axis], 3);
+    window->kernel[axis] = kd_min(kd_max(window->kernel[axis], draft->scope.varied ? 2 : 1), 3);
   if (window->kernel[kd_last_axis(draft)] == 1)
     kd_set_attribute(draft, KD_KERNEL, kd_last_axis(draft), 2);
 }
@@ -80,7 +82,7 @@ static void draw_far_apart(kd_draft *draft, int64_t elements) {
   const int64_t margin = KD_ONE_OF(draw, 8, 40, 1000, elements / 16, elements / 3);
   int64_t length[KD_AXES] = {0};
   share_out(draw, long_axes, kd_ceil_divide(elements + margin, planes_before), length);
-  if (kd_opts_for(draft, KD_HAS_SPREAD_TAPS, 8)) {
+  if (!draft->scope.varied && kd_opts_for(draft, KD_HAS_SPREAD_TAPS, 8)) {
     spread_taps(draft, length);
     return;
   }
@@ -131,11 +133,27 @@ void kd_draw_large_window(kd_draft *draft) {
   int64_t kernel[KD_AXES] = {1, 1, 1};
   share_out(draw, spread, taps, kernel);
   for (int axis = 0; axis < rank; axis++) {
-    kd_set_attribute(draft, KD_DILATION, axis, 1);
+    kd_set_attribute(draft, KD_DILATION, axis, 1 + kd_wants(draft, KD_HAS_DILATION));
     kd_set_attribute(draft, KD_KERNEL, axis,
                      draft->square ? kd_root_above(taps, rank) + 1 : kernel[axis]);
     shape->size[KD_SPATIAL + axis] = shape->window.kernel[axis];
   }
+  if (kd_ops[shape->op].averages) shape->window.count_pad = !kd_allows(draft, KD_HAS_EXCLUDE_PAD);
+  if (!draft->scope.varied) return;
+  for (int axis = 0; axis < rank && kd_allows(draft, KD_HAS_STRIDE); axis++)
+    kd_set_attribute(draft, KD_STRIDE, axis, kd_span(&shape->window, axis));
+  kd_draw_padding(draft);
+  kd_fit_few_windows(draft, 1);
+}
+
+static void draw_plain_window(kd_draft *draft) {
+  kd_shape *shape = &draft->shape;
+  /* One tap is enough to show a window that was skipped, but may take a path of its own. */
+  const int last = kd_last_axis(draft);
+  draft->square = !kd_allows(draft, KD_HAS_RECTANGULAR) || kd_one_in(draft->draw, 8);
+  if (!kd_allows(draft, KD_HAS_ONE_TAP) || !(draft->square && kd_one_in(draft->draw, 4 - last)))
+    kd_set_attribute(draft, KD_KERNEL, last, 2);
+  if (kd_opts_for(draft, KD_HAS_STRIDE, 3)) kd_set_attribute(draft, KD_STRIDE, last, 2);
   if (kd_ops[shape->op].averages) shape->window.count_pad = !kd_allows(draft, KD_HAS_EXCLUDE_PAD);
 }
 
@@ -143,19 +161,31 @@ static void draw_windows(kd_draft *draft, int64_t count) {
   kd_shape *shape = &draft->shape;
   kd_window *window = &shape->window;
   const unsigned spread = draw_spread(draft);
-  /* One tap is enough to show a window that was skipped, but may take a path of its own. */
-  const int last = kd_last_axis(draft);
-  draft->square = !kd_allows(draft, KD_HAS_RECTANGULAR) || kd_one_in(draft->draw, 8);
-  if (!kd_allows(draft, KD_HAS_ONE_TAP) || !(draft->square && kd_one_in(draft->draw, 4 - last)))
-    kd_set_attribute(draft, KD_KERNEL, last, 2);
-  if (kd_opts_for(draft, KD_HAS_STRIDE, 3)) kd_set_attribute(draft, KD_STRIDE, last, 2);
-  if (kd_ops[shape->op].averages) window->count_pad = !kd_allows(draft, KD_HAS_EXCLUDE_PAD);
+  /* The other families keep only the sizes. */
+  const bool varied = draft->scope.varied && kd_draws_for(shape->op)->has_window;
+  if (varied) {
+    draw_light_taps(draft);
+    for (int axis = 0; axis < window->rank; axis++)
+      window->stride[axis] = kd_min(window->stride[axis], 2);
+    kd_draw_padding(draft);
+  } else {
+    draw_plain_window(draft);
+  }
   int64_t length[KD_AXES] = {1, 1, 1, 1, 1};
   share_out(draft->draw, spread, count + KD_ONE_OF(draft->draw, 0, 1, 7, 300), length);
   for (int axis = 0; axis < KD_SPATIAL; axis++) shape->size[axis] = length[axis];
-  for (int axis = 0; axis < window->rank; axis++)
-    shape->size[KD_SPATIAL + axis] =
-        (length[KD_SPATIAL + axis] - 1) * window->stride[axis] + window->kernel[axis];
+  for (int axis = 0; axis < window->rank; axis++) {
+    if (varied && kd_pads_same(window))
+      shape->size[KD_SPATIAL + axis] = length[KD_SPATIAL + axis] * window->stride[axis];
+    else if (varied && length[KD_SPATIAL + axis] == 1 && axis < kd_last_axis(draft))
+      shape->size[KD_SPATIAL + axis] = /* no room for ceil mode to double the cost */
+          kd_max(1, kd_span(window, axis) - window->pad_before[axis] - window->pad_after[axis]);
+    else if (varied)
+      kd_fit_windows(draft, axis, length[KD_SPATIAL + axis]);
+    else
+      shape->size[KD_SPATIAL + axis] =
+          (length[KD_SPATIAL + axis] - 1) * window->stride[axis] + window->kernel[axis];
+  }
 }
 
 void kd_draw_many_windows(kd_draft *draft) { draw_windows(draft, 1 << 16); }

@@ -36,15 +36,6 @@ static int64_t fitted(const kd_mould *mould, int measure, int64_t value) {
   return mould->exact >> measure & 1 ? step : kd_ceil_divide(value, step) * step;
 }
 
-static int64_t common_divisor(int64_t a, int64_t b) {
-  while (b) {
-    const int64_t rest = a % b;
-    a = b;
-    b = rest;
-  }
-  return a;
-}
-
 void kd_mould_admit(kd_mould *mould, const kd_shape *shape) {
   if (!mould->op) {
     *mould = (kd_mould){.op = shape->op, .rank = shape->window.rank, .exact = ~0U};
@@ -58,7 +49,7 @@ void kd_mould_admit(kd_mould *mould, const kd_shape *shape) {
     const int64_t value = value_of(shape, measure);
     if (binds(mould, shape, measure) && value == fitted(mould, measure, value)) continue;
     mould->exact &= ~(1U << measure);
-    mould->step[measure] = common_divisor(mould->step[measure], value);
+    mould->step[measure] = kd_common_divisor(mould->step[measure], value);
     if (!binds(mould, shape, measure) || aspect_of(measure) >= ATTRIBUTE ||
         mould->step[measure] == 1)
       mould->bound &= ~(1U << measure);

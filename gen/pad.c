@@ -63,6 +63,19 @@ static void widen_border(kd_draft *draft, int64_t axis, int64_t width, bool lops
     (kd_one_in(draft->draw, 3) ? border->after : border->before)[axis] = width;
 }
 
+/* In a large tensor each side of a short axis adds as much again, so it gets one cell or none. */
+static void border_short_axis(kd_draft *draft, int axis, bool lopsided) {
+  kd_shape *shape = &draft->shape;
+  enum { BEFORE = 1, AFTER, BOTH };
+  const int64_t one = draft->scope.varied == KD_ALL_WITH_CEIL
+                          ? BEFORE
+                          : KD_ONE_OF(draft->draw, BEFORE, AFTER, AFTER);
+  const int64_t sides = !lopsided || kd_one_in(draft->draw, 4) ? BOTH : one;
+  if (kd_one_lap(shape->border.mode, shape->size[axis]) == 0) shape->size[axis]++;
+  shape->border.before[axis] = sides != AFTER;
+  shape->border.after[axis] = sides != BEFORE;
+}
+
 static void adapt(kd_draft *draft) {
   kd_shape *shape = &draft->shape;
   kd_draw *draw = draft->draw;
@@ -84,8 +97,15 @@ static void adapt(kd_draft *draft) {
   const bool outer = axes <= KD_SPATIAL || kd_opts_for(draft, KD_HAS_OUTER_PADS, 3);
   const bool lopsided = kd_allows(draft, KD_HAS_LOPSIDED) && !kd_one_in(draw, 4);
   const bool laps = kd_opts_for(draft, KD_HAS_LAPS, 6), sparing = outer || kd_one_in(draw, 3);
+  const bool all = draft->scope.varied != KD_SOME_ATTRIBUTES;
   const int64_t main = kd_between(draw, outer ? 0 : KD_SPATIAL, axes - 1);
   for (int axis = outer ? 0 : KD_SPATIAL; axis < axes; axis++) {
+    if (draft->scope.varied && shape->size[axis] < 16 &&
+        (axis >= KD_SPATIAL && axes <= KD_WINDOWED_AXES ? all || kd_one_in(draw, 2)
+                                                        : kd_one_in(draw, 3))) {
+      border_short_axis(draft, axis, lopsided);
+      continue;
+    }
     /* Each padded axis multiplies the cost, and kernels merge those that are not. */
     if (axis != main &&
         (kd_is_large(draft) ? shape->size[axis] < 16 : sparing && kd_below(draw, axes) > 1))

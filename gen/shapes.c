@@ -2,7 +2,7 @@
 #include "core/family.h"
 #include "gen/draft.h"
 
-enum { TRIES = 48, FOR_MOULD = 3 /* more bits of work */ };
+enum { TRIES = 48, FOR_MOULD = 3, FOR_VARIETY = 3 /* more bits of work */ };
 
 typedef struct {
   void (*draw)(kd_draft *draft);
@@ -141,6 +141,7 @@ static bool draw_kind(kd_draft *draft, const recipe_info *recipe) {
     layouts[KD_CHANNELS_FIRST] *= 2;
     layouts[KD_CHANNELS_LAST] *= 3;
   }
+  if (draft->scope.varied) ranks[3] = ranks[2];
   if (kd_wants(draft, KD_HAS_RECTANGULAR) || kd_wants(draft, KD_HAS_OBLONG))
     ranks[1] *= !kd_allows(draft, KD_FIRST_RANK + 1) && !kd_allows(draft, KD_FIRST_RANK + 2);
   if (!(kd_features_for(op) & KD_RANK_BIT(KD_OTHER_RANK))) ranks[KD_OTHER_RANK] = 0;
@@ -151,6 +152,24 @@ static bool draw_kind(kd_draft *draft, const recipe_info *recipe) {
   draft->shape.dtype = draw_member(draft, KD_FIRST_DTYPE, dtypes, KD_DTYPES);
   draft->shape.layout = draw_member(draft, KD_FIRST_LAYOUT, layouts, KD_LAYOUTS);
   return draft->shape.window.rank && draft->shape.layout;
+}
+
+static void want_attributes(kd_draft *draft, kd_draw *draw) {
+  static const kd_feature others[] = {KD_HAS_SPREAD_TAPS, KD_HAS_STRIDE,     KD_HAS_GROUPS,
+                                      KD_HAS_BIAS,        KD_HAS_OUTER_PADS, KD_HAS_RAGGED};
+  const kd_variety_wanted varied = draft->scope.varied;
+  const bool all = varied != KD_SOME_ATTRIBUTES;
+  const kd_features possible = kd_features_for(draft->shape.op) & draft->scope.allowed;
+  kd_features wanted = kd_bit_if(all || !kd_one_in(draw, 6), KD_HAS_PADDING);
+  for (int i = 0; i < KD_COUNT(others); i++)
+    wanted |= kd_bit_if(all || kd_one_in(draw, 2), others[i]);
+  if (varied == KD_ALL_WITH_CEIL) wanted |= KD_BIT(KD_HAS_OVERHANG) | KD_BIT(KD_HAS_COUNT_PAD);
+  if (varied == KD_ALL_WITH_SAME) wanted |= KD_BIT(KD_HAS_SAME_UPPER) | KD_BIT(KD_HAS_EXCLUDE_PAD);
+  if (!all)
+    wanted |= KD_BIT(KD_ONE_OF(draw, KD_HAS_OVERHANG, KD_HAS_SAME_UPPER, KD_HAS_SAME_LOWER,
+                               KD_HAS_PADDING, KD_HAS_PADDING));
+  draft->scope.wanted |= wanted & possible;
+  draft->scope = close_scope(draft->scope);
 }
 
 /* Meets the limits on sizes that trying again would seldom meet. */
@@ -214,7 +233,8 @@ static int distance_of(kd_draft *draft, const recipe_info *recipe) {
   if (!kd_shape_check(&draft->shape, &error)) return INT32_MAX;
   const kd_op op = draft->shape.op;
   const int more_work =
-      recipe->size ? 0 : kd_draws_for(op)->more_work + (draft->scope.mould.bound ? FOR_MOULD : 0);
+      recipe->size ? (draft->scope.varied ? FOR_VARIETY : 0)
+                   : kd_draws_for(op)->more_work + (draft->scope.mould.bound ? FOR_MOULD : 0);
   const int64_t overrun = kd_effort_of(&draft->shape) >> (recipe->most_work + more_work);
   /* Windows that leave no cell out would have the reference read all of a huge x. */
   if (kd_ops[op].method != KD_COPY && kd_shape_terms(&draft->shape) >> 26 &&
@@ -243,6 +263,9 @@ bool kd_draw_shape(kd_draw *draw, kd_scope scope, kd_recipe recipe, int64_t focu
     kd_draft draft = blank;
     draft.recipe = chosen;
     if (!draw_kind(&draft, &recipes[chosen])) return false;
+    /* The same wishes for several tries, or the costly ones would be crowded out. */
+    kd_draw wishes = kd_draw_from_seed(kd_hash(start.state + try / 12, start.bytes, start.left));
+    if (scope.varied) want_attributes(&draft, &wishes);
     recipes[chosen].draw(&draft);
     restrict_sizes(&draft);
     kd_shape_resolve(&draft.shape);

@@ -5,14 +5,23 @@
 typedef struct {
   kd_features ops;
   kd_recipe recipe;
-  int every; /* it is made on the last of so many laps, because it is costly */
+  int every;   /* it is made on the last of so many laps, because it is costly */
+  bool varied; /* fast paths are for plain calls, and the others need attributes to go wrong */
 } stop;
 
 static const stop stops[] = {
-    {KD_ALL_OPS, KD_MANY_WINDOWS, 1},     {KD_SKIMMING_OPS, KD_PAST_24_BITS, 1},
-    {KD_ALL_OPS, KD_PAST_16_BITS, 1},     {KD_ALL_OPS, KD_LARGE_ATTRIBUTE, 2},
-    {KD_ALL_OPS, KD_LARGE_WINDOW, 2},     {KD_ALL_OPS & ~KD_SKIMMING_OPS, KD_PAST_24_BITS, 23},
-    {KD_ALL_OPS, KD_MILLION_WINDOWS, 31}, {KD_ALL_OPS, KD_FULL_LAYER, 1},
+    {KD_ALL_OPS, KD_MANY_WINDOWS, 1, false},
+    {KD_SKIMMING_OPS, KD_PAST_24_BITS, 1, false},
+    {KD_ALL_OPS, KD_PAST_16_BITS, 1, false},
+    {KD_ALL_OPS, KD_LARGE_ATTRIBUTE, 2, false},
+    {KD_ALL_OPS, KD_LARGE_WINDOW, 2, false},
+    {KD_ALL_OPS & ~KD_SKIMMING_OPS, KD_PAST_24_BITS, 23, false},
+    {KD_ALL_OPS, KD_MILLION_WINDOWS, 31, false},
+    {KD_ALL_OPS, KD_FULL_LAYER, 1, false},
+    {KD_ALL_OPS, KD_MANY_WINDOWS, 1, true},
+    {KD_ALL_OPS, KD_PAST_16_BITS, 1, true},
+    {KD_SKIMMING_OPS, KD_PAST_24_BITS, 1, true},
+    {KD_ALL_OPS, KD_LARGE_WINDOW, 4, true},
 };
 
 /* One of `ops`, taken in rotation; nothing if there are none. */
@@ -30,19 +39,26 @@ bool kd_draw_large_shape(kd_draw *draw, kd_scope scope, int64_t turn, kd_shape *
   const stop *here = &stops[turn % KD_COUNT(stops)];
   const bool due = lap % here->every == here->every - 1;
   const int64_t visit = due ? lap / here->every : turn / 2;
+  const bool varied = here->varied;
   if (!due) here = &stops[1];
   /* With no skimming operator on offer, every recipe costs as much as its elements. */
   if (!(here->ops & scope.allowed)) here = &stops[due ? 2 : 0];
   const kd_features ops = here->ops & scope.allowed;
+  const int count = kd_count_features(ops);
+  /* How often each operator has met each spread here. */
+  const int64_t round = count ? visit / (count * KD_SPREADS) : 0;
+  if (varied)
+    scope.varied = (kd_variety_wanted)kd_min(KD_ALL_WITH_CEIL + round, KD_SOME_ATTRIBUTES);
   kd_scope narrowed = scope;
   if (!(scope.wanted & KD_ALL_OPS)) narrowed.wanted |= op_at(ops, visit);
   /* Two rotations of the same length would pair each operator with one spread alone. */
-  const int count = kd_count_features(ops);
   const int64_t slip = count > 0 && count % KD_SPREADS == 0 ? visit / count : 0;
   const int64_t focus = here->recipe == KD_FULL_LAYER ? 0 : spreads[(visit + slip) % KD_SPREADS];
   /* The outermost axis is a height or a depth by turns, each time that an operator meets it. */
   if (focus == KD_OVER_OUTER && count > 0 && !(scope.wanted & KD_ALL_RANKS))
-    narrowed.wanted |= KD_RANK_BIT(2 + (visit / (count * KD_SPREADS) + visit % count) % 2);
+    narrowed.wanted |= KD_RANK_BIT(2 + (round + visit % count + varied) % 2);
+  else if (scope.varied == KD_ALL_WITH_CEIL && !(scope.wanted & KD_ALL_RANKS))
+    narrowed.wanted |= KD_RANK_BIT(3);
   return kd_draw_shape(draw, narrowed, here->recipe, focus, shape) ||
          kd_draw_shape(draw, scope, here->recipe, focus, shape);
 }

@@ -79,6 +79,7 @@ static int64_t draw_pad(kd_draft *draft, pad_style style, int64_t span) {
   kd_draw *draw = draft->draw;
   if (style == WIDE)
     return kd_below(draw, kd_opts_for(draft, KD_HAS_EMPTY_WINDOW, 3) ? span + 3 : span);
+  if (style == EVEN && draft->scope.varied) return kd_between(draw, kd_min(1, span / 2), span / 2);
   if (style == EVEN && !kd_one_in(draw, 3)) return KD_ONE_OF(draw, span / 2, kd_min(1, span / 2));
   return kd_between(draw, 0, span / 2);
 }

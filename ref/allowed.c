@@ -24,6 +24,12 @@ void kd_allow(kd_allowed *allowed, long double value) {
     kd_allow_range(allowed, value, value);
 }
 
+void kd_allow_nonfinite(kd_allowed *allowed) {
+  kd_allow(allowed, -INFINITY);
+  kd_allow(allowed, INFINITY);
+  kd_allow(allowed, NAN);
+}
+
 bool kd_allows(const kd_allowed *allowed, long double value) {
   if (isnan(value)) return allowed->nan;
   for (int i = 0; i < allowed->count; i++)

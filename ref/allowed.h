@@ -26,6 +26,7 @@ static inline void kd_allow_nothing(kd_allowed *allowed) {
 void kd_allow_range(kd_allowed *allowed, long double low, long double high);
 /* One value, which may be NaN. */
 void kd_allow(kd_allowed *allowed, long double value);
+void kd_allow_nonfinite(kd_allowed *allowed); /* NaN and both infinities */
 /* +0 equals -0, and all NaNs are alike. */
 bool kd_allows(const kd_allowed *allowed, long double value);
 

@@ -35,20 +35,49 @@ static void allow_rounded(kd_allowed *allowed, int64_t total, int64_t divisor, u
     kd_allow(allowed, (long double)(down + 1));
 }
 
-static void allow_mean(const kd_reference *reference, const kd_frame *frame, int64_t divisor,
+/* A running sum, or a difference of prefix sums, has met every value of the plane that feeds it. */
+static void add_sliding_error(kd_reference *reference, kd_operand input, int64_t plane,
+                              int64_t divisor, kd_sum *sum, kd_allowed *allowed) {
+  if (!reference->rules.of[KD_WINDOW_SUM]) return;
+  const kd_grid *grid = &reference->grid;
+  const kd_shape *shape = grid->shape;
+  const kd_magnitudes magnitudes = kd_magnitudes_in(
+      reference, input, (kd_planes){plane, 1, 1, input == KD_X ? grid->cells : grid->windows});
+  const kd_dtype_info *accumulator = &kd_dtypes[kd_accumulator(shape->dtype, &reference->rules)];
+  const int64_t steps = kd_max(grid->cells, grid->windows) << (shape->window.rank + 1);
+  const long double relative = kd_growth(ldexp(1, -accumulator->digits), steps);
+  const long double taps = (long double)kd_shape_taps(shape);
+  sum->slack = fminl(relative, 1) * taps * magnitudes.largest / (long double)divisor;
+  reference->unjudged |= relative >= 1;
+  if (relative >= 1) kd_allow_range(allowed, -INFINITY, INFINITY);
+  if (magnitudes.nonfinite || magnitudes.largest * (long double)steps > accumulator->highest)
+    kd_allow_nonfinite(allowed);
+}
+
+/* From 2^21 on, a sum of integers in f32 can cross a half. It is held to that type's bound. */
+static void allow_nearly_rounded(kd_allowed *allowed, kd_dtype dtype, const kd_sum *sum) {
+  const long double error = kd_growth(0x1p-24, sum->terms + KD_DIVIDED) * sum->magnitude;
+  kd_allow_range(allowed, fmaxl(floorl(sum->low - error), kd_dtypes[dtype].lowest),
+                 fminl(ceill(sum->high + error), kd_dtypes[dtype].highest));
+}
+
+static void allow_mean(kd_reference *reference, const kd_frame *frame, int64_t divisor,
                        kd_allowed *allowed) {
   const kd_dtype dtype = frame->shape->dtype;
   kd_sum sum = {0};
   for (kd_tap tap = kd_first_tap(frame); tap.valid; kd_next_tap(frame, &tap))
     kd_sum_add(&sum, kd_value(&reference->call->values[KD_X], frame->base + tap.cell), divisor);
 
-  if (kd_is_float(dtype))
+  if (kd_is_float(dtype)) {
+    add_sliding_error(reference, KD_X, frame->element / reference->grid.windows, divisor, &sum,
+                      allowed);
     kd_allow_sum(allowed, &sum, KD_DIVIDED, dtype, &reference->rules);
-  else if (sum.rising + sum.falling < 0x1p21L)
+  } else if (sum.rising + sum.falling < 0x1p21L) {
     allow_rounded(allowed, (int64_t)(sum.rising - sum.falling), divisor,
                   reference->rules.of[KD_ROUND]);
-  else
-    kd_allow_range(allowed, kd_dtypes[dtype].lowest, kd_dtypes[dtype].highest);
+  } else {
+    allow_nearly_rounded(allowed, dtype, &sum);
+  }
 }
 
 /* 2 where divisor=kernel gives a second divisor to choose from, and otherwise 1. */
@@ -77,6 +106,7 @@ void kd_allow_average_gradient(kd_reference *reference, int64_t element, kd_allo
       kd_sum_add(&sum, kd_value(&reference->call->values[KD_DY], cover.element),
                  divisor_of(&frame, choice));
     }
+    add_sliding_error(reference, KD_DY, element / grid->cells, 1, &sum, allowed);
     kd_allow_sum(allowed, &sum, KD_DIVIDED, grid->shape->dtype, &reference->rules);
   }
 }

@@ -44,16 +44,34 @@ static bool is_wild(const summing *s, long double factor) {
   return !isfinite(factor) || fabsl(factor) > s->most;
 }
 
-static long double largest_in(kd_reference *reference, kd_operand operand) {
-  const kd_values *values = &reference->call->values[operand];
-  long double *largest = &reference->largest[operand];
-  if (*largest > 0) return *largest;
-  *largest = kd_dtypes[values->dtype].least_normal;
-  for (int64_t slot = 0; slot < values->stored; slot++) {
-    const long double magnitude = fabsl(kd_decode(values->dtype, kd_stored_bits(values, slot)));
-    if (!(magnitude <= *largest)) *largest = isnan(magnitude) ? INFINITY : magnitude;
+static bool any_wild(const summing *s, kd_magnitudes magnitudes) {
+  return magnitudes.nonfinite || magnitudes.largest > s->most;
+}
+
+/* The planes of an input that an output element's terms are taken from. */
+static kd_planes planes_behind(const kd_grid *grid, kd_operand input, int64_t element) {
+  const kd_shape *shape = grid->shape;
+  const int64_t taps = kd_shape_taps(shape), n = shape->size[KD_N], c = shape->size[KD_C];
+  const int64_t in = grid->fan_in, out = grid->fan_out, filters = shape->filters;
+  if (shape->op == KD_CONV) {
+    const int64_t plane = element / grid->windows, m = plane % filters;
+    return input == KD_W ? (kd_planes){m * in, 1, in, taps}
+                         : (kd_planes){plane / filters * c + m / out * in, 1, in, grid->cells};
   }
-  return *largest;
+  if (shape->op == KD_CONV_GRAD_INPUT) {
+    const int64_t plane = element / grid->cells, channel = plane % c, m = channel / in * out;
+    return input == KD_W ? (kd_planes){m * in + channel % in, in, out, taps}
+                         : (kd_planes){plane / c * filters + m, 1, out, grid->windows};
+  }
+  const int64_t m = element / taps / in;
+  return input == KD_DY ? (kd_planes){m, filters, n, grid->windows}
+                        : (kd_planes){m / out * in + element / taps % in, c, n, grid->cells};
+}
+
+static bool has_wild(kd_reference *reference, const summing *s, kd_operand input, int64_t element) {
+  return any_wild(s, kd_magnitudes_of(reference, input)) &&
+         any_wild(s, kd_magnitudes_in(reference, input,
+                                      planes_behind(&reference->grid, input, element)));
 }
 
 /* A kernel that pads with zeros multiplies its weights by them, which matters if one is not finite.
@@ -76,43 +94,16 @@ static void add_padding_of_y(kd_reference *reference, int64_t element, summing *
   }
 }
 
-/* Whether such a value is in any of `count` planes, which are `length` long and `step` planes
- * apart. */
-static bool has_wild(const summing *s, kd_operand operand, int64_t first, int64_t step,
-                     int64_t count, int64_t length) {
-  const kd_values *values = &s->inputs[operand];
-  for (int64_t slot = 0; values->sparse && slot < values->stored; slot++) {
-    const int64_t plane = values->element[slot] / length - first;
-    if (plane >= 0 && plane % step == 0 && plane / step < count &&
-        is_wild(s, kd_value(values, values->element[slot])))
-      return true;
-  }
-  for (int64_t plane = first; !values->sparse && plane < first + count * step; plane += step)
-    for (int64_t element = plane * length; element < (plane + 1) * length; element++)
-      if (is_wild(s, kd_value(values, element))) return true;
-  return false;
-}
-
 /* Gradients meet zeros too: those that pad x, and those that pad and spread dy where a
  * gradient is itself computed as a convolution. A library's need not do as its forward pass does,
  * so both ways pass. `padded` says that the element has fewer terms than there are places for. */
 static bool may_poison_gradient(kd_reference *reference, int64_t element, bool padded,
                                 const summing *s) {
   const kd_grid *grid = &reference->grid;
-  const kd_shape *shape = grid->shape;
-  const int64_t taps = kd_shape_taps(shape), n = shape->size[KD_N], c = shape->size[KD_C];
-  if (shape->op == KD_CONV_GRAD_INPUT) {
-    const int64_t channel = element / grid->cells % c, group = channel / grid->fan_in;
-    return padded && is_wild(s, largest_in(reference, KD_W)) &&
-           has_wild(s, KD_W, group * grid->fan_out * grid->fan_in + channel % grid->fan_in,
-                    grid->fan_in, grid->fan_out, taps);
-  }
-  const int64_t m = element / taps / grid->fan_in,
-                channel = m / grid->fan_out * grid->fan_in + element / taps % grid->fan_in;
-  return (padded && is_wild(s, largest_in(reference, KD_DY)) &&
-          has_wild(s, KD_DY, m, shape->filters, n, grid->windows)) ||
-         (s->terms < n * grid->cells && is_wild(s, largest_in(reference, KD_X)) &&
-          has_wild(s, KD_X, channel, c, n, grid->cells));
+  if (grid->shape->op == KD_CONV_GRAD_INPUT) return padded && has_wild(reference, s, KD_W, element);
+  return (padded && has_wild(reference, s, KD_DY, element)) ||
+         (s->terms < grid->shape->size[KD_N] * grid->cells &&
+          has_wild(reference, s, KD_X, element));
 }
 
 /* The terms of one output element, those over padding included. */
@@ -122,15 +113,23 @@ static int64_t padded_terms(const kd_grid *grid) {
   return kd_shape_taps(shape) * (shape->op == KD_CONV ? grid->fan_in : grid->fan_out);
 }
 
-/* A transform mixes each value with its neighbours, so its error follows the largest values
- * anywhere. False where it may overflow, or spread what is not finite. */
-static bool add_stated_error(kd_reference *reference, const kd_operand factors[2], kd_sum *sum) {
+/* A transform mixes each value with its neighbours, so its error follows the largest finite values
+ * anywhere. It may overflow near the type's end, and spread what is not finite over its planes. */
+static void add_stated_error(kd_reference *reference, int64_t element, summing *s,
+                             kd_allowed *allowed) {
   enum { HEADROOM = 1024 };
-  const long double a = largest_in(reference, factors[0]), b = largest_in(reference, factors[1]);
+  const kd_shape *shape = &reference->call->shape;
+  const kd_operand first = kd_reads(shape->op, KD_X) ? KD_X : KD_DY;
+  const kd_operand second = kd_reads(shape->op, KD_W) ? KD_W : KD_DY;
+  const long double least = kd_dtypes[shape->dtype].least_normal;
+  const long double a = fmaxl(kd_magnitudes_of(reference, first).largest, least);
+  const long double b = fmaxl(kd_magnitudes_of(reference, second).largest, least);
   const long double terms = (long double)padded_terms(&reference->grid);
-  const kd_dtype accumulator = kd_accumulator(reference->call->shape.dtype, &reference->rules);
-  sum->slack = kd_decode(KD_F32, reference->rules.of[KD_CONV_ERROR]) * terms * a * b;
-  return fmaxl(a * b, fmaxl(a, b)) * fmaxl(terms, 1) * HEADROOM < kd_dtypes[accumulator].highest;
+  const kd_dtype accumulator = kd_accumulator(shape->dtype, &reference->rules);
+  s->sum.slack = kd_decode(KD_F32, reference->rules.of[KD_CONV_ERROR]) * terms * a * b;
+  if (fmaxl(a * b, fmaxl(a, b)) * fmaxl(terms, 1) * HEADROOM >= kd_dtypes[accumulator].highest ||
+      has_wild(reference, s, first, element) || has_wild(reference, s, second, element))
+    kd_allow_nonfinite(allowed);
 }
 
 /* A framework may store the sum in its 16-bit type, and add the bias as a second operator. */
@@ -154,22 +153,16 @@ void kd_allow_convolution(kd_reference *reference, int64_t element, kd_allowed *
   const kd_shape *shape = &reference->call->shape;
   const kd_rules *rules = &reference->rules;
   const bool tf32 = kd_uses_tf32(shape->dtype, rules), forward = shape->op == KD_CONV;
-  const kd_operand factors[] = {kd_reads(shape->op, KD_X) ? KD_X : KD_DY,
-                                kd_reads(shape->op, KD_W) ? KD_W : KD_DY};
   summing s = {.inputs = reference->call->values,
                .least = tf32 || rules->of[KD_SUBNORMALS] ? kd_dtypes[shape->dtype].least_normal : 0,
                .most = tf32 ? 0x1.ffcp127L : INFINITY};
   kd_each_product(reference, element, add_product, &s);
   const bool padded = s.terms < padded_terms(&reference->grid);
-  if (forward && padded && is_wild(&s, largest_in(reference, KD_W)))
+  if (forward && padded && any_wild(&s, kd_magnitudes_of(reference, KD_W)))
     add_padding_of_y(reference, element, &s);
   if (!forward && may_poison_gradient(reference, element, padded, &s))
     kd_sum_add_optional(&s.sum, NAN);
-  if (rules->of[KD_CONV_ERROR] && !add_stated_error(reference, factors, &s.sum)) {
-    kd_allow_range(allowed, -INFINITY, INFINITY);
-    kd_allow(allowed, NAN);
-    return;
-  }
+  if (rules->of[KD_CONV_ERROR]) add_stated_error(reference, element, &s, allowed);
   if (shape->has_bias) {
     const long double bias =
         kd_value(&s.inputs[KD_BIAS], element / reference->grid.windows % shape->filters);

@@ -151,7 +151,7 @@ bool kd_find_routing(kd_reference *reference, const kd_values *dx, int64_t plane
 
   /* Depth first. A window whose routes are spent is open again, and the one before it moves on. */
   int64_t depth = 0, deepest = 0;
-  while (depth >= 0 && depth<count && * budget> 0) {
+  while (depth >= 0 && depth != count && *budget > 0) {
     const kd_contest contest = recall(reference, first + open[depth])->contest;
     int64_t *route = &chosen[open[depth]];
     deepest = kd_max(deepest, depth);
@@ -161,6 +161,7 @@ bool kd_find_routing(kd_reference *reference, const kd_values *dx, int64_t plane
     else if (choice_fits(reference, &contest, chosen, dx, budget))
       depth++;
   }
+  reference->unjudged |= depth >= 0 && depth != count;
   *window = count ? first + open[deepest] : first;
   free(chosen);
   return depth >= 0;

@@ -23,6 +23,21 @@ enum { KD_TO_NONE = -1, KD_TO_ALL_TIES = -2, KD_TO_LOOSE_TIES = -3, KD_TO_NANS =
 
 typedef struct kd_memo kd_memo;
 
+/* Some planes of an input: `count` of them, each `length` long and `step` planes from the next. */
+typedef struct {
+  int64_t first, step, count, length;
+} kd_planes;
+
+typedef struct {
+  long double largest; /* of the finite values */
+  bool nonfinite;      /* there are others */
+} kd_magnitudes;
+
+typedef struct {
+  kd_planes planes;
+  kd_magnitudes magnitudes;
+} kd_known_magnitudes;
+
 /* It borrows the case, whose shape must be sized by the rules' last_window. */
 typedef struct {
   const kd_case *call;
@@ -30,12 +45,13 @@ typedef struct {
   kd_grid grid;
   /* Optional, for maxpool_grad: the target's own argmax for this x, already judged right. */
   const kd_values *own_argmax;
-  bool
-      met_open_route; /* set once the rules have left a window's gradient more than one way to go */
+  /* Set once the rules have left a window's gradient more than one way to go. */
+  bool met_open_route;
+  /* Set once an answer was let through that the rules might not allow, or say nothing about. */
+  bool unjudged;
   kd_memo *memo;
-  /* For conv_error: the largest magnitude in each input, NaN counting as Inf; 0 until it is known.
-   */
-  long double largest[KD_OPERANDS];
+  /* Of each whole input, and of the planes that were last asked about. */
+  kd_known_magnitudes whole[KD_OPERANDS], part[KD_OPERANDS];
 } kd_reference;
 
 kd_reference kd_reference_of(const kd_case *call, const kd_rules *rules);
@@ -48,7 +64,8 @@ void kd_allowed_for(kd_reference *reference, kd_operand output, int64_t element,
  * `y`, the index must also name a cell that gives that max. */
 bool kd_index_agrees(kd_reference *reference, int64_t element, int64_t index, const long double *y);
 /* Whether one choice of routes explains a whole plane of maxpool_grad's dx. If none does, gives the
- * window that the search could not get past. A search that runs out of `budget` says yes. */
+ * window that the search could not get past. A search that runs out of `budget` says yes, and
+ * sets `unjudged`. */
 bool kd_find_routing(kd_reference *reference, const kd_values *dx, int64_t plane, int64_t *budget,
                      int64_t *window);
 
@@ -75,6 +92,9 @@ void kd_allow_average_gradient(kd_reference *reference, int64_t element, kd_allo
 void kd_allow_convolution(kd_reference *reference, int64_t element, kd_allowed *allowed);
 void kd_allow_padded(kd_reference *reference, int64_t element, kd_allowed *allowed);
 void kd_allow_padding_gradient(kd_reference *reference, int64_t element, kd_allowed *allowed);
+
+kd_magnitudes kd_magnitudes_of(kd_reference *reference, kd_operand input);
+kd_magnitudes kd_magnitudes_in(kd_reference *reference, kd_operand input, kd_planes planes);
 
 void kd_hold_contest(const kd_reference *reference, int64_t element, kd_contest *contest);
 /* Whether a cell of the window may be its one winner, under these values of `ties`. */

@@ -30,8 +30,8 @@ void kd_sum_add(kd_sum *sum, long double value, int64_t divisor) {
 }
 void kd_sum_add_optional(kd_sum *sum, long double value) { add(sum, value, 1, true); }
 
-/* (1 + u)^m - 1, by squaring, in a form that does not cancel. */
-static double growth(double u, int64_t m) {
+/* By squaring, in a form that does not cancel. */
+double kd_growth(double u, int64_t m) {
   double total = 0;
   for (; m > 0; m /= 2) {
     if (m % 2) total += u + total * u;
@@ -53,8 +53,8 @@ void kd_allow_sum(kd_allowed *allowed, const kd_sum *sum, kd_terms terms, kd_dty
   /* Matrix units truncate where others round. */
   const bool tf32 = terms == KD_MULTIPLIED && kd_uses_tf32(dtype, rules);
   const bool truncates = tf32 || (terms == KD_MULTIPLIED && accumulator != &kd_dtypes[dtype]);
-  double relative = growth(truncates ? 2 * u : u, sum->terms + terms);
-  if (tf32) relative += (1 + relative) * growth(0x1p-10, 2);
+  double relative = kd_growth(truncates ? 2 * u : u, sum->terms + terms);
+  if (tf32) relative += (1 + relative) * kd_growth(0x1p-10, 2);
   const long double least =
       rules->of[KD_SUBNORMALS] ? kd_dtypes[dtype].least_normal : accumulator->least_subnormal;
 

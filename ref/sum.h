@@ -30,6 +30,9 @@ static inline bool kd_uses_tf32(kd_dtype dtype, const kd_rules *rules) {
   return dtype == KD_F32 && rules->of[KD_MULTIPLY];
 }
 
+/* (1 + u)^m - 1: the relative error of m roundings. */
+double kd_growth(double u, int64_t m);
+
 /* Adds the sum's possible results to `allowed`.  */
 void kd_allow_sum(kd_allowed *allowed, const kd_sum *sum, kd_terms terms, kd_dtype dtype,
                   const kd_rules *rules);

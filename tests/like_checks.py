@@ -1,5 +1,7 @@
 """kerndiff.check with `like`. test_frameworks.py runs these where PyTorch is installed."""
 
+import time
+
 import kerndiff
 import pytest
 import torch
@@ -39,7 +41,42 @@ def test_a_function_is_asked_only_for_what_it_takes():
 def test_a_function_outside_autograd_has_no_gradient_to_check():
     summary = check(lambda x, kernel_size: F.avg_pool1d(x.detach(), kernel_size), F.avg_pool1d)
     assert summary.cases > 50
-    assert "avgpool_grad" in summary.text.partition("untested")[2]
+    assert "gradients were not checked (avgpool_grad): its result is detached" in summary.text
+
+
+def test_a_result_must_not_be_overwritten_by_the_next_call():
+    buffers = {}
+
+    def pool(x, kernel_size):
+        y = F.avg_pool1d(x.detach(), kernel_size)
+        return buffers.setdefault((y.shape, y.dtype), torch.empty_like(y)).copy_(y)
+
+    with pytest.raises(kerndiff.Findings, match="shares memory with that of an earlier call"):
+        check(pool, F.avg_pool1d, ops="avgpool")
+
+
+def test_an_input_must_not_be_left_transposed():
+    def pool(x, kernel_size: int):
+        return F.max_pool2d(x.transpose_(2, 3), kernel_size).transpose(2, 3)
+
+    with pytest.raises(kerndiff.Findings, match="changed the shape, strides or type of its input"):
+        check(pool, F.max_pool2d, ops="maxpool")
+
+
+def test_a_result_may_be_its_input():
+    def pad(x, pad):
+        return F.pad(x, pad) if any(pad) else x
+
+    assert check(pad, F.pad).cases > 50
+
+
+def test_a_slow_function_is_sent_padding_however_short_the_run():
+    def pool(x, kernel_size: int, stride: int, padding: int):
+        time.sleep(0.01)
+        return F.max_pool2d(F.pad(x, (padding,) * 4), kernel_size, stride)
+
+    with pytest.raises(kerndiff.Findings):
+        kerndiff.check(pool, like=F.max_pool2d, ops="maxpool", seconds=0.01, seed=1)
 
 
 def test_a_wrong_gradient_is_found():

@@ -17,14 +17,14 @@ PACKAGE_ENVIRONMENT = {
 
 
 @functools.cache
-def _is_installed(module):
+def is_installed(module):
     question = f"import importlib.util, sys; sys.exit(not importlib.util.find_spec({module!r}))"
     return os.path.exists(FRAMEWORK_PYTHON) and run_python("-c", question).returncode == 0
 
 
 def needs_library(module):
     reason = f"{module} is not installed; `make frameworks` installs and tests it"
-    return pytest.mark.skipif(not _is_installed(module), reason=reason)
+    return pytest.mark.skipif(not is_installed(module), reason=reason)
 
 
 def run_python(*arguments, python=FRAMEWORK_PYTHON, **environment):

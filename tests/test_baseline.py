@@ -58,7 +58,7 @@ def test_a_fault_with_no_features_hides_no_new_one(fuzz, kerndiff, switchable, t
     assert kerndiff("replay", f"{switchable}:one", finding["file"]).code == 0
 
     result = fuzz("one,five", "--offers", "maxpool f32 nchw 1d", seed=2)
-    assert result.code == 0 and "--update-baseline renews them" in result.err
+    assert result.code == 1 and " size=5 " in new(result)[0]["case"]
     fuzz("one,five", "--update-baseline")
     assert fuzz("one,five", seed=2).code == 0
     fuzz("one", "--update-baseline")

@@ -65,10 +65,13 @@ def test_a_crash_comes_with_what_the_target_printed(kerndiff, plugin):
     assert "last words" in kerndiff("fuzz", f"{plugin}:abort", *QUICK, "--fail-fast").out
 
 
-def test_a_large_call_that_is_denied_memory_is_skipped(kerndiff, plugin, tmp_path):
-    (tmp_path / "a.case").write_text("maxpool size=9 kernel=1\nmaxpool size=99999 kernel=1")
+def test_only_a_vast_call_may_be_denied_memory(kerndiff, plugin, tmp_path):
+    vast = f"maxpool size={2**28} kernel=1 stride={2**27}"
+    (tmp_path / "a.case").write_text(f"maxpool size=9 kernel=1\n{vast}")
     result = kerndiff("replay", f"{plugin}:greedy", "a.case", report=True)
-    assert (result.code, result.target["cases"], result.target["skipped"]) == (0, 1, 1)
+    assert (result.code, result.target["cases"], result.target["unjudged"]) == (77, 1, 1)
+    (tmp_path / "a.case").write_text("maxpool size=99999 kernel=1")
+    assert kerndiff("replay", f"{plugin}:greedy", "a.case").code == 1
 
 
 def test_a_stale_cache_is_stored_with_the_call_that_filled_it(kerndiff, plugin):

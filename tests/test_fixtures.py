@@ -1,6 +1,7 @@
 """What earlier releases wrote, or were compiled against, still works. A fixture is never edited."""
 
 import gzip
+import re
 import shutil
 import subprocess
 
@@ -81,3 +82,15 @@ def test_passed_lines_still_show_a_fault_behind_a_known_one(kerndiff, latest):
     assert kerndiff("fuzz", "target.so:one", *flags).code == 0
     result = kerndiff("fuzz", "target.so:one,five", *flags)
     assert result.code == 1 and "passed when the baseline was written" in result.out
+    narrower = kerndiff("fuzz", "target.so:one,five", *flags, "--offers", "maxpool f32 nchw 1d")
+    assert narrower.code == 1
+
+
+def test_passed_lines_that_fit_no_sample_are_no_pass_until_they_are_renewed(kerndiff, latest):
+    path, flags = latest / "one.txt", ["--baseline", "one.txt", "--runs", 300, "--seed", 2]
+    path.write_text(re.sub(r"# passed \w+", f"# passed {'1' * 16}", path.read_text()))
+    result = kerndiff("fuzz", "target.so:one,five", *flags)
+    assert result.code == 77 and "--update-baseline renews them" in result.out
+    assert kerndiff("fuzz", "target.so:one", *flags, "--update-baseline").code == 0
+    assert kerndiff("fuzz", "target.so:one", *flags).code == 0
+    assert kerndiff("fuzz", "target.so:one,five", *flags).code == 1

@@ -71,8 +71,10 @@ def test_a_library_follows_its_preset(run, target, profile, offers, runs):
 def test_the_other_operators_follow_the_preset(run, target, profile, operators, types, runs):
     flags = ["--offers", f"{operators} {types} {FEATURES}", "--runs", runs, "--seed", 1]
     result = run("fuzz", target, "--profile", profile, *flags)
-    assert result.code == 0, result.out + result.err
-    assert result.target["cases"] > runs / 2
+    # In TensorFlow's max across depth, a NaN can hide the largest number.
+    known = [("depth_maxpool", "nan")] * (target == "tensorflow")
+    assert all((f["op"], f["kind"]) in known for f in result.findings), result.out
+    assert result.target["unchecked"] is None and result.target["cases"] > runs / 2
     untested = result.out.partition("untested")[2].split()
     assert untested and not set(operators.split()) & set(untested)
 

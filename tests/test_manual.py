@@ -1,6 +1,7 @@
 """The commands of the README and of each page of the manual, run from an installed kerndiff.
 
-Each block marked `sh` runs, in order, in a folder that has the files that a reader would have.
+Each block marked `sh` runs, in order, in a folder that has the files that a reader would have. A
+line must exit with the code that its comment gives, and otherwise with 0.
 """
 
 import gzip
@@ -11,38 +12,36 @@ from pathlib import Path
 
 import pytest
 from conftest import BUILD, ROOT
-from python_support import FRAMEWORK_PYTHON, needs_library
+from python_support import FRAMEWORK_PYTHON, is_installed
 
 BLOCK = re.compile(r"```sh\n(.*?)```", re.DOTALL)
+EXIT_CODE = re.compile(r"#.*\bexits (\d+)")
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# These show faulty kernels, or targets that a machine may lack. On the others every command passes.
-MAY_FIND = {"README", "cuda", "libraries", "performance", "python", "targets"}
-# The Python page finds its frameworks missing here, and test_frameworks.py runs them.
-IMPORT_TORCH = {"recording"}
+IMPORT_TORCH = {"python", "recording"}
+# A line with one of these words is run only where the machine is as the page takes it to be.
 NEEDS = {
-    "harness": shutil.which("clang++"),
+    "harness|_fuzzer": shutil.which("clang++"),
     "--emulate": (BUILD / "libkerndiff_emulate.a").exists(),
-    "-ldnnl": (BUILD / "targets/onednn.so").exists(),
+    "onednn |onednn$|dnnl": (BUILD / "targets/onednn.so").exists(),
+    "no GPU": not shutil.which("nvidia-smi"),
+    "torch|resnet18": is_installed("torch"),
+    "tensorflow": is_installed("tensorflow"),
 }
 
-# Runs are cut short, and a stored case is made to fail by a rule that no library follows. What
-# would build, download or repeat other tests is only checked for being there.
+# Runs are cut short. What would build, download or repeat other tests is only checked for being
+# there.
 STAND_INS = """
 kerndiff() {
   case " $* " in
   " fuzz "*" --runs "* | " bench "*" --workload "*) ;;
-  " fuzz "*) set -- "$@" --runs 20 ;;
+  " fuzz "*) set -- "$@" --runs 20 --seed 1 ;;
   " bench "*) set -- "$@" --workload my.case ;;
-  " minimize "*) set -- "$@" --profile nan=leading ;;
   esac
-  local code=0
-  command kerndiff "$@" || code=$?
-  case $MAY_FIND$code in yes1 | yes77) ;; *) return $code ;; esac
+  command kerndiff "$@"
 }
 make() { grep -q "^${1:-all}:.*##" "$ROOT"/Makefile "$ROOT"/mk/* "$ROOT"/impl/*/build.mk; }
 pip() { test -f "$ROOT/$2/pyproject.toml"; }
 pytest() { test -d "$1"; }
-function ./repro { command ./repro || test $? = 1; }
 function build/kerndiff { kerndiff "$@"; }
 """
 
@@ -51,6 +50,12 @@ TRAINING = """
 from _kerndiff_record import calls, journal
 x = calls.Tensor([1, 16, 6, 6], "float32")
 journal.journal.add(calls.conv(x, [16, 16, 3, 3], calls.Window([3, 3])))
+"""
+
+# oneDNN gets the first of these wrong, and examples/pool_torch.py:faulty the second.
+STORED = b"""finding kind=value target=other
+maxpool size=1 kernel=1 x=-inf
+maxpool size=1x1 kernel=2x2 pad=1 x=-1
 """
 
 
@@ -67,27 +72,30 @@ def furnish(folder):
     subprocess.run(["cc", "mine.c", *flags], cwd=folder, check=True)
     stored = folder / "kerndiff-corpus/findings/HASH.case.gz"
     stored.parent.mkdir(parents=True)
-    cases = b"maxpool size=2 kernel=2 x=nan,1\nmaxpool size=2 kernel=2 x=1,nan"
-    stored.write_bytes(gzip.compress(b"finding kind=nan target=other\n" + cases))
+    stored.write_bytes(gzip.compress(STORED))
 
 
-def pages_with_commands():
-    for page in PAGES:
-        if BLOCK.search(page.read_text()):
-            marks = [needs_library("torch")] if page.stem in IMPORT_TORCH else []
-            yield pytest.param(page, id=page.stem, marks=marks)
+def onednn_paths():
+    """Has the compiler find the oneDNN that the target was built with, as a reader's would."""
+    settings = BUILD / "settings/DNNL_LIBRARY"
+    folder = re.search(r"-L(\S+)/lib", settings.read_text() if settings.exists() else "")
+    parts = {"CPATH": "include", "LIBRARY_PATH": "lib", "LD_RUN_PATH": "lib"}
+    return {name: f"{folder[1]}/{part}" for name, part in parts.items() if folder}
 
 
-@pytest.mark.parametrize("page", list(pages_with_commands()))
-def test_its_commands_run(installed, tmp_path, page):
-    blocks = BLOCK.findall(page.read_text())
-    if "kerndiff init" not in "".join(blocks):
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.stem
+)
+def test_its_commands_exit_as_it_shows(installed, tmp_path, page):
+    lines = "".join(BLOCK.findall(page.read_text())).splitlines()
+    if not any("kerndiff init" in line for line in lines):
         furnish(tmp_path)
-    environment = {**installed.environment, "ROOT": str(ROOT), "VIRTUAL_ENV": ""}
-    environment["MAY_FIND"] = "yes" if page.stem in MAY_FIND else "no"
-    if page.stem in IMPORT_TORCH:
+    environment = {**installed.environment, **onednn_paths(), "ROOT": str(ROOT), "VIRTUAL_ENV": ""}
+    if page.stem in IMPORT_TORCH and is_installed("torch"):
         environment["PATH"] = f"{Path(FRAMEWORK_PYTHON).parent}:{environment['PATH']}"
-    for block in blocks:
-        if all(have or word not in block for word, have in NEEDS.items()):
-            command = ["bash", "-exc", STAND_INS + block]
-            subprocess.run(command, cwd=tmp_path, env=environment, check=True)
+    for line in lines:
+        if all(have or not re.search(words, line) for words, have in NEEDS.items()):
+            command = ["bash", "-o", "pipefail", "-c", STAND_INS + line]
+            done = subprocess.run(command, cwd=tmp_path, env=environment, check=False)
+            shown = EXIT_CODE.search(line)
+            assert done.returncode == (int(shown[1]) if shown else 0), line

@@ -148,13 +148,12 @@ def test_a_target_that_names_no_operator_gets_those_that_it_knows(
 
 
 @pytest.mark.unsanitized
-def test_a_faulty_convolution_is_shrunk_and_its_kinds_share_a_cause(kerndiff, faulty_conv):
+def test_a_faulty_convolution_is_shrunk_and_is_one_finding(kerndiff, faulty_conv):
     result = kerndiff("fuzz", faulty_conv, "--runs", 4000, "--seed", 1, report=True)
     assert result.target["profile"] == "conv_pad=skip"
-    (value,) = (finding for finding in result.findings if finding["kind"] == "value")
-    assert "n=1 c=2 m=2 groups=2 size=1x1 kernel=1x1" in value["case"]
+    (value,) = result.findings
+    assert value["kind"] == "value" and "n=1 c=2 m=2 groups=2 size=1x1 kernel=1x1" in value["case"]
     assert value["passes"] == "with groups=1; without the bias"
-    assert [finding["cause"] for finding in result.findings] == [0, 0]
     assert kerndiff("replay", faulty_conv, value["file"]).code == 1
 
 

@@ -47,7 +47,8 @@ def test_pytorch(record, kerndiff, tmp_path):
     result = record("--", FRAMEWORK_PYTHON, PROGRAMS / "torch_calls.py")
     assert (result.code, result.out) == (0, "160\n"), result.err
     assert calls(tmp_path / "m.case") == expected_in((PROGRAMS / "torch_calls.py").read_text())
-    assert "3 calls that a case cannot express" in result.err
+    assert "4 calls that a case cannot express" in result.err
+    assert "its tensor is on the meta device" in result.err
     for reason in ("avg_pool2d: it has a divisor_override", "pad: a pad is negative", "i64"):
         assert reason in result.err
     assert "_to_copy (" in result.err

@@ -48,8 +48,8 @@ static bool may_run(const kd_sequence *sequence) {
   return sequence->count > 0;
 }
 
-static void cover(const kd_case *call, kd_features features, bool taken) {
-  if (taken) kd_cover_call(call, features);
+static void cover(const kd_case *call, kd_features features, kd_outcome outcome) {
+  if (outcome != KD_REFUSED) kd_cover_call(call, features);
 }
 
 static void check(const kd_entry *entry) {

@@ -82,7 +82,7 @@ void write_profile(const pool_style *style, bool probed, char *text, size_t capa
   };
   snprintf(text, capacity, "validates=yes");
   for (size_t i = 0; i < sizeof conventions / sizeof *conventions; i++)
-    if (!probed || strcmp(conventions[i][1], "any") == 0)
+    if (!probed || strcmp(conventions[i][1], "any") == 0 || (i == 0 && style->nan != NAN_PROPAGATE))
       append(text, capacity, conventions[i][0], conventions[i][1]);
   if (style->has_exceptions) append(text, capacity, "", STYLE_EXCEPTIONS);
   if (style->clamps_minus_inf) append(text, capacity, "neg_inf=", "lowest");

@@ -50,5 +50,6 @@ KD_TARGET(target, options) {
   if (strstr(how, "abi2")) target->abi = 2;
   target->name = "old_source";
   target->offers = "f32 nchw 1d nd";
+  target->profile = "nan=ignore";
   target->run = run;
 }

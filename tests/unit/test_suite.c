@@ -49,7 +49,7 @@ static tally walk(kd_suite_size size, const char *offers, int stop_after) {
   tally sums = {.allowed = KD_ALL_FEATURES, .stop_after = stop_after};
   kd_error error;
   if (offers) assert_true(kd_parse_offers(offers, &sums.allowed, &error));
-  kd_suite_walk(size, &(kd_suite_visitor){&sums, wants, visit, sums.allowed});
+  kd_suite_walk(size, &(kd_suite_visitor){&sums, wants, visit, sums.allowed, sums.allowed});
   return sums;
 }
 
@@ -61,7 +61,7 @@ static void the_whole_suite_is_fixed_and_fills_every_group(void **state) {
   for (int group = 0; group < kd_suite_groups(); group++)
     if (all.in_group[group] == 0) fail_msg("%s is empty", kd_suite_group_name(group));
   assert_true(kd_within(KD_ALL_FEATURES & ~KD_VALUE_FEATURES & ~KD_BIT(KD_HAS_SEQUENCE), all.seen));
-  assert_int_equal(all.hash, 0x7b1351c7eaa9a829U);
+  assert_int_equal(all.hash, 0x9b78e615406fe6c3U);
 }
 
 static void a_narrow_target_gets_cases_of_each_size(void **state) {

@@ -97,9 +97,10 @@ KD_TARGET(target, options) {
   static char version[48], profile[96];
   const dnnl_version_t *found = dnnl_version();
   snprintf(version, sizeof version, "%d.%d.%d", found->major, found->minor, found->patch);
-  /* oneDNN converts to bf16 as the processor's instruction does, which flushes subnormals. Its
-   * direct convolutions skip padding, and those by way of a matrix product multiply by it. */
-  snprintf(profile, sizeof profile, "conv_pad=any bf16.subnormals=flush%s%s",
+  /* oneDNN's max passes over NaN. It converts to bf16 as the processor's instruction does, which
+   * flushes subnormals. Its direct convolutions skip padding, and those by way of a matrix product
+   * multiply by it. */
+  snprintf(profile, sizeof profile, "nan=ignore conv_pad=any bf16.subnormals=flush%s%s",
            winograd ? " conv_error=1e-4" : "", tf32 ? " multiply=tf32" : "");
   target->name = "onednn";
   target->version = version;

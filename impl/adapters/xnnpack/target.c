@@ -68,10 +68,10 @@ KD_TARGET(target, options) {
       "maxpool maxpool_argmax avgpool adaptive_avgpool conv conv_grad_input pad f32 f16 bf16 i8 u8 "
       "i32 nchw nhwc any_padding rectangular dilation groups bias constant";
   /* xnnpack.h asks for XNN_EXTRA_BYTES of readable memory after each tensor, and xnn_run_operator
-   * turns subnormals off by design. Its f16 operators compute in that type. Two
-   * conventions are declared because probing cannot find them: the clamp hides the NaN that shows
-   * conv_pad, and the global average rounds in a way of its own. */
-  target->profile = "conv_pad=multiply adaptive_avgpool.round=even subnormals=flush "
+   * turns subnormals off by design. Its f16 operators compute in that type. Its max keeps a NaN or
+   * not by where it stands. Two conventions are declared because probing cannot find them: the
+   * clamp hides the NaN that shows conv_pad, and the global average rounds in a way of its own. */
+  target->profile = "nan=any conv_pad=multiply adaptive_avgpool.round=even subnormals=flush "
                     "f16.accumulate=storage overread=" TEXT(XNN_EXTRA_BYTES);
   target->run = run;
   target->measure = measure;

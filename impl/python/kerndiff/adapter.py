@@ -162,8 +162,11 @@ class Adapter(ABC):
             self._latest = self._prepare(call)
         _, body, scope = self._latest
         variables = {**scope, **inputs}
-        exec(body, variables)
+        self.run_body(body, variables, call)
         return variables
+
+    def run_body(self, body: CodeType, variables: Scope, call: Call) -> None:
+        exec(body, variables)
 
     def run(self, call: Call, arrays: Mapping[str, Array]) -> dict[str, Array]:
         """The operator's outputs, with axes in the order N, C, spatial, as in `arrays`."""
@@ -243,8 +246,8 @@ class Adapter(ABC):
             return Status.UNSUPPORTED
         if isinstance(error, WrongResult):
             return Status.FAILED
-        if call.is_large and _is_out_of_memory(error):
-            return Status.UNSUPPORTED
+        if _is_out_of_memory(error):  # the checker knows whether the call was large enough for that
+            return Status.FAILED
         if isinstance(error, self.refusals) or call.may_be_refused:
             return Status.INVALID
         return Status.FAILED

@@ -53,7 +53,7 @@ class Findings(AssertionError):
 
 
 class CannotCheck(RuntimeError):
-    """Nothing was checked: no command, no library, no device, or no call that was taken."""
+    """Too little was checked for a pass: no command, library or device, or calls declined."""
 
 
 def check(

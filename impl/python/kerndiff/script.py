@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kerndiff.adapter import Adapter, Array, channels_last
+from kerndiff.adapters.side_effects import RESHAPED, REUSED
 from kerndiff.call import Axes, Call
 
 LONG_RUN = 6
@@ -218,7 +219,10 @@ class Script:
         return f"str([{', '.join(f'{self.values(name)}.tolist()' for name in names)}])"
 
     def check_inputs(self) -> str:
-        state = self.listed(self.call.inputs)
+        strides = "stride()" if self.adapter.arrays == "torch" else "strides"
+        forms = ", ".join(f"{x}.shape, {x}.{strides}, {x}.dtype" for x in self.call.inputs)
+        reshaped = RESHAPED in self.finding.message
+        state = f"[{forms}]" if reshaped else self.listed(self.call.inputs)
         return (
             f"{self.inputs()}\nbefore = {state}\n{self.attempt()}\nafter = {state}\n\n"
             'print("inputs: got", after, "expected", before)\n'
@@ -235,7 +239,21 @@ class Script:
             "sys.exit(0 if len(answers) == 1 else 1)"
         )
 
+    def check_reuse(self) -> str:
+        start = "{}.data_ptr()" if self.adapter.arrays == "torch" else "{}.ctypes.data"
+        step = f"{self.inputs()}\n{self.attempt()}\nresults += [{', '.join(self.call.op.outputs)}]"
+        return (
+            f"results = []\nfor _ in range({REPEATS}):\n{_indent(step)}\n\n"
+            f"places = len({{{start.format('result')} for result in results}})\n"
+            'print("got", places, "places in memory, expected", len(results))\n'
+            "sys.exit(0 if places == len(results) else 1)"
+        )
+
     def check(self) -> str:
+        if REUSED in self.finding.message:
+            return self.check_reuse()
+        if RESHAPED in self.finding.message:
+            return self.check_inputs()
         checks: dict[str, Callable[[], str]] = {
             "shape": self.check_shape,
             "input-modified": self.check_inputs,

@@ -3,9 +3,10 @@
 import inspect
 import re
 from collections.abc import Mapping
+from types import CodeType
 from typing import Any
 
-from kerndiff.adapter import Adapter, Program, Scope
+from kerndiff.adapter import Adapter, Program, Scope, WrongResult
 from kerndiff.adapters.functional import (
     FUNCTIONS,
     Arguments,
@@ -13,6 +14,7 @@ from kerndiff.adapters.functional import (
     expression,
     with_tensors,
 )
+from kerndiff.adapters.side_effects import SideEffects, View, strided_view
 from kerndiff.adapters.signature import bind
 from kerndiff.adapters.torch import PROFILE, TorchTensors
 from kerndiff.adapters.user import UserCode
@@ -65,6 +67,7 @@ class Like(TorchTensors):
         self.version = code.text("VERSION") or self.version
         self.profile = f"{PROFILE} {code.text('PROFILE')}"
         self.offers = self._offers()
+        self._side_effects = SideEffects(self._view_of)
 
     def _bind(self, code: UserCode) -> None:
         chosen = code.only_function()
@@ -89,7 +92,8 @@ class Like(TorchTensors):
 
     def _offers(self) -> str:
         forms = self.binding.forms
-        words = [op.name for op in OPERATORS.values() if self._takes(op)]
+        # Only a run shows whether it has gradients or indices.
+        words = [op.name + "?" * (op != self.op) for op in OPERATORS.values() if self._takes(op)]
         words += ["f32", "f64", "f16", "bf16"] + [f"{self.rank}d"] * (self.rank > 0)
         words += [feature for name, feature in FEATURES.items() if name in forms]
         if self.op.name == "conv" and "padding" in forms:
@@ -131,14 +135,24 @@ class Like(TorchTensors):
             raise NotImplementedError(f"{self.name} takes no value")
         try:
             return super().execute(call, inputs)
-        except NotImplementedError:
+        except (NotImplementedError, WrongResult):
             raise
         except Exception as error:
             if self._is_out_of_range(call.forward()):
                 raise NotImplementedError("PyTorch does not take this call either") from error
-            if call.op.is_gradient and self._has_no_gradient(call, error):
-                raise NotImplementedError("the result has no gradient") from error
+            if call.op.is_gradient and (reason := self._why_no_gradient(call, error)):
+                raise NotImplementedError(reason) from error
             raise
+
+    def run_body(self, body: CodeType, variables: Scope, call: Call) -> None:
+        self._side_effects.run(body, variables, call)
+
+    def _view_of(self, tensor: Any) -> View | None:
+        if not isinstance(tensor, self.torch.Tensor) or tensor.layout != self.torch.strided:
+            return None
+        size = tensor.element_size()
+        strides = tuple(stride * size for stride in tensor.stride())
+        return strided_view(tensor, tensor.data_ptr(), strides, size)
 
     def _blank_tensors(self, call: Call) -> dict[str, Any]:
         blanks = self.blank_inputs(call).items()
@@ -152,16 +166,16 @@ class Like(TorchTensors):
             return True
         return False
 
-    def _has_no_gradient(self, call: Call, error: Exception) -> bool:
-        """Whether the function works, but outside autograd: that is no fault."""
+    def _why_no_gradient(self, call: Call, error: Exception) -> str | None:
+        """None unless the function works, but outside autograd: that is no fault."""
         if NO_BACKWARD.search(str(error)):
-            return True
+            return "it uses an operator that has no derivative"
         forward = call.forward()
         tensors = self._blank_tensors(forward)
         super().execute(forward, tensors)
         tensors[call.op.variable].requires_grad_()
         try:
             y = Adapter.execute(self, forward, tensors)["y"]
-        except Exception:
-            return True
-        return not y.requires_grad
+        except Exception as refusal:
+            return f"it raises {type(refusal).__name__} if its input requires a gradient"
+        return None if y.requires_grad else "its result is detached from autograd"

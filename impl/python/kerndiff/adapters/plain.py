@@ -2,11 +2,13 @@
 
 import inspect
 from collections.abc import Callable
+from types import CodeType
 from typing import Any
 
 import numpy as np
 
-from kerndiff.adapter import Adapter, Array, Program, WrongResult
+from kerndiff.adapter import Adapter, Array, Program, Scope, WrongResult
+from kerndiff.adapters.side_effects import SideEffects, View, strided_view
 from kerndiff.adapters.user import UserCode
 from kerndiff.call import OPERATORS, Call, Family, Sizes
 from kerndiff.options import BadOptions
@@ -28,14 +30,18 @@ class Plain(Adapter):
         """`operator` says what a chosen function computes, where its name does not."""
         super().__init__("")
         self.scope.update(mine=code.holder)
+        self._side_effects = SideEffects(_view_of)
         self.script_import = f"{code.script_import}Window = Sizes = Border = SimpleNamespace\n"
         self.name = code.name
         self.version = code.text("VERSION")
         self.profile = code.text("PROFILE")
         words = code.text("OFFERS").replace(",", " ").split() or EVERY_FEATURE.split()
+        optional = {word[:-1] for word in words if word[-1] == "?" and word[:-1] in OPERATORS}
+        words = [word[:-1] if word[:-1] in optional else word for word in words]
         named = [word for word in words if word in OPERATORS]
         self.functions = _find_functions(code, operator, named)
         operators = [name for name in self.functions if name in named] or [*self.functions]
+        operators = [f"{name}?" if name in optional else name for name in operators]
         self.offers = " ".join(operators + [word for word in words if word not in named])
 
     def program(self, call: Call) -> Program:
@@ -51,6 +57,9 @@ class Plain(Adapter):
         sizes = Sizes(*call.window[:2])
         return Program(body, {n: sizes if n == "sizes" else getattr(call, n) for n in names})
 
+    def run_body(self, body: CodeType, variables: Scope, call: Call) -> None:
+        self._side_effects.run(body, variables, call)
+
     def to_numpy(self, result: Any, call: Call) -> Array:
         if result is None or isinstance(result, tuple):
             wanted = " and ".join(call.op.outputs)
@@ -60,6 +69,12 @@ class Plain(Adapter):
     def output_shape(self, call: Call) -> tuple[int, ...]:
         """A gradient is given dy, and works out no size."""
         return call.output_shape if call.op.is_gradient else super().output_shape(call)
+
+
+def _view_of(array: Any) -> View | None:
+    if not isinstance(array, np.ndarray):
+        return None
+    return strided_view(array, array.ctypes.data, array.strides, array.itemsize)
 
 
 def _can_be_told(call: Call) -> bool:

@@ -23,10 +23,10 @@ tf.config.threading.set_intra_op_parallelism_threads(1)
 tf.config.threading.set_inter_op_parallelism_threads(1)
 """
 
-PROFILE = "conv_pad=any accumulate=storage subnormals=flush validates=yes"
+PROFILE = "nan=ignore conv_pad=any accumulate=storage subnormals=flush validates=yes"
 # Outside XLA, each operator and rank has a kernel of its own.
 KERNEL_RULES = (
-    "nan=ignore ties=first maxpool_argmax.nan=leading maxpool_grad.nan=leading "
+    "ties=first maxpool_argmax.nan=leading maxpool_grad.nan=leading "
     "maxpool_grad.3d.ties=all adaptive_maxpool.nan=propagate depth_maxpool.nan=leading"
 )
 

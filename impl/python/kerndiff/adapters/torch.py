@@ -144,6 +144,8 @@ class Torch(TorchTensors):
         self.tensors = tensors
         self.unbatched = unbatched
         self.offers = f"{OFFERS[tensors]} padding rectangular dilation ceil empty"
+        if unbatched:
+            self.offers = self.offers.replace(f"{operators_of('pad')} ", "")
         self._bodies: dict[object, str] = {}
         self._arrays: Mapping[str, Array] = {}
         self._tensors: dict[str, Any] = {}  # on the memory of those arrays

@@ -199,10 +199,13 @@ def _is_hidden() -> bool:
     return _thread.hidden or (node is not None and PART in node.metadata)
 
 
-def _is_real(x: Any) -> bool:
-    """Compilers and exporters trace with tensors that have no memory."""
-    wrapper = torch._C._dispatch_keys(x).has(torch._C.DispatchKey.Python)
-    return not (wrapper or x.is_meta or torch._is_functional_tensor(x))
+def _why_unreal(x: Any) -> str | None:
+    """Such a tensor has no kernel of the library's behind it."""
+    if torch._C._dispatch_keys(x).has(torch._C.DispatchKey.Python):
+        return f"its tensor is a {type(x).__name__}, which dispatches in Python"
+    if torch._is_functional_tensor(x):
+        return "it was traced, not run"
+    return "its tensor is on the meta device" if x.is_meta else None
 
 
 def _named(operator: Any, positional: Sequence[Any], named: dict[str, Any]) -> Arguments:
@@ -235,12 +238,15 @@ def _kernel(operator: Any, translate: Translation, composite: bool) -> Callable[
     later = torch._C._dispatch_keyset_full_after(torch._C.DispatchKey.BackendSelect)
 
     def note(positional: Sequence[Any], named: dict[str, Any], y: Any) -> None:
+        if reason := _why_unreal(positional[0]):
+            journal.skip(name, reason)
+            return
         made = journal.note(name, lambda: translate(_named(operator, positional, named), y))
         if composite and made and y.grad_fn is not None and y is not positional[0]:
             _await_backward(positional[0], y, made[0])
 
     def run(keys: Any, *positional: Any, **named: Any) -> Any:
-        recorded = not _is_hidden() and _is_real(positional[0])
+        recorded = not _is_hidden()
         with _hiding():
             if composite:
                 result = operator._op_dk(COMPOSITE, *positional, **named)

@@ -22,6 +22,8 @@ def _start_recording(framework: str) -> None:
         __import__(f"{PACKAGE}.from_{framework}", fromlist=["install"]).install()
     except Exception as error:
         print(f"kerndiff: cannot record this {framework}: {error!r}", file=sys.stderr)
+        journal = __import__(f"{PACKAGE}.journal", fromlist=["journal"]).journal
+        journal.skip(framework, f"the recorder could not attach to it: {error!r}")
 
 
 class Watcher:

@@ -1,0 +1,123 @@
+#include "check/tally.h"
+
+#include <inttypes.h>
+
+static const char *const span_names[KD_SPANS] = {
+    "kernel", "stride", "dilation", "pad", "n", "c", "m", "size", "out", "depth", "elements"};
+
+void kd_tally_count(kd_tally *tally, const kd_verdict *verdict) {
+  tally->cases += verdict->judged;
+  tally->skipped += verdict->skipped;
+  tally->unjudged += verdict->unjudged;
+}
+
+static kd_span_taken join(kd_span_taken a, kd_span_taken b) {
+  kd_span_taken both = {kd_min(a.least, b.least), kd_max(a.most, b.most),
+                        a.step == 1 ? 1 : kd_common_divisor(a.step, b.step), 0};
+  const size_t limits = offsetof(kd_span_taken, refusals);
+  if (memcmp(&both, &a, limits) == 0) both.refusals += a.refusals;
+  if (memcmp(&both, &b, limits) == 0) both.refusals += b.refusals;
+  return both;
+}
+
+static kd_span_taken span_of(const int64_t *values, int count) {
+  kd_span_taken span = {values[0], values[0], values[0], 0};
+  for (int i = 1; i < count; i++) span = join(span, span_of(values + i, 1));
+  return span;
+}
+
+static void measure(const kd_shape *shape, kd_span_taken spans[KD_SPANS]) {
+  const kd_window *window = &shape->window;
+  const int rank = window->rank, first = kd_first_sized_axis(shape), axes = kd_axes_of(shape);
+  const int64_t elements = kd_operand_count(shape, KD_X);
+  const kd_span_taken all[KD_SPANS] = {
+      span_of(window->kernel, rank),
+      span_of(window->stride, rank),
+      span_of(window->dilation, rank),
+      rank ? join(span_of(window->pad_before, rank), span_of(window->pad_after, rank))
+           : join(span_of(shape->border.before, axes), span_of(shape->border.after, axes)),
+      rank ? span_of(&shape->size[KD_N], 1) : (kd_span_taken){0},
+      rank ? span_of(&shape->size[KD_C], 1) : (kd_span_taken){0},
+      span_of(&shape->filters, 1),
+      span_of(shape->size + first, axes - first),
+      span_of(shape->out, rank),
+      span_of(&shape->depth, 1),
+      span_of(&elements, 1)};
+  memcpy(spans, all, sizeof all);
+}
+
+static void admit(kd_tally *tally, kd_family family, const kd_span_taken spans[KD_SPANS]) {
+  kd_span_taken *own = tally->spans[family];
+  for (int i = 0; i < KD_SPANS; i++)
+    own[i] = tally->families >> family & 1 ? join(own[i], spans[i]) : spans[i];
+  tally->families |= 1U << family;
+}
+
+static void note_spans(kd_tally *tally, const kd_shape *shape, bool taken) {
+  const kd_family family = kd_ops[shape->op].family;
+  kd_span_taken spans[KD_SPANS], *own = tally->spans[family];
+  measure(shape, spans);
+  if (taken) admit(tally, family, spans);
+  for (int i = 0; i < KD_SPANS && !taken && tally->families >> family & 1; i++) {
+    const kd_span_taken both = join(own[i], spans[i]);
+    own[i].refusals += memcmp(&both, &own[i], offsetof(kd_span_taken, refusals)) != 0;
+  }
+}
+
+static bool is_better_example(const kd_tally *tally, const kd_shape *shape) {
+  const kd_shape *old = &tally->examples[shape->op];
+  return shape->op && (!old->op || (kd_is_float(shape->dtype) && !kd_is_float(old->dtype)));
+}
+
+void kd_tally_call(kd_tally *tally, const kd_shape *shape, kd_features features,
+                   kd_outcome outcome) {
+  if (outcome == KD_GAVE_UP) return;
+  if (!(features & KD_TRIVIAL)) note_spans(tally, shape, outcome != KD_REFUSED);
+  if (outcome == KD_REFUSED) return;
+  tally->tested |= kd_shown_by(features);
+  if (outcome == KD_FOUND) tally->failed |= features;
+  if (outcome == KD_PASSED && !(features & KD_TRIVIAL)) tally->passed[shape->op] |= features;
+  if (is_better_example(tally, shape) && kd_has_real_window(shape))
+    tally->examples[shape->op] = *shape;
+}
+
+void kd_tally_merge(kd_tally *total, const kd_tally *part) {
+  total->cases += part->cases;
+  total->skipped += part->skipped;
+  total->unjudged += part->unjudged;
+  total->tested |= part->tested;
+  total->failed |= part->failed;
+  for (kd_op op = 1; op < KD_OPS; op++) {
+    total->passed[op] |= part->passed[op];
+    if (is_better_example(total, &part->examples[op])) total->examples[op] = part->examples[op];
+  }
+  for (kd_family family = 0; family < KD_FAMILIES; family++)
+    if (part->families >> family & 1) admit(total, family, part->spans[family]);
+}
+
+static void print_span(FILE *out, const char *name, const kd_span_taken *span) {
+  if (span->least == span->most) {
+    fprintf(out, "%s=%" PRId64, name, span->least);
+    return;
+  }
+  fprintf(out, "%s from %" PRId64 " to %" PRId64, name, span->least, span->most);
+  if (span->step > 1) fprintf(out, " in multiples of %" PRId64, span->step);
+}
+
+static void print_limits(FILE *out, const kd_tally *tally) {
+  enum { TELLING_REFUSALS = 16 };
+  static const char *const families[KD_FAMILIES] = {"pooling", "convolution", "padding",
+                                                    "adaptive pooling", "the max across depth"};
+  for (kd_family family = 0; family < KD_FAMILIES; family++) {
+    bool begun = false;
+    for (int i = 0; i < KD_SPANS; i++) {
+      if (tally->spans[family][i].refusals < TELLING_REFUSALS) continue;
+      if (!begun && ftell(out)) fputs("; ", out);
+      fprintf(out, begun ? ", " : "in %s it took only ", families[family]);
+      print_span(out, span_names[i], &tally->spans[family][i]);
+      begun = true;
+    }
+  }
+}
+
+char *kd_tally_limits(const kd_tally *tally) { return KD_PRINTED(print_limits, tally); }

@@ -1,0 +1,39 @@
+/* What a target was sent, and what came of it. It holds no pointers. */
+#ifndef KD_CHECK_TALLY_H
+#define KD_CHECK_TALLY_H
+
+#include "check/verdict.h"
+#include "core/feature.h"
+
+/* The values of one size or attribute in the calls that were taken. */
+typedef struct {
+  int64_t least, most, step; /* each is a multiple of the step */
+  int64_t refusals;          /* of calls outside that, since it last widened */
+} kd_span_taken;
+
+enum { KD_SPANS = 11 };
+
+typedef struct {
+  int64_t cases, skipped;
+  int64_t unjudged;           /* of the skipped calls, those that the target did not refuse */
+  kd_features tested, failed; /* of the calls that were judged, and of the wrong ones */
+  kd_features passed[KD_OPS]; /* of each operator's right ones that were not empty */
+  /* For each operator, a judged call with a real window, in a float type if any had one. Its
+   * operator is 0 if there was none. */
+  kd_shape examples[KD_OPS];
+  unsigned families; /* that have spans, a bit for each */
+  kd_span_taken spans[KD_FAMILIES][KD_SPANS];
+} kd_tally;
+
+/* Adds a verdict's counts. */
+void kd_tally_count(kd_tally *tally, const kd_verdict *verdict);
+/* Notes what one call was like. `features` are at least those of its shape. */
+void kd_tally_call(kd_tally *tally, const kd_shape *shape, kd_features features,
+                   kd_outcome outcome);
+void kd_tally_merge(kd_tally *total, const kd_tally *part);
+
+/* "in pooling it took only kernel=3": the limits outside which it went on refusing calls. The
+ * caller frees the text, which is empty if there are none. */
+char *kd_tally_limits(const kd_tally *tally);
+
+#endif
