@@ -8,11 +8,11 @@
 #define DECLINED "%s went untested: %s declined a call that it takes with other values"
 
 enum {
-  LEAST_SHAPES = 14,
+  LEAST_SHAPES = 14, LEAST_CASES = 48,
   DRAWS_FOR_WISH = 16,
   DRAWS_FOR_OPERATOR = 32,
   DRAWS_FOR_SHAPE = 400,
-  MOST_EFFORT = 2000
+  MOST_EFFORT = 1000
 };
 
 typedef struct {
@@ -70,6 +70,7 @@ static bool is_suitable(const search *s, const kd_shape *shape, kd_scope scope) 
     return false;
   if (s->plan.origin_count) return true;
   return kd_effort_of(shape) <= MOST_EFFORT << (scope.picky ? 7 : 0) &&
+         (scope.picky || !(features & B(MANY_TAPS))) &&
          (scope.wanted & (B(EMPTY) | B(INVALID) | B(ONE_TAP)) ||
           (kd_has_real_window(shape) && !(features & (B(EMPTY) | B(INVALID)))));
 }
@@ -163,11 +164,33 @@ void kd_run_first_cases(kd_session *session, kd_first_plan plan, kd_learner *lea
     KD_EACH_FEATURE(feature, wishes) {
       const kd_op op = operator_for(&s, ops, feature);
       const bool taken = kd_has(session->tally.tested, feature);
+      const bool few = s.shapes < LEAST_SHAPES || session->tally.cases < LEAST_CASES;
       /* The first lap is for what no call has had, and the others for what the target takes. */
-      if (op && (lap ? taken && s.shapes < LEAST_SHAPES : !taken))
+      if (op && (lap ? taken && few : !taken))
         try_shape(&s, op, wish_for(feature), lap ? DRAWS_FOR_SHAPE : DRAWS_FOR_WISH);
     }
   }
+}
+
+/* A target that takes few shapes is likeliest to take a gradient or an index in one that it took
+ * forward. If it does not, its reason is then about the operator. */
+static void try_like_forward(kd_session *session, kd_op op, uint64_t *random) {
+  kd_op forward = kd_is_gradient(op) ? kd_ops[op].forward : op;
+  forward -= kd_writes(forward, KD_ARGMAX); /* the one with no index comes right before it */
+  kd_shape shape = session->tally.examples[forward];
+  if (!shape.op || !kd_takes_dtype(op, shape.dtype)) return;
+  shape.op = op;
+  shape.has_bias = false;
+  kd_error error;
+  if (!kd_shape_check(&shape, &error) || !kd_pattern_suits(&shape, KD_PATTERN_POSITIVE) ||
+      !kd_within(kd_shape_features(&shape), session->allowed))
+    return;
+  kd_case call;
+  kd_case_init(&call, &shape);
+  session->refusal[0] = '\0';
+  if (try_pattern(session, &call, KD_PATTERN_POSITIVE, random) == KD_REFUSED && session->refusal[0])
+    session->reasons[op] = kd_format("%s", session->refusal);
+  kd_case_free(&call);
 }
 
 void kd_find_gaps(kd_session *session, kd_first_plan plan) {
@@ -176,6 +199,7 @@ void kd_find_gaps(kd_session *session, kd_first_plan plan) {
     const kd_op op = kd_op_of(feature);
     const kd_shape *example = &tally->examples[op];
     if (session->known.dropped[op] || (plan.origin_count && !example->op)) continue;
+    if (!example->op) try_like_forward(session, op, &plan.seed);
     if (!example->op && kd_has(tally->tested, feature)) {
       kd_session_lacks(session, "no window was tested: %s took only calls that copy each cell",
                        kd_ops[op].name);

@@ -5,7 +5,7 @@
 #include "check/session.h"
 #include "gen/patterns.h"
 
-enum { MOST_REPEATS = 1 << 17, AFFORDABLE_SECONDS = 3 };
+enum { MOST_REPEATS = 1 << 17, AFFORDABLE_SECONDS = 3, MOST_STALLS = 3 };
 
 typedef struct {
   kd_session *session;
@@ -86,8 +86,6 @@ static bool fails_when_repeated(inquiry *q, kd_sequence *sequence, int repeat) {
 /* The failure may need luck, or what earlier calls left behind. */
 static bool reproduce(inquiry *q, const kd_sequence *history, kd_sequence *sequence) {
   if (fails(q, sequence)) return true;
-  if (q->verdict.kind == KD_HANG)
-    return history->count && fails_after_history(q, history, sequence);
   const int repeat = kd_last_call(sequence)->shape.repeat;
   if (fails_when_repeated(q, sequence, 64) ||
       (q->verdict.refused && fails_when_repeated(q, sequence, 1 << 9)))
@@ -224,6 +222,8 @@ static bool shows_as_value(inquiry *q, kd_sequence *sequence) {
 /* A wrong answer was seen, even if it cannot be had again. A stall may have been the machine's. */
 static kd_finding *unrepeatable(inquiry *q, kd_sequence *sequence) {
   if (q->verdict.kind == KD_HANG) {
+    if (!kd_interrupted && ++q->session->stalls == MOST_STALLS)
+      kd_session_lacks(q->session, "%d calls did not return in time, though each did when it was run again; if the machine is that busy, raise --timeout", MOST_STALLS);
     kd_sequence_free(sequence);
     return NULL;
   }

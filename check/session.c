@@ -32,6 +32,9 @@ static bool take_offers(kd_session *session, kd_error *error) {
                         (!kd_within(KD_ALL_OPS, only) ? only
                          : text                       ? kd_promised_operators(text)
                                                       : 0);
+  for (kd_op op = 1; op < KD_OPS; op++)
+    if (!(kd_features_for(op) & session->allowed & KD_ALL_DTYPES) || !(kd_features_for(op) & session->allowed & KD_ALL_RANKS))
+      session->required &= ~KD_OP_BIT(op);
   return true;
 }
 
@@ -72,6 +75,7 @@ void kd_session_close(kd_session *session) {
   kd_findings_free(&session->findings);
   kd_plugin_free(&session->plugin);
   for (int slot = 0; slot < KD_KEPT_CALLS; slot++) kd_case_free(&session->kept[slot]);
+  for (kd_op op = 1; op < KD_OPS; op++) free(session->reasons[op]);
   free(session->gap);
 }
 
@@ -148,7 +152,7 @@ static void run_patiently(kd_session *session, const kd_sequence *sequence, kd_v
   kd_runner *runner = &session->runner;
   const double limit = runner->large_seconds;
   runner->patience = session->hangs ? KD_HASTY : KD_PATIENT;
-  runner->large_seconds = fmin(limit, KD_LARGE_SECONDS);
+  runner->large_seconds = fmin(limit, session->large_hang_seconds > 0 ? 1 : KD_LARGE_SECONDS);
   kd_session_run(session, sequence, NULL, verdict);
   runner->large_seconds = limit;
   if (verdict->outcome != KD_GAVE_UP || !runner->overdue) return;
@@ -159,13 +163,6 @@ static void run_patiently(kd_session *session, const kd_sequence *sequence, kd_v
   if (limit > KD_LARGE_SECONDS) session->too_much_work = 0;
 }
 
-static void note_refusal(kd_session *session, kd_op op, const char *reason) {
-  kd_usual_refusal *usual = &session->usual_refusals[op];
-  if (reason[0]) snprintf(session->refusal, KD_MESSAGE_SIZE, "%.*s", KD_MESSAGE_SIZE - 1, reason);
-  if (usual->lead == 0) snprintf(usual->text, KD_MESSAGE_SIZE, "%.*s", KD_MESSAGE_SIZE - 1, reason);
-  usual->lead += strncmp(usual->text, reason, KD_MESSAGE_SIZE - 1) == 0 ? 1 : -1;
-}
-
 void kd_session_check(kd_session *session, const kd_sequence *sequence, kd_verdict *verdict) {
   if (session->too_much_work && large_work(sequence) >= session->too_much_work)
     *verdict = (kd_verdict){KD_GAVE_UP, .skipped = sequence->count, .unjudged = sequence->count};
@@ -174,8 +171,8 @@ void kd_session_check(kd_session *session, const kd_sequence *sequence, kd_verdi
   const kd_outcome outcome = verdict->outcome;
   if (outcome == KD_FOUND && verdict->kind == KD_HANG && !large_work(sequence))
     session->hangs = true;
-  if (outcome == KD_REFUSED)
-    note_refusal(session, kd_last_call(sequence)->shape.op, verdict->message);
+  if (outcome == KD_REFUSED && verdict->message[0])
+    snprintf(session->refusal, sizeof session->refusal, "%.*s", KD_MESSAGE_SIZE - 1, verdict->message);
   kd_tally_count(&session->tally, verdict);
   const kd_case *last =
       outcome == KD_FOUND ? kd_failing_call(sequence, verdict) : kd_last_call(sequence);

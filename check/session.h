@@ -35,12 +35,6 @@ typedef struct {
   kd_features cleared;  /* features with which some calls pass too */
 } kd_home_ground;
 
-/* The reason that a target gave for most refusals, if one was given for most. */
-typedef struct {
-  char text[KD_MESSAGE_SIZE];
-  int lead; /* over all others together */
-} kd_usual_refusal;
-
 struct kd_session {
   const kd_settings *settings;
   kd_observer observer;
@@ -63,13 +57,14 @@ struct kd_session {
   int fruitless[KD_OPS][KD_KINDS]; /* failures looked into for no news */
   kd_home_ground home[KD_OPS];
   bool hangs, waited;    /* the second: for a first call that may be setting up */
+  int stalls;            /* hangs that could not be had again */
   int64_t too_much_work; /* large calls of this kd_shape_work have run out of time; or 0 */
   double
       large_hang_seconds; /* once a large call has hung: far longer than such a call should take */
 
   kd_tally tally;
   char refusal[KD_MESSAGE_SIZE]; /* the latest reason that the target gave for one */
-  kd_usual_refusal usual_refusals[KD_OPS];
+  char *reasons[KD_OPS]; /* why it takes no call of an operator, if it said */
   kd_recheck recheck;
   kd_case kept[KD_KEPT_CALLS];
   kd_features values_tried; /* operators that have had every pattern of values */

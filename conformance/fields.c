@@ -181,7 +181,7 @@ char *kd_result_summary(const kd_report *report, const kd_result *result) {
   const int fresh = kd_findings_new(&result->session.findings);
   const int known = kd_findings_reported(&result->session.findings) - fresh;
   const char *adjective = known ? "new " : "";
-  const char *gap = result->session.gap;
+  const char *gap = kd_why_no_pass(result);
   char text[256] = "";
   if (fresh)
     kd_append(text, sizeof text, "FAILED, %d %sfinding%s", fresh, adjective, fresh == 1 ? "" : "s");

@@ -112,8 +112,8 @@ static void print_limits(FILE *out, const kd_session *session) {
   free(limits);
   KD_EACH_FEATURE(feature, session->allowed & KD_ALL_OPS & ~tally->tested) {
     const kd_op op = kd_op_of(feature);
-    const char *reason = session->usual_refusals[op].text;
-    if (reason[0])
+    const char *reason = session->reasons[op];
+    if (reason)
       fprintf(out,
               kd_is_gradient(op) ? "%sgradients were not checked (%s): %s"
                                  : "%s%s was not checked: %s",

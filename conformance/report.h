@@ -51,9 +51,10 @@ void kd_write_html(FILE *out, const kd_report *report);
 void kd_write_markdown(FILE *out, const kd_report *report);
 void kd_write_junit(FILE *out, const kd_report *report);
 
-/* Why a target has not passed even if it has no finding, or NULL. */
+/* Why a target has not passed although it has no new finding, or NULL. */
 static inline const char *kd_why_no_pass(const kd_result *result) {
-  return result->unchecked ? result->unchecked : result->session.gap;
+  if (result->unchecked) return result->unchecked;
+  return result->session.gap && !kd_findings_new(&result->session.findings) ? result->session.gap : NULL;
 }
 
 /* Texts that every writer needs. The caller frees each. */

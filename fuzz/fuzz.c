@@ -24,7 +24,7 @@ static bool is_late(const fuzzer *f) {
 }
 
 static void launch(fuzzer *f, kd_runner *runner) {
-  runner->patience = f->session->hangs ? KD_HASTY : KD_WATCHFUL;
+  runner->patience = f->session->hangs ? KD_HASTY : f->session->stalls ? KD_PATIENT : KD_WATCHFUL;
   if (kd_session_is_over(f->session) || is_late(f)) {
     kd_runner_stop(runner);
     return;
@@ -40,6 +40,11 @@ static void time_large_case(fuzzer *f, kd_runner *runner, kd_verdict *verdict) {
   kd_cook(campaign_of(runner), &sequence);
   session->runner.channel->pace = runner->channel->pace;
   if (sequence.count) kd_time_growth(session, &sequence, verdict);
+  /* One that came back may have been tuned or compiled for, as the next worker's will be. */
+  if (verdict->outcome == KD_PASSED && runner->large_seconds < KD_LARGE_SECONDS) {
+    runner->large_seconds = KD_LARGE_SECONDS;
+    session->too_much_work = campaign_of(runner)->too_much_work;
+  }
   campaign_of(runner)->too_much_work = session->too_much_work;
   kd_sequence_free(&sequence);
 }

@@ -75,7 +75,7 @@ def test_the_other_operators_follow_the_preset(run, target, profile, operators, 
     known = [("depth_maxpool", "nan")] * (target == "tensorflow")
     assert all((f["op"], f["kind"]) in known for f in result.findings), result.out
     assert result.target["unchecked"] is None and result.target["cases"] > runs / 2
-    untested = result.out.partition("untested")[2].split()
+    untested = result.target["untested"].split()
     assert untested and not set(operators.split()) & set(untested)
 
 

@@ -120,6 +120,12 @@ def test_a_large_call_that_hangs_is_a_finding(run):
 
 
 @pytest.mark.unsanitized
+def test_a_hang_after_thousands_of_calls_is_a_finding(run):
+    flags = ("--runs", 8000, "--seed", 1, "--timeout", 0.5, "--fail-fast")
+    assert [finding["kind"] for finding in run("hangs_late", "fuzz", *flags).findings] == ["hang"]
+
+
+@pytest.mark.unsanitized
 def test_slow_work_is_no_hang_and_no_pass(run, tmp_path):
     (tmp_path / "a.case").write_text("maxpool size=2x2 kernel=2\nmaxpool size=700x700 kernel=2")
     result = run("slow_when_large", "replay", "a.case", "--timeout", 1)

@@ -91,7 +91,9 @@ class OnnxRuntime(Adapter):
             errors.InvalidGraph,
             errors.RuntimeException,
         )
-        if opset >= SINCE["MaxPool"]["argmax"] and self._leading_nan_wins():
+        if opset < SINCE["MaxPool"]["argmax"]:
+            self.offers = self.offers.replace("maxpool_argmax ", "")
+        elif self._leading_nan_wins():
             self.profile += " maxpool_argmax.nan=leading"
 
     def _leading_nan_wins(self) -> bool:

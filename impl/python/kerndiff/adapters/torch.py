@@ -145,7 +145,7 @@ class Torch(TorchTensors):
         self.unbatched = unbatched
         self.offers = f"{OFFERS[tensors]} padding rectangular dilation ceil empty"
         if unbatched:
-            self.offers = self.offers.replace(f"{operators_of('pad')} ", "")
+            self.offers = re.sub(r"\b(pad|pad_grad|\w+_grad_argmax) ", "", self.offers)
         self._bodies: dict[object, str] = {}
         self._arrays: Mapping[str, Array] = {}
         self._tensors: dict[str, Any] = {}  # on the memory of those arrays
