@@ -8,7 +8,8 @@
 #define DECLINED "%s went untested: %s declined a call that it takes with other values"
 
 enum {
-  LEAST_SHAPES = 14, LEAST_CASES = 48,
+  LEAST_SHAPES = 14,
+  LEAST_CASES = 48,
   DRAWS_FOR_WISH = 16,
   DRAWS_FOR_OPERATOR = 32,
   DRAWS_FOR_SHAPE = 400,

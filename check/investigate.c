@@ -223,7 +223,10 @@ static bool shows_as_value(inquiry *q, kd_sequence *sequence) {
 static kd_finding *unrepeatable(inquiry *q, kd_sequence *sequence) {
   if (q->verdict.kind == KD_HANG) {
     if (!kd_interrupted && ++q->session->stalls == MOST_STALLS)
-      kd_session_lacks(q->session, "%d calls did not return in time, though each did when it was run again; if the machine is that busy, raise --timeout", MOST_STALLS);
+      kd_session_lacks(q->session,
+                       "%d calls did not return in time, though each did when it was run again; if "
+                       "the machine is that busy, raise --timeout",
+                       MOST_STALLS);
     kd_sequence_free(sequence);
     return NULL;
   }

@@ -39,10 +39,11 @@ static bool passes_with(const search *s, const kd_case *call) {
 
 /* Takes over `call`. It must pass as it is, and with each pattern whose values are `allowed`. */
 static bool always_passes(const search *s, kd_case *call, kd_features allowed) {
-  enum { ROUNDS = 2 };
+  /* Each trial of a large call is dear, and has values enough. */
+  const int rounds = kd_has(kd_shape_features(&call->shape), KD_HAS_LARGE) ? 1 : 2 * KD_PATTERNS;
   uint64_t random = 1;
   bool passes = passes_with(s, call);
-  for (int i = 0; passes && i < ROUNDS * KD_PATTERNS; i++) {
+  for (int i = 0; passes && i < rounds; i++) {
     if (!kd_pattern_suits(&call->shape, i % KD_PATTERNS)) continue;
     kd_fill_pattern(call, i % KD_PATTERNS, &random);
     passes =

@@ -33,7 +33,8 @@ static bool take_offers(kd_session *session, kd_error *error) {
                          : text                       ? kd_promised_operators(text)
                                                       : 0);
   for (kd_op op = 1; op < KD_OPS; op++)
-    if (!(kd_features_for(op) & session->allowed & KD_ALL_DTYPES) || !(kd_features_for(op) & session->allowed & KD_ALL_RANKS))
+    if (!(kd_features_for(op) & session->allowed & KD_ALL_DTYPES) ||
+        !(kd_features_for(op) & session->allowed & KD_ALL_RANKS))
       session->required &= ~KD_OP_BIT(op);
   return true;
 }
@@ -172,7 +173,8 @@ void kd_session_check(kd_session *session, const kd_sequence *sequence, kd_verdi
   if (outcome == KD_FOUND && verdict->kind == KD_HANG && !large_work(sequence))
     session->hangs = true;
   if (outcome == KD_REFUSED && verdict->message[0])
-    snprintf(session->refusal, sizeof session->refusal, "%.*s", KD_MESSAGE_SIZE - 1, verdict->message);
+    snprintf(session->refusal, sizeof session->refusal, "%.*s", KD_MESSAGE_SIZE - 1,
+             verdict->message);
   kd_tally_count(&session->tally, verdict);
   const kd_case *last =
       outcome == KD_FOUND ? kd_failing_call(sequence, verdict) : kd_last_call(sequence);

@@ -64,7 +64,7 @@ struct kd_session {
 
   kd_tally tally;
   char refusal[KD_MESSAGE_SIZE]; /* the latest reason that the target gave for one */
-  char *reasons[KD_OPS]; /* why it takes no call of an operator, if it said */
+  char *reasons[KD_OPS];         /* why it takes no call of an operator, if it said */
   kd_recheck recheck;
   kd_case kept[KD_KEPT_CALLS];
   kd_features values_tried; /* operators that have had every pattern of values */

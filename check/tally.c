@@ -73,7 +73,8 @@ void kd_tally_call(kd_tally *tally, const kd_shape *shape, kd_features features,
                    kd_outcome outcome) {
   if (outcome == KD_GAVE_UP) return;
   /* A refusal that an operator, a type or the like accounts for says nothing of sizes. */
-  if (!(features & KD_TRIVIAL) && (outcome != KD_REFUSED || kd_within(features & KD_OFFERABLE, tally->tested)))
+  if (!(features & KD_TRIVIAL) &&
+      (outcome != KD_REFUSED || kd_within(features & KD_OFFERABLE, tally->tested)))
     note_spans(tally, shape, outcome != KD_REFUSED);
   if (outcome == KD_REFUSED) return;
   tally->tested |= kd_shown_by(features);

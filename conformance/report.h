@@ -54,7 +54,8 @@ void kd_write_junit(FILE *out, const kd_report *report);
 /* Why a target has not passed although it has no new finding, or NULL. */
 static inline const char *kd_why_no_pass(const kd_result *result) {
   if (result->unchecked) return result->unchecked;
-  return result->session.gap && !kd_findings_new(&result->session.findings) ? result->session.gap : NULL;
+  return result->session.gap && !kd_findings_new(&result->session.findings) ? result->session.gap
+                                                                            : NULL;
 }
 
 /* Texts that every writer needs. The caller frees each. */

@@ -163,7 +163,8 @@ static void want_attributes(kd_draft *draft, kd_draw *draw) {
   kd_features wanted = kd_bit_if(all || !kd_one_in(draw, 6), KD_HAS_PADDING);
   for (int i = 0; i < KD_COUNT(others); i++)
     wanted |= kd_bit_if(all || kd_one_in(draw, 2), others[i]);
-  if (varied == KD_ALL_WITH_CEIL) wanted |= KD_BIT(KD_HAS_OVERHANG) | KD_BIT(KD_HAS_COUNT_PAD);
+  if (varied == KD_ALL_WITH_CEIL)
+    wanted |= KD_BIT(KD_HAS_OVERHANG) | KD_BIT(KD_HAS_EXPLICIT) | KD_BIT(KD_HAS_COUNT_PAD);
   if (varied == KD_ALL_WITH_SAME) wanted |= KD_BIT(KD_HAS_SAME_UPPER) | KD_BIT(KD_HAS_EXCLUDE_PAD);
   if (!all)
     wanted |= KD_BIT(KD_ONE_OF(draw, KD_HAS_OVERHANG, KD_HAS_SAME_UPPER, KD_HAS_SAME_LOWER,

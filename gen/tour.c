@@ -5,24 +5,22 @@
 typedef struct {
   kd_features ops;
   kd_recipe recipe;
-  int every;   /* it is made on the last of so many laps, because it is costly */
-  bool varied; /* fast paths are for plain calls, and the others need attributes to go wrong */
+  int every; /* it is made on the last of so many laps, because it is costly */
 } stop;
 
-static const stop stops[] = {
-    {KD_ALL_OPS, KD_MANY_WINDOWS, 1, false},
-    {KD_SKIMMING_OPS, KD_PAST_24_BITS, 1, false},
-    {KD_ALL_OPS, KD_PAST_16_BITS, 1, false},
-    {KD_ALL_OPS, KD_LARGE_ATTRIBUTE, 2, false},
-    {KD_ALL_OPS, KD_LARGE_WINDOW, 2, false},
-    {KD_ALL_OPS & ~KD_SKIMMING_OPS, KD_PAST_24_BITS, 23, false},
-    {KD_ALL_OPS, KD_MILLION_WINDOWS, 31, false},
-    {KD_ALL_OPS, KD_FULL_LAYER, 1, false},
-    {KD_ALL_OPS, KD_MANY_WINDOWS, 1, true},
-    {KD_ALL_OPS, KD_PAST_16_BITS, 1, true},
-    {KD_SKIMMING_OPS, KD_PAST_24_BITS, 1, true},
-    {KD_ALL_OPS, KD_LARGE_WINDOW, 4, true},
+static const stop plain_stops[] = {
+    {KD_ALL_OPS, KD_MANY_WINDOWS, 1},     {KD_SKIMMING_OPS, KD_PAST_24_BITS, 1},
+    {KD_ALL_OPS, KD_PAST_16_BITS, 1},     {KD_ALL_OPS, KD_LARGE_ATTRIBUTE, 2},
+    {KD_ALL_OPS, KD_LARGE_WINDOW, 2},     {KD_ALL_OPS & ~KD_SKIMMING_OPS, KD_PAST_24_BITS, 23},
+    {KD_ALL_OPS, KD_MILLION_WINDOWS, 31}, {KD_ALL_OPS, KD_FULL_LAYER, 1},
 };
+
+/* Fast paths are for plain calls, and the others need attributes to go wrong. The first three stand
+ * in for each other as those above do. */
+static const stop varied_stops[] = {{KD_ALL_OPS, KD_MANY_WINDOWS, 1},
+                                    {KD_SKIMMING_OPS, KD_PAST_24_BITS, 1},
+                                    {KD_ALL_OPS, KD_PAST_16_BITS, 1},
+                                    {KD_ALL_OPS, KD_LARGE_WINDOW, 4}};
 
 /* One of `ops`, taken in rotation; nothing if there are none. */
 static kd_features op_at(kd_features ops, int64_t visit) {
@@ -34,12 +32,17 @@ bool kd_draw_large_shape(kd_draw *draw, kd_scope scope, int64_t turn, kd_shape *
   static const int64_t spreads[KD_SPREADS] = {KD_OVER_N,     KD_OVER_C,      KD_OVER_OUTER,
                                               KD_OVER_INNER, KD_OVER_PLANES, KD_OVER_CELLS,
                                               KD_OVER_ALL};
+  /* Attributes cost several times as much, and many operators have little time for each. */
+  const int period = kd_count_features(scope.allowed & KD_ALL_OPS) > 2 ? 10 : 3;
+  const bool varied = turn % period == period - 1;
+  const stop *stops = varied ? varied_stops : plain_stops;
+  const int length = varied ? KD_COUNT(varied_stops) : KD_COUNT(plain_stops);
+  turn = varied ? turn / period : turn - turn / period;
   /* A stop that is not due gives its turn to the cheapest recipe, which has the most to gain. */
-  const int64_t lap = turn / KD_COUNT(stops);
-  const stop *here = &stops[turn % KD_COUNT(stops)];
+  const int64_t lap = turn / length;
+  const stop *here = &stops[turn % length];
   const bool due = lap % here->every == here->every - 1;
   const int64_t visit = due ? lap / here->every : turn / 2;
-  const bool varied = here->varied;
   if (!due) here = &stops[1];
   /* With no skimming operator on offer, every recipe costs as much as its elements. */
   if (!(here->ops & scope.allowed)) here = &stops[due ? 2 : 0];

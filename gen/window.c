@@ -79,7 +79,6 @@ static int64_t draw_pad(kd_draft *draft, pad_style style, int64_t span) {
   kd_draw *draw = draft->draw;
   if (style == WIDE)
     return kd_below(draw, kd_opts_for(draft, KD_HAS_EMPTY_WINDOW, 3) ? span + 3 : span);
-  if (style == EVEN && draft->scope.varied) return kd_between(draw, kd_min(1, span / 2), span / 2);
   if (style == EVEN && !kd_one_in(draw, 3)) return KD_ONE_OF(draw, span / 2, kd_min(1, span / 2));
   return kd_between(draw, 0, span / 2);
 }
@@ -92,7 +91,8 @@ void kd_draw_padding(kd_draft *draft) {
   const pad_style style = draw_pad_style(draft);
   window->padding = modes[style];
   for (int axis = 0; style >= EVEN && style <= WIDE && axis < axes_to_draw(draft); axis++) {
-    const int64_t span = kd_span(window, axis), before = draw_pad(draft, style, span);
+    const int64_t span = kd_span(window, axis), least = draft->scope.varied && span > 1;
+    const int64_t before = kd_max(least, draw_pad(draft, style, span));
     const bool even =
         style == EVEN || (style == WIDE && !kd_opts_for(draft, KD_HAS_UNEVEN_PADS, 2));
     kd_set_attribute(draft, KD_PAD_BEFORE, axis, before);

@@ -86,7 +86,8 @@ static kd_status run(const kd_call *call) {
                 outputs = call->y.size[0] * call->y.stride[0];
   if (declines(call, inputs)) return KD_UNSUPPORTED;
   static int calls;
-  const int hangs = (does("hangs_when_large") && outputs >= 1 << 16) || (does("hangs_late") && ++calls > 3000);
+  const int hangs =
+      (does("hangs_when_large") && outputs >= 1 << 16) || (does("hangs_late") && ++calls > 3000);
   for (volatile int spins = hangs; spins;) continue;
   if (does("blames_memory") && inputs > 1 << 16)
     return snprintf(call->message, KD_MESSAGE_SIZE, "out of memory"), KD_FAILED;

@@ -61,7 +61,7 @@ static void the_whole_suite_is_fixed_and_fills_every_group(void **state) {
   for (int group = 0; group < kd_suite_groups(); group++)
     if (all.in_group[group] == 0) fail_msg("%s is empty", kd_suite_group_name(group));
   assert_true(kd_within(KD_ALL_FEATURES & ~KD_VALUE_FEATURES & ~KD_BIT(KD_HAS_SEQUENCE), all.seen));
-  assert_int_equal(all.hash, 0x9b78e615406fe6c3U);
+  assert_int_equal(all.hash, 0x7f51423d59bbd61cU);
 }
 
 static void a_narrow_target_gets_cases_of_each_size(void **state) {
