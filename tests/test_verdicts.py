@@ -159,7 +159,8 @@ def test_an_unfinished_run_has_not_passed(evasive, tmp_path, command):
 
 def test_a_replay_that_cannot_read_a_finding_has_not_passed(run, tmp_path):
     files = [f["file"] for f in run("drops_nan,pads_with_zero", "fuzz", *QUICK).findings]
-    damaged = next(tmp_path / f for f in files if b"kind=nan" in gzip.open(tmp_path / f).read())
+    paths = [tmp_path / file for file in files]
+    damaged = next(path for path in paths if b"kind=nan" in gzip.decompress(path.read_bytes()))
     damaged.write_bytes(damaged.read_bytes()[:-20])
     result = run("drops_nan", "replay", "kerndiff-corpus")
     assert result.code == 2 and damaged.name in result.err and "passed" not in result.out
