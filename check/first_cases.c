@@ -1,7 +1,7 @@
 #include "check/first_cases.h"
 
+#include "case/patterns.h"
 #include "gen/around.h"
-#include "gen/patterns.h"
 
 #define B(name) KD_BIT(KD_HAS_##name)
 #define FLOATS KD_BITS(KD_FIRST_DTYPE, KD_FIRST_DTYPE + KD_BF16)

@@ -3,8 +3,8 @@
  */
 #include <math.h>
 
-#include "check/edit.h"
 #include "check/session.h"
+#include "shrink/window/edit.h"
 
 enum {
   MOST_HALVINGS = 24,

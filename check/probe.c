@@ -2,9 +2,9 @@
  */
 #include <stdlib.h>
 
+#include "case/patterns.h"
+#include "case/text.h"
 #include "check/session.h"
-#include "core/text.h"
-#include "gen/patterns.h"
 
 enum { SHAPES = 12, VALUE_SETS = 2, MOST_DRAWS = 1500, MOST_PROBES = KD_OPS * SHAPES * VALUE_SETS };
 

@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-#include "core/family.h"
+#include "case/window/family.h"
 
 static bool validates(const kd_profile *profile) {
   for (int i = 0; i < profile->count; i++)

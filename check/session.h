@@ -2,12 +2,12 @@
 #ifndef KD_CHECK_SESSION_H
 #define KD_CHECK_SESSION_H
 
-#include "check/known.h"
+#include "check/findings/known.h"
 #include "check/learner.h"
-#include "check/recheck.h"
-#include "check/runner.h"
-#include "check/shrink.h"
 #include "check/tally.h"
+#include "shrink/shrink.h"
+#include "worker/recheck.h"
+#include "worker/runner.h"
 
 /* What the user asked for. */
 typedef struct {

@@ -2,8 +2,8 @@
 #ifndef KD_CHECK_TALLY_H
 #define KD_CHECK_TALLY_H
 
-#include "check/verdict.h"
-#include "core/feature.h"
+#include "case/feature.h"
+#include "worker/verdict.h"
 
 /* The values of one size or attribute in the calls that were taken. */
 typedef struct {

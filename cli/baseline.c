@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "cli/cli.h"
-#include "core/files.h"
 #include "corpus/corpus.h"
 
 /* One that is ALLOWED is gone only because its rules have been declared away. */

@@ -2,7 +2,7 @@
 #ifndef KD_CLI_CLI_H
 #define KD_CLI_CLI_H
 
-#include "conformance/report.h"
+#include "report/report.h"
 
 enum { KD_EXIT_CLEAN, KD_EXIT_FINDINGS, KD_EXIT_USAGE, KD_EXIT_FAILURE, KD_EXIT_UNCHECKED = 77 };
 

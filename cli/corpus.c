@@ -3,8 +3,8 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "base/files.h"
 #include "cli/cli.h"
-#include "core/files.h"
 
 typedef struct walk walk;
 typedef bool visitor(walk *w, const char *path, const kd_file *file, const char *text,

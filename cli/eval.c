@@ -1,9 +1,9 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "check/judge.h"
 #include "cli/cli.h"
 #include "corpus/corpus.h"
+#include "worker/judge.h"
 
 enum { MOST_PRINTED = 4096, MOST_TERMS = 1 << 24, WHOLE_ELEMENTS = 1 << 22 };
 

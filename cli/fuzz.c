@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "check/first_cases.h"
 #include "cli/cli.h"
-#include "core/files.h"
 #include "corpus/corpus.h"
 
 enum { DEFAULT_SECONDS = 10 };

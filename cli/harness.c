@@ -1,9 +1,9 @@
 /* Links a C or C++ target with fuzz/harness/entry.c into a standard libFuzzer program. */
 #include <stdlib.h>
 
+#include "base/files.h"
 #include "cli/cli.h"
-#include "core/files.h"
-#include "emit/c.h"
+#include "report/repro/c.h"
 
 static void define_text(FILE *out, const char *name, const char *text) {
   fprintf(out, "const char kd_harness_%s[] = ", name);

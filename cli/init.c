@@ -1,8 +1,8 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "base/files.h"
 #include "cli/cli.h"
-#include "core/files.h"
 
 static const char c_text[] = {
 #include "examples/starter/mine.c.inc"

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "conformance/escape.h"
-#include "core/files.h"
+#include "base/escape.h"
+#include "base/files.h"
 #include "corpus/corpus.h"
 
 #define SKIPPED "# skipped " /* an operator of ours, and why a case cannot say that call */

@@ -3,7 +3,7 @@
 #ifndef KD_CLI_JOURNAL_H
 #define KD_CLI_JOURNAL_H
 
-#include "core/base.h"
+#include "base/base.h"
 
 /* A zeroed one may be closed. */
 typedef struct {

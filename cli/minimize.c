@@ -1,9 +1,9 @@
 #include <stdlib.h>
 
+#include "base/files.h"
 #include "cli/cli.h"
-#include "core/files.h"
 #include "corpus/corpus.h"
-#include "emit/emit.h"
+#include "report/repro/emit.h"
 
 typedef struct {
   kd_file file;

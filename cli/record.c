@@ -10,9 +10,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "cli/cli.h"
 #include "cli/journal.h"
-#include "core/files.h"
 
 #define RECORDER "/targets/python/kerndiff/record"
 

@@ -1,8 +1,8 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "base/files.h"
 #include "cli/cli.h"
-#include "core/files.h"
 #include "corpus/corpus.h"
 
 typedef struct {

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "cli/cli.h"
-#include "core/files.h"
 #include "corpus/corpus.h"
 
 static const struct {

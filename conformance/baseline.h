@@ -2,8 +2,8 @@
 #ifndef KD_CONFORMANCE_BASELINE_H
 #define KD_CONFORMANCE_BASELINE_H
 
+#include "case/text.h"
 #include "conformance/witnesses.h"
-#include "core/text.h"
 
 enum { KD_MOST_LISTED = 4096 };
 

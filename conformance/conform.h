@@ -2,9 +2,9 @@
 #ifndef KD_CONFORMANCE_CONFORM_H
 #define KD_CONFORMANCE_CONFORM_H
 
+#include "case/text.h"
 #include "check/session.h"
 #include "conformance/suite.h"
-#include "core/text.h"
 
 /* Counts of sequences. */
 typedef struct {

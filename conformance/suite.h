@@ -2,7 +2,7 @@
 #ifndef KD_CONFORMANCE_SUITE_H
 #define KD_CONFORMANCE_SUITE_H
 
-#include "core/feature.h"
+#include "case/feature.h"
 
 typedef enum { KD_SUITE_SMALL, KD_SUITE_LARGE, KD_SUITE_HUGE } kd_suite_size;
 

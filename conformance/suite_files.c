@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/text.h"
+#include "case/text.h"
 
 enum { NETWORK_DIVISOR = 30 };
 

@@ -2,8 +2,8 @@
 #ifndef KD_CONFORMANCE_SUITE_FILES_H
 #define KD_CONFORMANCE_SUITE_FILES_H
 
+#include "case/text.h"
 #include "conformance/suite.h"
-#include "core/text.h"
 
 /* Visits networks.case with its channels divided, or else all the other files, as far as their
  * cases are of `size`. False if the visitor stopped the walk. */

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "core/text.h"
+#include "case/text.h"
 #include "gen/gen.h"
 
 #define B(name) KD_BIT(KD_HAS_##name)

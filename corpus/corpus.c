@@ -8,7 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "core/files.h"
+#include "base/files.h"
 
 static bool read_text(const char *path, const kd_profile *override, kd_file *file, char **text,
                       kd_error *error) {

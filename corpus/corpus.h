@@ -3,7 +3,7 @@
 #ifndef KD_CORPUS_CORPUS_H
 #define KD_CORPUS_CORPUS_H
 
-#include "core/text.h"
+#include "case/text.h"
 
 #define KD_DEFAULT_CORPUS "kerndiff-corpus"
 

@@ -6,7 +6,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "core/files.h"
+#include "base/files.h"
 #include "corpus/corpus.h"
 
 /* Stops once it has more than the limit. */

@@ -4,7 +4,7 @@
 #define KD_FUZZ_FUZZ_H
 
 #include "check/session.h"
-#include "check/worker.h"
+#include "worker/worker.h"
 
 enum { KD_MOST_JOBS = 256, KD_POOL_INPUTS = 1024, KD_MOST_ORIGINS = 4096 };
 

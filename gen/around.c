@@ -1,6 +1,6 @@
 #include "gen/around.h"
 
-#include "core/family.h"
+#include "case/window/family.h"
 #include "gen/draft.h"
 #include "gen/families.h"
 

@@ -6,7 +6,7 @@
 #ifndef KD_GEN_DRAW_H
 #define KD_GEN_DRAW_H
 
-#include "core/base.h"
+#include "base/base.h"
 
 typedef struct {
   const uint8_t *bytes;

@@ -2,7 +2,7 @@
 #ifndef KD_GEN_FAMILIES_H
 #define KD_GEN_FAMILIES_H
 
-#include "core/case.h"
+#include "case/case.h"
 #include "gen/draw.h"
 
 /* What a family is good for. Each has one or more of these. */

@@ -2,7 +2,7 @@
 #ifndef KD_GEN_GEN_H
 #define KD_GEN_GEN_H
 
-#include "core/feature.h"
+#include "case/feature.h"
 #include "gen/mould.h"
 
 enum { KD_GEN_BYTES = 128 }; /* the generator reads no more than this */

@@ -1,6 +1,6 @@
 /* Filling a call's inputs: whole if they are small, and only where it matters if they are not. */
-#include "core/border.h"
-#include "core/window.h"
+#include "case/window/border.h"
+#include "case/window/window.h"
 #include "gen/families.h"
 #include "gen/gen.h"
 

@@ -3,7 +3,7 @@
 #ifndef KD_GEN_MOULD_H
 #define KD_GEN_MOULD_H
 
-#include "core/shape.h"
+#include "case/shape.h"
 
 /* n, c and m; then for each axis its size, its `out` and its attributes. */
 enum { KD_MEASURES = 3 + KD_MAX_SPATIAL * (2 + KD_ATTRIBUTES) };

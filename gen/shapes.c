@@ -1,5 +1,5 @@
 /* Picks a recipe and a kind of call, and tries until the shape lies within the scope. */
-#include "core/family.h"
+#include "case/window/family.h"
 #include "gen/draft.h"
 
 enum { TRIES = 48, FOR_MOULD = 3, FOR_VARIETY = 3 /* more bits of work */ };

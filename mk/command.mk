@@ -1,6 +1,9 @@
 # The command, and libkerndiff.a, which is all of it but cli/ and is what the unit tests link.
 
-LIBRARY_SOURCES := $(wildcard $(addsuffix /*.c,core ref gen check corpus fuzz conformance emit))
+LIBRARY_FOLDERS := base graph case case/window ref ref/window gen gen/window shrink shrink/window \
+                   emulate/rewrite loader worker check check/findings corpus fuzz conformance \
+                   report report/repro
+LIBRARY_SOURCES := $(filter-out emulate/rewrite/filter.c,$(wildcard $(LIBRARY_FOLDERS:=/*.c)))
 COMMAND_SOURCES := $(wildcard cli/*.c)
 SANITIZE_FLAGS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
 
@@ -35,7 +38,7 @@ $(BUILD)/libkerndiff.a: $(LIBRARY_SOURCES:%.c=$(BUILD)/objects/%.o)
 
 # The command compiles users' targets against the headers in include/ beside it.
 $(BUILD)/kerndiff: $(COMMAND_SOURCES:%.c=$(BUILD)/objects/%.o) $(BUILD)/libkerndiff.a \
-		$(patsubst %,$(BUILD)/%,$(shell find include -type f))
+		$(patsubst %,$(BUILD)/%,$(wildcard include/*.h)) $(EMULATOR_HEADERS:emulate/%=$(BUILD)/%)
 	@mkdir -p $(BUILD)/targets
 	$(CC) $(CFLAGS) $(SANITIZE_FLAGS) $(filter %.o %.a,$^) $(LDFLAGS) $(CORE_LIBRARIES) -o $@
 
@@ -43,4 +46,8 @@ $(BUILD)/include/%: include/%
 	@mkdir -p $(@D)
 	cp $< $@
 
--include $(wildcard $(BUILD)/objects/*/*.d)
+$(BUILD)/include/%: emulate/include/%
+	@mkdir -p $(@D)
+	cp $< $@
+
+-include $(patsubst %.c,$(BUILD)/objects/%.d,$(LIBRARY_SOURCES) $(COMMAND_SOURCES))

@@ -1,7 +1,7 @@
 # Installing, and what only an installed kerndiff or its users need.
 
 PREFIX ?= /usr/local
-VERSION := $(shell sed -n 's/^.define KD_VERSION "\(.*\)"/\1/p' core/base.h)
+VERSION := $(shell sed -n 's/^.define KD_VERSION "\(.*\)"/\1/p' base/base.h)
 
 # `kerndiff harness` links this and libkerndiff.a with a user's target.
 $(BUILD)/kerndiff: | $(BUILD)/harness.o

@@ -5,7 +5,8 @@ PARSER_SECONDS ?= 600
 TIDY += tests/fuzz/parsers.c
 TEST_NEEDS += $(if $(LIBFUZZER),$(PARSER_FUZZER))
 
-$(PARSER_FUZZER): tests/fuzz/parsers.c $(wildcard core/*.c) conformance/baseline.c $(BUILD)/libkerndiff.a
+$(PARSER_FUZZER): tests/fuzz/parsers.c $(wildcard base/*.c graph/*.c case/*.c case/*/*.c) \
+		conformance/baseline.c $(BUILD)/libkerndiff.a
 	@mkdir -p $(@D)
 	$(CC) $(CORE_FLAGS) -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all $^ \
 	  -lz -lm -ldl -o $@

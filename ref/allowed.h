@@ -2,7 +2,7 @@
 #ifndef KD_REF_ALLOWED_H
 #define KD_REF_ALLOWED_H
 
-#include "core/dtype.h"
+#include "base/dtype.h"
 
 enum { KD_MAX_RANGES = 16 };
 

@@ -2,7 +2,7 @@
 #ifndef KD_REF_SUM_H
 #define KD_REF_SUM_H
 
-#include "core/profile.h"
+#include "case/profile.h"
 #include "ref/allowed.h"
 
 typedef struct {

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "corpus/corpus.h"
-#include "emit/c.h"
+#include "report/repro/c.h"
 
 int main(int count, char **arguments) {
   static kd_session session;

@@ -5,7 +5,7 @@
  * are what the mutator changes. */
 #include <stdlib.h>
 
-#include "core/text.h"
+#include "case/text.h"
 #include "fuzz/campaign.h"
 #include "fuzz/harness/settings.h"
 

@@ -14,7 +14,7 @@ endif
 
 ifeq ($(CAN_EMULATE),yes)
 TARGETS += $(BUILD)/targets/cuda-emu.so $(EMULATOR)
-TIDY += $(EMULATOR_SOURCES) emulate/rewrite.c
+TIDY += $(EMULATOR_SOURCES) emulate/rewrite/filter.c
 else
 LEFT_OUT += 'cuda-emu and --emulate: no clang++ 14 or later with its sanitizers (install clang, g++ and libclang-rt-dev)'
 endif

@@ -11,27 +11,28 @@ NVCC_FLAGS := -std=c++17 -O3 --threads 0 -Iinclude $(if $(WERROR),-Werror all-wa
   $(addprefix -Xcompiler=,-fPIC -fvisibility=hidden -Wall -Wextra $(if $(WERROR),-Werror))
 
 EMULATE_CXX ?= clang++
-EMULATE_FLAGS := --config include/kerndiff_emulate/clang.cfg
-EMULATE_INCLUDES := -isystem include/kerndiff_emulate -include cuda_runtime.h
+EMULATOR_INCLUDE := emulate/include/kerndiff_emulate
+EMULATE_FLAGS := --config $(EMULATOR_INCLUDE)/clang.cfg
+EMULATE_INCLUDES := -isystem $(EMULATOR_INCLUDE) -include cuda_runtime.h
 CAN_EMULATE := $(shell $(EMULATE_CXX) $(EMULATE_FLAGS) -shared -include new \
   -include sanitizer/asan_interface.h -x c++ /dev/null -o /dev/null 2>/dev/null && echo yes)
 
 EMULATOR := $(BUILD)/libkerndiff_emulate.a
-EMULATOR_SOURCES := $(wildcard emulate/*.cc)
-EMULATOR_HEADERS := $(shell find include/kerndiff_emulate -type f)
-REWRITER := $(BUILD)/emulate/rewrite
+EMULATOR_SOURCES := $(wildcard emulate/runtime/*.cc)
+EMULATOR_HEADERS := $(shell find $(EMULATOR_INCLUDE) -type f)
+REWRITER := $(BUILD)/emulate/filter
 $(foreach source,$(EMULATOR_SOURCES),\
-  $(eval TIDY_FLAGS_$(source) := -std=c++17 -Iinclude/kerndiff_emulate))
+  $(eval TIDY_FLAGS_$(source) := -std=c++17 -I$(EMULATOR_INCLUDE)))
 
-$(BUILD)/emulate/%.o: emulate/%.cc emulate/runtime.h $(EMULATOR_HEADERS)
+$(BUILD)/emulate/%.o: emulate/%.cc emulate/runtime/runtime.h $(EMULATOR_HEADERS)
 	@mkdir -p $(@D)
-	$(EMULATE_CXX) -std=c++17 $(CFLAGS) $(PLUGIN_FLAGS) -Iinclude/kerndiff_emulate -c $< -o $@
+	$(EMULATE_CXX) -std=c++17 $(CFLAGS) $(PLUGIN_FLAGS) -I$(EMULATOR_INCLUDE) -c $< -o $@
 
 $(EMULATOR): $(EMULATOR_SOURCES:%.cc=$(BUILD)/%.o)
 	rm -f $@
 	$(AR) rcs $@ $^
 
-$(REWRITER): emulate/rewrite.c $(wildcard check/cuda_*.[ch])
+$(REWRITER): $(wildcard emulate/rewrite/*.[ch])
 	@mkdir -p $(@D)
 	$(CC) -std=c11 -D_GNU_SOURCE -I. $(WARNINGS) $(CFLAGS) $(filter %.c,$^) -o $@
 

@@ -97,7 +97,7 @@ static kd_status measure(const kd_call *call, int32_t threads, int32_t count, do
   return status;
 }
 
-/* For emit/python.c, after kd_target_v1: a script that shows a finding on this call.
+/* For report/repro/python.c, after kd_target_v1: a script that shows a finding on this call.
  * kerndiff/script.py says what `finding` holds; with "" the call is kept, to come before the next.
  * Returns NULL with the call's message set. */
 __attribute__((visibility("default"))) const char *kd_python_script(const kd_call *call,

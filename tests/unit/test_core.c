@@ -4,8 +4,8 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-#include "core/index.h"
-#include "core/text.h"
+#include "case/text.h"
+#include "case/window/index.h"
 #include "gen/gen.h"
 
 #include <cmocka.h>

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "check/cuda_source.h"
+#include "emulate/rewrite/cuda_source.h"
 
 #include <cmocka.h>
 

@@ -3,8 +3,8 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-#include "core/text.h"
-#include "core/window.h"
+#include "case/text.h"
+#include "case/window/window.h"
 #include "gen/gen.h"
 
 #include <cmocka.h>

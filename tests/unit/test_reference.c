@@ -4,8 +4,8 @@
 #include <stdarg.h>
 
 #include "gen/gen.h"
-#include "ref/ref.h"
 #include "ref/sum.h"
+#include "ref/window/ref.h"
 
 #include <cmocka.h>
 

@@ -3,9 +3,9 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
-#include "check/screen.h"
-#include "core/text.h"
+#include "case/text.h"
 #include "gen/gen.h"
+#include "ref/window/screen.h"
 
 #include <cmocka.h>
 

@@ -1,0 +1,69 @@
+#include "case/values.h"
+
+#include <stdlib.h>
+
+static void reserve(kd_values *values, int64_t capacity) {
+  values->capacity = capacity;
+  values->data = kd_reallocate(values->data, capacity, kd_dtypes[values->dtype].bytes);
+  if (values->sparse) values->element = kd_reallocate(values->element, capacity, sizeof(int64_t));
+}
+
+void kd_values_init(kd_values *values, kd_dtype dtype, int64_t count, bool sparse) {
+  *values = (kd_values){.dtype = dtype, .sparse = sparse, .count = count};
+  if (sparse) {
+    reserve(values, 16);
+  } else {
+    values->stored = values->capacity = count;
+    values->data = kd_allocate(count, kd_dtypes[dtype].bytes);
+  }
+}
+
+void kd_values_copy(kd_values *to, const kd_values *from) {
+  *to = *from;
+  if (!from->dtype) return;
+  to->data = NULL;
+  to->element = NULL;
+  reserve(to, from->stored);
+  memcpy(to->data, from->data, from->stored * kd_dtypes[from->dtype].bytes);
+  if (to->sparse) memcpy(to->element, from->element, from->stored * sizeof(int64_t));
+}
+
+void kd_values_free(kd_values *values) {
+  if (!values->dtype) return;
+  free(values->data);
+  free(values->element);
+  *values = (kd_values){0};
+}
+
+/* The first slot that holds this element or a later one. */
+static int64_t find_slot(const kd_values *values, int64_t element) {
+  int64_t low = 0, high = values->stored;
+  if (high == 0 || values->element[high - 1] < element) return high;
+  while (low < high) {
+    const int64_t middle = (low + high) / 2;
+    if (values->element[middle] < element)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return low;
+}
+
+uint64_t kd_sparse_bits(const kd_values *values, int64_t element) {
+  const int64_t slot = find_slot(values, element);
+  const bool stored = slot < values->stored && values->element[slot] == element;
+  return stored ? kd_stored_bits(values, slot) : 0;
+}
+
+void kd_set_bits(kd_values *values, int64_t element, uint64_t bits) {
+  const int bytes = kd_dtypes[values->dtype].bytes;
+  const int64_t slot = values->sparse ? find_slot(values, element) : element;
+  if (values->sparse && (slot == values->stored || values->element[slot] != element)) {
+    if (values->stored == values->capacity) reserve(values, 2 * values->capacity + 1);
+    const int64_t later = values->stored++ - slot;
+    memmove(values->element + slot + 1, values->element + slot, later * sizeof(int64_t));
+    memmove(values->data + (slot + 1) * bytes, values->data + slot * bytes, later * bytes);
+    values->element[slot] = element;
+  }
+  kd_store(values->data + slot * bytes, bytes, bits);
+}

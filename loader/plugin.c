@@ -1,0 +1,103 @@
+#include "loader/plugin.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/files.h"
+
+const kd_builtin kd_builtins[] = {
+    {"cpu", "our optimised CPU kernels", "a C compiler"},
+    {"cuda", "our CUDA kernels", "nvcc"},
+    {"cuda-emu", "our CUDA kernels, emulated on the host", "clang++ and its sanitizer runtime"},
+    {"onednn", "oneDNN", "oneDNN's headers (libdnnl-dev, or DNNL_PREFIX=DIR)"},
+    {"xnnpack", "XNNPACK", "XNNPACK's headers (libxnnpack-dev)"},
+    {"cudnn", "cuDNN", "nvcc and cuDNN's headers"},
+    {"torch", "PyTorch", "Python"},
+    {"tensorflow", "TensorFlow", "Python"},
+    {"jax", "JAX", "Python"},
+    {"onnxruntime", "onnxruntime", "Python"},
+    {"faulty", "planted faults and correct styles, which measure kerndiff", "a C compiler"},
+    {NULL, NULL, NULL},
+};
+
+static bool find_builtin(const char *name, kd_plugin *plugin, kd_error *error) {
+  plugin->path = kd_format("%s/targets/%s.so", kd_home(), name);
+  if (access(plugin->path, F_OK) == 0) return true;
+  for (const kd_builtin *builtin = kd_builtins; builtin->name; builtin++)
+    if (strcmp(name, builtin->name) == 0)
+      return kd_fail_as(error, KD_UNAVAILABLE, "it was left out of this build, since it needs %s",
+                        builtin->needs);
+  kd_fail(error, "no such target. Give a .c, .cc, .cu, .so or .py file, or one of:");
+  for (const kd_builtin *builtin = kd_builtins; builtin->name; builtin++)
+    kd_append(error->text, sizeof error->text, " %s", builtin->name);
+  return false;
+}
+
+static bool use_library(const char *file, const kd_loading *loading, char **path, kd_error *error) {
+  (void)loading;
+  *path = realpath(file, NULL);
+  return *path || kd_fail(error, "%s", strerror(errno));
+}
+
+static const struct {
+  const char *ending;
+  bool (*build)(const char *file, const kd_loading *loading, char **path, kd_error *error);
+} forms[] = {{".so", use_library},   {".c", kd_compile_c},   {".cc", kd_compile_c},
+             {".cpp", kd_compile_c}, {".cxx", kd_compile_c}, {".cu", kd_compile_cuda},
+             {".py", NULL}};
+
+static int form_of(const char *stem) {
+  for (int form = 0; form < KD_COUNT(forms); form++)
+    if (kd_ends_with(stem, forms[form].ending)) return form;
+  return strstr(stem, ".so.") ? 0 : -1;
+}
+
+/* The options follow the first colon that follows a name or a file of a known form. */
+static void split(const char *argument, kd_plugin *plugin) {
+  for (const char *end = argument;; end++) {
+    end += strcspn(end, ":");
+    plugin->stem = kd_format("%.*s", (int)(end - argument), argument);
+    const bool is_name = !strpbrk(plugin->stem, "./") && access(argument, F_OK) != 0;
+    if (!*end || is_name || form_of(plugin->stem) >= 0) {
+      plugin->options = kd_format("%s", end + (*end == ':'));
+      return;
+    }
+    free(plugin->stem);
+  }
+}
+
+static void pass_on(kd_plugin *plugin, const char *name, const char *value) {
+  if (value) kd_command_add(&plugin->environment, "%s=%s", name, value);
+}
+
+bool kd_find_plugin(const char *argument, const kd_loading *loading, kd_plugin *plugin,
+                    kd_error *error) {
+  *plugin = (kd_plugin){.argument = kd_format("%s", argument)};
+  split(argument, plugin);
+  pass_on(plugin, "KERNDIFF_PYTHON", loading->python);
+  pass_on(plugin, "KERNDIFF_LIKE", loading->like);
+  pass_on(plugin, "KERNDIFF_DEVICE", loading->device);
+
+  const char *stem = plugin->stem;
+  plugin->emulated =
+      strcmp(stem, "cuda-emu") == 0 || (loading->emulate && kd_ends_with(stem, ".cu"));
+  if (!strpbrk(stem, "./")) return find_builtin(stem, plugin, error);
+  if (access(stem, R_OK) != 0) return kd_fail(error, "cannot read %s: %s", stem, strerror(errno));
+  if (kd_is_folder(stem)) return kd_fail(error, "it is a folder");
+  const int form = form_of(stem);
+  if (form < 0) return kd_fail(error, "a target's file must end in .c, .cc, .cu, .so or .py");
+  if (forms[form].build) return forms[form].build(stem, loading, &plugin->path, error);
+  pass_on(plugin, "KERNDIFF_SOURCE", stem);
+  return find_builtin("python", plugin, error);
+}
+
+void kd_plugin_free(kd_plugin *plugin) {
+  free(plugin->argument);
+  free(plugin->stem);
+  free(plugin->options);
+  free(plugin->path);
+  kd_command_free(&plugin->environment);
+  *plugin = (kd_plugin){0};
+}

@@ -1,0 +1,49 @@
+/* A finding as a C program. c.c writes the frame and the checks, c_tensors.c the data, and a
+ * dialect the call itself, in the API of the code under test. */
+#ifndef KD_REPORT_REPRO_C_H
+#define KD_REPORT_REPRO_C_H
+
+#include "report/repro/emit.h"
+
+/* One call of the program. Its tensors are variables with the operands' names. */
+typedef struct {
+  const kd_emission *emission;
+  const kd_case *call; /* sized by the rules' last_window */
+  kd_rules rules;
+  bool blamed; /* the others only lead up to it, and are not checked */
+} kd_c_call;
+
+typedef struct {
+  const char *target;    /* the TARGET that it serves, or NULL for any plugin */
+  const char *libraries; /* what follows the program's name in the command that builds it */
+  const char *preamble;  /* includes and helpers */
+  void (*print_start)(FILE *out, const kd_emission *emission);
+  void (*print_call)(FILE *out, const kd_c_call *call);
+} kd_c_dialect;
+
+bool kd_emit_c(FILE *out, const kd_emission *emission, kd_error *error);
+
+extern const kd_c_dialect kd_c_plugin, kd_c_onednn, kd_c_xnnpack;
+
+/* What the checker put around a tensor, in bytes. */
+typedef struct {
+  int64_t before, extent, after;
+  bool zeroed; /* it starts as zeros, not as junk */
+} kd_c_memory;
+
+kd_c_memory kd_c_memory_of(const kd_c_call *call, kd_operand operand);
+/* Declares a tensor and fills it. */
+void kd_c_print_tensor(FILE *out, const kd_c_call *call, kd_operand operand);
+/* Elements from a tensor's start in memory. */
+int64_t kd_c_offset(const kd_shape *shape, kd_operand operand, int64_t element);
+/* A constant with exactly this value, which is one of the type's and no NaN. */
+void kd_c_print_number(FILE *out, kd_dtype dtype, long double value);
+/* "{1, 2}" */
+void kd_c_print_list(FILE *out, const int64_t *values, int count);
+void kd_c_print_string(FILE *out, const char *text);
+
+/* The value of KEY=VALUE among the target's options, or `otherwise`. It lasts until the next call.
+ */
+const char *kd_c_option(const kd_emission *emission, const char *key, const char *otherwise);
+
+#endif

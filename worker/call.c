@@ -1,0 +1,267 @@
+/* Checks one call in a worker: runs it, judges it, and reruns a wrong one to learn why it is. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "case/reshape.h"
+#include "case/text.h"
+#include "worker/worker.h"
+
+enum { MOST_RERUNS = 64 };
+
+/* A benchmark samples outputs of more elements, which would take longer to judge than to time. */
+enum { TIMED_WHOLE = 1 << 20 };
+
+typedef struct {
+  kd_worker *worker;
+  const kd_case *call;
+  kd_features features;
+  kd_rules rules;
+  kd_sample samples[KD_OPERANDS];
+} checking;
+
+/* Large and negative where the usual junk is large and positive, and the other way round. */
+static uint8_t other_junk(uint8_t junk) { return junk == KD_DEFAULT_JUNK ? 0xdb : KD_DEFAULT_JUNK; }
+
+/* Of a max and its index, which must come out the same each time. Sums need not. */
+static uint64_t hash_outputs(const checking *c, const kd_values outputs[KD_OPERANDS]) {
+  uint64_t hash = 0;
+  if (kd_sums(c->call->shape.op)) return hash;
+  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
+    const kd_values *values = &outputs[operand];
+    for (int64_t slot = 0; slot < values->stored; slot++) {
+      uint64_t bits = kd_stored_bits(values, slot);
+      const long double value = kd_decode(values->dtype, bits);
+      bits = isnan(value) ? UINT64_MAX : value == 0 ? 0 : bits;
+      hash = kd_hash(hash, &bits, sizeof bits);
+    }
+  }
+  return hash;
+}
+
+/* Asks the target for its argmax of the same x. False unless it gives one that is right. */
+static bool ask_argmax(const checking *c, kd_values *argmax) {
+  kd_case forward = {.shape = c->call->shape, .values[KD_X] = c->call->values[KD_X]};
+  forward.shape.op = kd_ops[c->call->shape.op].forward;
+  forward.shape.storage[KD_Y] = forward.shape.storage[KD_ARGMAX] = (kd_storage){0};
+  const kd_channel *channel = c->worker->channel;
+  const kd_rules rules = kd_rules_for(&channel->profile, &forward.shape);
+  if (memcmp(&rules, &c->rules, sizeof rules) != 0 || kd_has(c->features, KD_HAS_LARGE) ||
+      !kd_within(kd_shape_features(&forward.shape), channel->may_ask_argmax))
+    return false;
+
+  const kd_sample whole[KD_OPERANDS] = {{0}};
+  kd_trip trip = {.input_junk = KD_DEFAULT_JUNK, .output_junk = KD_DEFAULT_JUNK, .samples = whole};
+  kd_reference reference = kd_reference_of(&forward, &rules);
+  kd_verdict ignored;
+  const bool right = kd_make_trip(c->worker, &forward, &rules, &trip, &ignored) == KD_PASSED &&
+                     kd_judge(&reference, trip.outputs, NULL, KD_DEFAULT_JUNK, &ignored);
+  if (right) kd_values_copy(argmax, &trip.outputs[KD_ARGMAX]);
+  kd_end_trip(c->worker, &trip);
+  return right;
+}
+
+/* Where the rules leave a gradient's route open, it must still follow the target's own index.
+ * `so_far` is the outcome without that index. */
+static kd_outcome follow_own_argmax(const checking *c, const kd_values *dx, kd_outcome so_far,
+                                    kd_verdict *verdict) {
+  kd_values argmax;
+  if (!ask_argmax(c, &argmax)) return so_far;
+  kd_reference reference = kd_reference_of(c->call, &c->rules);
+  reference.own_argmax = &argmax;
+  const kd_values outputs[KD_OPERANDS] = {[KD_DX] = *dx};
+  const bool follows = kd_judge(&reference, outputs, c->samples, c->call->shape.junk, verdict);
+  if (!follows)
+    kd_reclassify(verdict, verdict->kind, "that is where the target's own argmax points");
+  kd_reference_free(&reference);
+  kd_values_free(&argmax);
+  return !follows ? KD_FOUND : reference.unjudged ? so_far : KD_PASSED;
+}
+
+static bool is_excusable(const checking *c, const kd_values outputs[KD_OPERANDS]) {
+  kd_rules lenient = c->rules;
+  for (kd_option option = KD_NEG_INF; option <= KD_MULTIPLY; option++) lenient.of[option] = 1;
+  kd_reference reference = kd_reference_of(c->call, &lenient);
+  kd_verdict ignored;
+  const bool passes = kd_judge(&reference, outputs, c->samples, c->call->shape.junk, &ignored);
+  kd_reference_free(&reference);
+  return passes && !reference.unjudged;
+}
+
+static kd_outcome attempt(const checking *c, uint8_t input_junk, uint8_t output_junk,
+                          uint64_t *hash, kd_verdict *verdict) {
+  kd_trip trip = {.input_junk = input_junk, .output_junk = output_junk, .samples = c->samples};
+  kd_outcome outcome = kd_make_trip(c->worker, c->call, &c->rules, &trip, verdict);
+  kd_values dx = {0};
+  if (outcome == KD_PASSED && !c->call->shape.flaw.present) {
+    kd_reference reference = kd_reference_of(c->call, &c->rules);
+    if (!kd_judge(&reference, trip.outputs, c->samples, c->call->shape.junk, verdict)) {
+      outcome = KD_FOUND;
+      verdict->excusable = is_excusable(c, trip.outputs);
+    } else if (reference.met_open_route && c->worker->channel->may_ask_argmax) {
+      kd_values_copy(&dx, &trip.outputs[KD_DX]);
+    }
+    if (outcome == KD_PASSED && reference.unjudged) outcome = KD_GAVE_UP;
+    if (hash) *hash = hash_outputs(c, trip.outputs);
+    kd_reference_free(&reference);
+  }
+  kd_end_trip(c->worker, &trip);
+  if (dx.dtype) outcome = follow_own_argmax(c, &dx, outcome, verdict);
+  kd_values_free(&dx);
+  return outcome;
+}
+
+typedef enum { ALIKE, WRONG_OTHERWISE, NOT_WRONG } comparison;
+
+static comparison rerun(const checking *c, uint8_t input_junk, uint8_t output_junk,
+                        const kd_verdict *first) {
+  kd_verdict again;
+  if (attempt(c, input_junk, output_junk, NULL, &again) != KD_FOUND) return NOT_WRONG;
+  return again.located && again.operand == first->operand && again.element == first->element &&
+                 again.got == first->got
+             ? ALIKE
+             : WRONG_OTHERWISE;
+}
+
+/* A wrong element may be a sign of another kind of fault. What it depends on tells which. */
+static void diagnose(const checking *c, kd_verdict *verdict) {
+  const kd_shape *shape = &c->call->shape;
+  const uint8_t junk = shape->junk;
+  const bool sums = kd_sums(shape->op);
+  const int reruns = kd_has(c->features, KD_HAS_LARGE) ? 1 : 2;
+  for (int i = 0; i < kd_max(reruns, kd_min(shape->repeat, MOST_RERUNS)); i++) {
+    const comparison again = rerun(c, junk, junk, verdict);
+    if (again == WRONG_OTHERWISE && sums) return;
+    if (again != ALIKE) {
+      kd_reclassify(verdict, KD_NONDETERMINISTIC, "the same call then gave another answer");
+      return;
+    }
+  }
+  const bool reads_outside = rerun(c, other_junk(junk), junk, verdict) != ALIKE;
+  if (!reads_outside && rerun(c, junk, other_junk(junk), verdict) == ALIKE) return;
+  if (rerun(c, junk, junk, verdict) != ALIKE)
+    kd_reclassify(verdict, KD_NONDETERMINISTIC, "the same call then gave another answer");
+  else if (reads_outside)
+    kd_reclassify(verdict, KD_OUT_OF_BOUNDS, "it depends on memory outside the inputs");
+  else
+    kd_reclassify(verdict, KD_UNWRITTEN, "it depends on what the output held before the call");
+}
+
+static kd_outcome check_repeats(const checking *c, kd_verdict *verdict) {
+  const kd_shape *shape = &c->call->shape;
+  uint64_t first_hash = 0, hash = 0;
+  kd_outcome outcome =
+      attempt(c, shape->junk, shape->junk, shape->repeat > 1 ? &first_hash : NULL, verdict);
+  if (outcome == KD_FOUND && verdict->located) diagnose(c, verdict);
+  for (int i = 1; i < shape->repeat && outcome == KD_PASSED; i++) {
+    outcome = attempt(c, shape->junk, shape->junk, &hash, verdict);
+    if (outcome == KD_FOUND && verdict->located)
+      kd_reclassify(verdict, KD_NONDETERMINISTIC, "the same call was right before");
+    if (outcome == KD_REFUSED) return kd_found_refusal(verdict);
+    if (outcome == KD_PASSED && hash != first_hash) {
+      kd_found(verdict, KD_NONDETERMINISTIC, "the same call gave two different maxima or indexes");
+      return KD_FOUND;
+    }
+  }
+  return outcome;
+}
+
+/* IEEE's max, and so fmaxf, ignores a quiet NaN and not a signalling one; and TF32 may cut the
+ * latter to Inf. A target that may do either gets only quiet ones. Gives the call itself, or
+ * `spare`. */
+static const kd_case *with_quiet_nans(const kd_case *call, const kd_rules *rules, kd_case *spare) {
+  const kd_op_info *op = &kd_ops[call->shape.op];
+  unsigned quietened = op->method == KD_PRODUCTS && rules->of[KD_MULTIPLY] ? op->inputs : 0;
+  if (op->method == KD_MAXIMUM && rules->of[KD_NAN] & (KD_IGNORE | KD_NAN_ANY))
+    quietened = 1U << KD_X;
+  for (kd_operand operand = 0; quietened >> operand; operand++) {
+    const kd_values *values = &call->values[operand];
+    for (int64_t slot = 0; quietened >> operand & 1 && slot < values->stored; slot++) {
+      const uint64_t bits = kd_stored_bits(values, slot), quiet = kd_quieten(values->dtype, bits);
+      if (quiet == bits) continue;
+      if (call != spare) kd_case_copy(spare, call);
+      call = spare;
+      kd_set_bits(&spare->values[operand], kd_stored_element(values, slot), quiet);
+    }
+  }
+  return call;
+}
+
+static kd_outcome check_call(kd_worker *worker, const kd_case *call, kd_features features,
+                             kd_verdict *verdict) {
+  kd_channel *channel = worker->channel;
+  checking c = {.worker = worker,
+                .call = call,
+                .features = features,
+                .rules = kd_rules_for(&channel->profile, &call->shape)};
+  kd_case spare = {0};
+  if (!(call = kd_sized_for(call, &c.rules, &spare))) return KD_REFUSED;
+  c.call = call = with_quiet_nans(call, &c.rules, &spare);
+  const kd_op op = call->shape.op;
+  kd_outcome outcome = KD_REFUSED;
+  verdict->message[0] = '\0';
+  /* An argmax that is an input must lie in its window, which an empty window rules out. */
+  if ((!call->shape.flaw.present || c.rules.of[KD_VALIDATES]) &&
+      !(kd_reads(op, KD_ARGMAX) && kd_has_empty_window(&call->shape))) {
+    channel->work = kd_shape_work(&call->shape);
+    channel->large = kd_has(c.features, KD_HAS_LARGE);
+    channel->huge = kd_has(c.features, KD_HAS_HUGE);
+    channel->may_starve = channel->large && kd_may_lack_memory(&call->shape);
+    for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
+      if (kd_writes(op, operand))
+        c.samples[operand] = channel->stopwatch.threads
+                                 ? kd_sample_beyond(call, operand, TIMED_WHOLE)
+                                 : kd_sample_of(call, operand);
+    outcome = check_repeats(&c, verdict);
+    for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
+      free(c.samples[operand].elements);
+  }
+  kd_case_free(&spare);
+  return outcome;
+}
+
+static bool same_call(const kd_case *a, const kd_case *b) {
+  if (a->shape.op != b->shape.op || memcmp(a->shape.size, b->shape.size, sizeof a->shape.size) != 0)
+    return false;
+  char *first = kd_sequence_text(&(kd_sequence){(kd_case *)a, 1});
+  char *second = kd_sequence_text(&(kd_sequence){(kd_case *)b, 1});
+  const bool same = strcmp(first, second) == 0;
+  free(first);
+  free(second);
+  return same;
+}
+
+static bool was_taken(const kd_sequence *sequence, const bool *taken, int call) {
+  for (int earlier = 0; earlier < call; earlier++)
+    if (taken[earlier] && same_call(&sequence->calls[earlier], &sequence->calls[call])) return true;
+  return false;
+}
+
+/* Now and then a refused call is sent again at once. */
+static bool is_taken_now(kd_worker *worker, const kd_case *call, kd_features features) {
+  kd_verdict ignored;
+  return !kd_has(features, KD_HAS_LARGE) && !worker->channel->stopwatch.threads &&
+         kd_picks(&worker->retries) && check_call(worker, call, features, &ignored) != KD_REFUSED;
+}
+
+void kd_run_sequence(kd_worker *worker, const kd_sequence *sequence,
+                     void (*each)(const kd_case *call, kd_features features, kd_outcome outcome)) {
+  kd_channel *channel = worker->channel;
+  kd_verdict *verdict = &channel->verdict;
+  bool taken[KD_MAX_CALLS + KD_JOURNAL_CALLS];
+  channel->journaled_before_sequence = channel->journaled;
+  verdict->judged = verdict->skipped = verdict->unjudged = 0;
+  for (verdict->call = 0; verdict->call < sequence->count; verdict->call++) {
+    const kd_case *call = &sequence->calls[verdict->call];
+    const kd_features features = kd_shape_features(&call->shape);
+    kd_outcome outcome = check_call(worker, call, features, verdict);
+    if (outcome == KD_REFUSED &&
+        (was_taken(sequence, taken, verdict->call) || is_taken_now(worker, call, features)))
+      outcome = kd_found_refusal(verdict);
+    if ((taken[verdict->call] = outcome != KD_REFUSED)) kd_journal_add(channel, call);
+    ++*(outcome == KD_PASSED || outcome == KD_FOUND ? &verdict->judged : &verdict->skipped);
+    verdict->unjudged += outcome == KD_GAVE_UP;
+    if (each) each(call, features, outcome);
+    if (outcome == KD_FOUND) return;
+  }
+  verdict->outcome = verdict->unjudged ? KD_GAVE_UP : verdict->judged ? KD_PASSED : KD_REFUSED;
+}

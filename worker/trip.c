@@ -1,0 +1,232 @@
+/* One trip into the target: its arguments, its status, and what it did to memory. */
+#include <errno.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "case/text.h"
+#include "worker/worker.h"
+
+kd_float_mode kd_swap_float_mode(const kd_float_mode *mode) {
+#ifdef __SSE__
+  const kd_float_mode before = __builtin_ia32_stmxcsr();
+  if (mode) __builtin_ia32_ldmxcsr(*mode);
+#else
+  kd_float_mode before;
+  fegetenv(&before);
+  if (mode) fesetenv(mode);
+#endif
+  return before;
+}
+
+static void put_flaw(const kd_flaw *flaw, kd_call *call) {
+  if (flaw->attribute < KD_ATTRIBUTES)
+    kd_attribute_of(&call->window, flaw->attribute)[flaw->axis] = flaw->value;
+  else
+    memcpy((char *)call + kd_attributes[flaw->attribute].place, &flaw->value, sizeof flaw->value);
+  if (kd_is_pad(flaw->attribute)) call->window.padding = KD_PAD_EXPLICIT;
+  if (flaw->attribute == KD_DEPTH) call->depth_stride = flaw->value;
+}
+
+kd_call kd_call_of(const kd_shape *shape, char message[KD_MESSAGE_SIZE]) {
+  kd_call call = {.struct_size = sizeof call,
+                  .op = shape->op,
+                  .dtype = shape->dtype,
+                  .layout = shape->layout,
+                  .message = message,
+                  .window = shape->window,
+                  .groups = shape->groups,
+                  .depth = shape->depth,
+                  .depth_stride = shape->depth,
+                  .border = shape->border};
+  message[0] = '\0';
+  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
+    if (kd_carries(shape, operand)) *kd_tensor_in(&call, operand) = kd_tensor_of(shape, operand);
+  if (shape->flaw.present) put_flaw(&shape->flaw, &call);
+  return call;
+}
+
+void kd_indexes_for(const kd_case *call, const kd_rules *rules, kd_values *indexes) {
+  kd_values_copy(indexes, &call->values[KD_ARGMAX]);
+  if (rules->of[KD_INDEX] & KD_PLANE) return;
+  const kd_grid grid = kd_grid_of(&call->shape);
+  for (int64_t element = 0; element < indexes->count; element++) {
+    const kd_frame frame = kd_frame_of(&grid, element);
+    const int64_t cell = (int64_t)kd_bits(indexes, element);
+    kd_set_bits(indexes, element, (uint64_t)kd_index_of_cell(&frame, rules->of[KD_INDEX], cell));
+  }
+}
+
+/* Calls output_size if given `size`, and otherwise run. The target gets a copy of the arguments. */
+static kd_status enter(kd_worker *worker, kd_call call, int64_t *size) {
+  kd_channel *channel = worker->channel;
+  const double started = kd_now();
+  channel->started = started;
+  const bool timed = channel->stopwatch.threads;
+  errno = 0;
+  kd_swap_float_mode(&worker->target_mode);
+  const kd_status status = size    ? worker->target.output_size(&call, size)
+                           : timed ? kd_run_timed(worker, &call)
+                                   : worker->target.run(&call);
+  worker->target_mode = kd_swap_float_mode(&worker->own_mode);
+  if (status == KD_FAILED) kd_give_up_if_starved(worker);
+  channel->started = 0;
+  if (size || timed || status != KD_OK) return status;
+
+  const double seconds = kd_now() - started, pace = seconds / kd_pace_scale(channel->work);
+  channel->seconds = seconds;
+  /* A worker's first call may set up a library, and is given time for that apart. */
+  if (channel->returns++ == 0) {
+    if (!channel->large) channel->first_call = seconds;
+    return status;
+  }
+  if (pace > channel->pace.slowest) channel->pace.slowest = pace;
+  channel->pace.usual += (pace - channel->pace.usual) / 32;
+  return status;
+}
+
+/* False, with a finding, if the target works out another size than the right one. */
+static bool check_size(kd_worker *worker, const kd_shape *shape, const kd_call *call,
+                       kd_status *status, kd_verdict *verdict) {
+  int64_t got[KD_AXES] = {-1, -1, -1, -1, -1, -1, -1, -1}, right[KD_AXES];
+  *status = enter(worker, *call, got);
+  if (*status != KD_OK || shape->flaw.present) return true;
+  kd_operand_sizes(shape, KD_Y, right);
+  const int first = kd_first_sized_axis(shape), axes = kd_axes_of(shape) - first;
+  if (memcmp(got, right + first, axes * sizeof *got) == 0) return true;
+  char *got_text = KD_PRINTED(kd_print_axes, got, axes);
+  char *right_text = KD_PRINTED(kd_print_axes, right + first, axes);
+  kd_found(verdict, KD_WRONG_SHAPE, "the output size is %s, and should be %s", got_text,
+           right_text);
+  free(got_text);
+  free(right_text);
+  verdict->sized = true;
+  memcpy(verdict->size, got, sizeof got);
+  return false;
+}
+
+static kd_outcome judge_status(const kd_shape *shape, kd_status status, char *message,
+                               kd_verdict *verdict) {
+  message[KD_MESSAGE_SIZE - 1] = '\0';
+  const char *colon = message[0] ? ": " : "";
+  const bool may_refuse = status == KD_INVALID && !shape->flaw.present && kd_may_be_refused(shape);
+  if (status == KD_UNSUPPORTED || may_refuse) {
+    snprintf(verdict->message, sizeof verdict->message, "%s", message);
+    return KD_REFUSED;
+  }
+  if (status == (shape->flaw.present ? KD_INVALID : KD_OK)) return KD_PASSED;
+  if (status == KD_OK)
+    kd_found(verdict, KD_ACCEPTED_INVALID, "a call with %s=%" PRId64 " got KD_OK, not KD_INVALID",
+             kd_attributes[shape->flaw.attribute].name, shape->flaw.value);
+  else if (status == KD_INVALID)
+    kd_found(verdict, KD_REJECTED_VALID, "a valid call was refused%s%s", colon, message);
+  else if (status == KD_FAILED)
+    kd_found(verdict,
+             strstr(message, "out of bounds") && strstr(message, "CUDA") ? KD_OUT_OF_BOUNDS
+                                                                         : KD_CALL_FAILED,
+             "the call failed%s%s", colon, message);
+  else
+    kd_found(verdict, KD_CALL_FAILED, "the call returned %d, which is no kd_status", status);
+  return KD_FOUND;
+}
+
+typedef struct {
+  const kd_worker *worker;
+  const kd_sample *samples;
+  unsigned operands;
+  _Atomic bool stop;
+} thinning;
+
+static void *thin(void *argument) {
+  const thinning *job = argument;
+  for (; !job->stop; usleep(20000))
+    for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
+      if (job->operands >> operand & 1)
+        kd_buffer_thin(&job->worker->buffers[operand], &job->samples[operand]);
+  return NULL;
+}
+
+static kd_status run_target(kd_worker *worker, const kd_call *call, const kd_sample *samples) {
+  thinning job = {worker, samples, 0, false};
+  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
+    if (kd_writes(call->op, operand) && kd_buffer_needs_thinning(&worker->buffers[operand]))
+      job.operands |= 1U << operand;
+  pthread_t thread = 0;
+  if (job.operands && pthread_create(&thread, NULL, thin, &job) != 0) kd_on_no_memory();
+  const kd_status status = enter(worker, *call, NULL);
+  job.stop = true;
+  if (job.operands) pthread_join(thread, NULL);
+  return status;
+}
+
+/* Reads the outputs. A stray write outranks any outcome so far, and a changed input a pass. */
+static kd_outcome inspect_memory(kd_worker *worker, const kd_shape *shape,
+                                 const kd_values *const inputs[KD_OPERANDS], kd_trip *trip,
+                                 kd_outcome outcome, kd_verdict *verdict) {
+  char place[128];
+  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
+    kd_buffer *buffer = &worker->buffers[operand];
+    if (!kd_carries(shape, operand)) continue;
+    const int64_t changed = inputs[operand] ? kd_buffer_changed(buffer, inputs[operand]) : -1;
+    if (changed >= 0 && outcome == KD_PASSED) {
+      kd_element_text(shape, operand, changed, place, sizeof place);
+      kd_found(verdict, KD_INPUT_MODIFIED, "the call changed its input %s", place);
+      outcome = KD_FOUND;
+    }
+    if (!inputs[operand] && kd_buffer_read(buffer, kd_operand_dtype(shape, operand),
+                                           &trip->samples[operand], &trip->outputs[operand]))
+      trip->owned |= 1U << operand;
+    const unsigned char *stray = kd_buffer_strayed(buffer);
+    if (stray && kd_buffer_describe(buffer, stray, place, sizeof place)) {
+      kd_found(verdict, KD_OUT_OF_BOUNDS, "a write %s", place);
+      return KD_FOUND;
+    }
+  }
+  return outcome;
+}
+
+kd_outcome kd_make_trip(kd_worker *worker, const kd_case *call, const kd_rules *rules,
+                        kd_trip *trip, kd_verdict *verdict) {
+  const kd_shape *shape = &call->shape;
+  const kd_target *target = &worker->target;
+  char message[KD_MESSAGE_SIZE];
+  const kd_call bare = kd_call_of(shape, message);
+  kd_status status = KD_OK;
+  if (target->output_size && !target->size_after_run &&
+      !check_size(worker, shape, &bare, &status, verdict))
+    return KD_FOUND;
+  if (status != KD_OK) return judge_status(shape, status, message, verdict);
+
+  kd_call arguments = bare;
+  kd_values indexes = {0};
+  const kd_values *inputs[KD_OPERANDS] = {NULL};
+  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
+    if (!kd_carries(shape, operand)) continue;
+    if (kd_reads(shape->op, operand)) inputs[operand] = &call->values[operand];
+    if (inputs[operand] && kd_operands[operand].indexes) {
+      kd_indexes_for(call, rules, &indexes);
+      inputs[operand] = &indexes;
+    }
+    kd_buffer_open(&worker->buffers[operand], shape, operand, rules,
+                   inputs[operand] ? trip->input_junk : trip->output_junk, inputs[operand],
+                   &trip->samples[operand]);
+    kd_tensor_in(&arguments, operand)->data = worker->buffers[operand].data;
+  }
+  status = run_target(worker, &arguments, trip->samples);
+  kd_outcome outcome = judge_status(shape, status, message, verdict);
+  /* The trouble may be that the target's output has another size. */
+  if (outcome == KD_FOUND && target->output_size && target->size_after_run && !shape->flaw.present)
+    check_size(worker, shape, &bare, &status, verdict);
+  if (outcome != KD_REFUSED)
+    outcome = inspect_memory(worker, shape, inputs, trip, outcome, verdict);
+  kd_values_free(&indexes);
+  return outcome;
+}
+
+void kd_end_trip(kd_worker *worker, kd_trip *trip) {
+  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
+    if (trip->owned >> operand & 1) kd_values_free(&trip->outputs[operand]);
+    if (worker->buffers[operand].region.map) kd_buffer_close(&worker->buffers[operand]);
+  }
+}
