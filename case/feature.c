@@ -41,7 +41,7 @@ kd_features kd_shape_features(const kd_shape *shape) {
   kd_features features = KD_OP_BIT(shape->op) | KD_DTYPE_BIT(shape->dtype) |
                          KD_LAYOUT_BIT(shape->layout) | KD_RANK_BIT(kd_rank_of(shape)) |
                          size_features(shape) | kd_family_of(shape)->features(shape) |
-                         kd_bit_if(shape->flaw.present, KD_HAS_INVALID) |
+                         kd_bit_if(shape->invalid.present, KD_HAS_INVALID) |
                          kd_bit_if(shape->repeat > 1, KD_HAS_SEQUENCE);
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
     if (kd_carries(shape, operand)) features |= storage_features(shape, operand);

@@ -154,21 +154,21 @@ static bool parse_storage(kd_keys *keys, kd_shape *shape, kd_operand operand) {
 }
 
 /* invalid=ATTRIBUTE:VALUE or invalid=ATTRIBUTE:VALUE@AXIS */
-static bool parse_flaw(kd_keys *keys, kd_flaw *flaw) {
+static bool parse_invalid(kd_keys *keys, kd_invalid_attribute *invalid) {
   const kd_key *key = kd_take_key(keys, "invalid");
   if (!key) return true;
   kd_word word = kd_only_word(key);
   char *rest = word.text;
   const char *name = strsep(&rest, ":"), *value = strsep(&rest, "@");
   int64_t axis = 0;
-  while (flaw->attribute < KD_ALL_ATTRIBUTES &&
-         !kd_among(name, kd_attributes[flaw->attribute].name))
-    flaw->attribute++;
-  flaw->present = flaw->attribute < KD_ALL_ATTRIBUTES && value &&
-                  kd_parse_integer(value, &flaw->value) &&
-                  (!rest || kd_parse_integer(rest, &axis)) && axis >= 0 && axis < KD_MAX_SPATIAL;
-  flaw->axis = (int32_t)axis;
-  return flaw->present ||
+  while (invalid->attribute < KD_ALL_ATTRIBUTES &&
+         !kd_among(name, kd_attributes[invalid->attribute].name))
+    invalid->attribute++;
+  invalid->present = invalid->attribute < KD_ALL_ATTRIBUTES && value &&
+                     kd_parse_integer(value, &invalid->value) &&
+                     (!rest || kd_parse_integer(rest, &axis)) && axis >= 0 && axis < KD_MAX_SPATIAL;
+  invalid->axis = (int32_t)axis;
+  return invalid->present ||
          kd_key_fail(keys, key,
                      "give an attribute, a value that it must not have and perhaps an axis "
                      "from 0, as in stride:0 or pad_before:-1@1");
@@ -192,7 +192,7 @@ static bool parse_running(kd_keys *keys, kd_shape *shape) {
 bool kd_parse_shape(kd_keys *keys, kd_op op, const kd_profile *profile, kd_shape *shape) {
   *shape = kd_shape_default(op, 1);
   if (!kd_family_of(shape)->parse(keys, shape) || !parse_types(keys, shape) ||
-      !parse_flaw(keys, &shape->flaw) || !parse_running(keys, shape))
+      !parse_invalid(keys, &shape->invalid) || !parse_running(keys, shape))
     return false;
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
     if (kd_carries(shape, operand) && !parse_storage(keys, shape, operand)) return false;

@@ -1,5 +1,5 @@
-/* Plain sets of values, each with one thing about it, for asking a target a question. The families
- * mix too much to tell what an answer was owed to. */
+/* Plain sets of values, each with one thing about it, for asking a target a question. The
+ * generator's distributions mix too much to tell what an answer was owed to. */
 #ifndef KD_CASE_PATTERNS_H
 #define KD_CASE_PATTERNS_H
 

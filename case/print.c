@@ -56,9 +56,9 @@ void kd_print_shape(FILE *out, const kd_shape *shape) {
   kd_family_of(shape)->print(out, shape);
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
     if (kd_carries(shape, operand)) print_storage(out, shape, operand);
-  if (shape->flaw.present)
-    fprintf(out, " invalid=%s:%" PRId64 "@%d", kd_attributes[shape->flaw.attribute].name,
-            shape->flaw.value, shape->flaw.axis);
+  if (shape->invalid.present)
+    fprintf(out, " invalid=%s:%" PRId64 "@%d", kd_attributes[shape->invalid.attribute].name,
+            shape->invalid.value, shape->invalid.axis);
   if (shape->junk != KD_DEFAULT_JUNK) fprintf(out, " junk=0x%02x", shape->junk);
   if (shape->repeat > 1) fprintf(out, " repeat=%d", shape->repeat);
 }

@@ -136,7 +136,7 @@ int64_t kd_shape_footprint(const kd_shape *shape) {
 
 bool kd_has_real_window(const kd_shape *shape) {
   const int64_t outputs = kd_operand_count(shape, KD_Y), inputs = kd_operand_count(shape, KD_X);
-  if (outputs == 0 || inputs == 0 || shape->flaw.present) return false;
+  if (outputs == 0 || inputs == 0 || shape->invalid.present) return false;
   if (shape->padded_axes) return outputs > inputs;
   /* A convolution of one tap still multiplies by its weights. */
   if (shape->groups || shape->depth > 1) return true;
@@ -200,13 +200,13 @@ static bool check_window(const kd_shape *shape, kd_error *error) {
   return true;
 }
 
-static bool check_flaw(const kd_shape *shape, kd_error *error) {
-  const kd_flaw *flaw = &shape->flaw;
-  if (!flaw->present) return true;
-  if (!kd_family_of(shape)->is_flaw || !kd_family_of(shape)->is_flaw(shape))
+static bool check_invalid(const kd_shape *shape, kd_error *error) {
+  const kd_invalid_attribute *invalid = &shape->invalid;
+  if (!invalid->present) return true;
+  if (!kd_family_of(shape)->is_invalid || !kd_family_of(shape)->is_invalid(shape))
     return kd_fail(error, "invalid=%s:%" PRId64 " does not make this %s call invalid",
-                   kd_attributes[flaw->attribute].name, flaw->value, kd_ops[shape->op].name);
-  return flaw->axis < (flaw->attribute < KD_ATTRIBUTES ? shape->window.rank : 1) ||
+                   kd_attributes[invalid->attribute].name, invalid->value, kd_ops[shape->op].name);
+  return invalid->axis < (invalid->attribute < KD_ATTRIBUTES ? shape->window.rank : 1) ||
          kd_fail(error, "invalid= names an axis that the call does not have");
 }
 
@@ -242,7 +242,7 @@ bool kd_shape_check(kd_shape *shape, kd_error *error) {
   if ((!shape->padded_axes &&
        !(kd_check_range("n", shape->size[KD_N], 0, error) &&
          kd_check_range("c", shape->size[KD_C], 0, error) && check_window(shape, error))) ||
-      (family->check && !family->check(shape, error)) || !check_flaw(shape, error))
+      (family->check && !family->check(shape, error)) || !check_invalid(shape, error))
     return false;
   kd_shape_resolve(shape);
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)

@@ -44,7 +44,7 @@ typedef struct {
   kd_attribute attribute;
   int32_t axis;
   int64_t value;
-} kd_flaw;
+} kd_invalid_attribute;
 
 typedef struct {
   kd_op op;
@@ -63,7 +63,7 @@ typedef struct {
   int32_t padded_axes; /* the tensors' rank, where the window's is 0 */
   kd_border border;
   kd_storage storage[KD_OPERANDS];
-  kd_flaw flaw;
+  kd_invalid_attribute invalid;
 } kd_shape;
 
 /* One f32 cell, channels first, under a window of one tap. Its family has yet to fill in the rest.

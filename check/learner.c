@@ -1,7 +1,7 @@
 #include "check/learner.h"
 
 enum { FREE_REFUSALS = 8, EXPLORE_ONE_IN = 16 };
-enum { PICKY = 64, WORST_DROUGHT = 256, RELIEF = 8 };
+enum { PICKY = 64, MOST_REFUSALS = 256, OFF_PER_TAKEN = 8 };
 
 /* The features that form with `feature` a suspect for this call's refusal. */
 static kd_features partners(const kd_learner *learner, kd_features features, kd_feature feature) {
@@ -19,16 +19,16 @@ static int greatest_blame(const kd_learner *learner, kd_features features) {
   return greatest;
 }
 
-static bool is_picky(const kd_learner *learner) { return learner->drought >= PICKY; }
+static bool is_picky(const kd_learner *learner) { return learner->refusals >= PICKY; }
 
 void kd_learn(kd_learner *learner, const kd_shape *shape, kd_features features, bool taken) {
-  kd_mould *mould = &learner->moulds[kd_ops[shape->op].family];
-  if (!learner->moulded && !(features & KD_TRIVIAL))
-    learner->drought = (int)(taken ? kd_max(0, learner->drought - RELIEF)
-                                   : kd_min(learner->drought + 1, WORST_DROUGHT));
+  kd_constraint *constraint = &learner->constraints[kd_ops[shape->op].family];
+  if (!learner->constrained && !(features & KD_TRIVIAL))
+    learner->refusals = (int)(taken ? kd_max(0, learner->refusals - OFF_PER_TAKEN)
+                                    : kd_min(learner->refusals + 1, MOST_REFUSALS));
   if (taken) {
     if (features & KD_TRIVIAL && !learner->taken) return;
-    if (!(features & KD_TRIVIAL)) kd_mould_admit(mould, shape);
+    if (!(features & KD_TRIVIAL)) kd_constraint_admit(constraint, shape);
     features &= learner->taken | kd_shown_by(features);
     learner->taken |= features;
     learner->shunned &= ~features;
@@ -37,7 +37,7 @@ void kd_learn(kd_learner *learner, const kd_shape *shape, kd_features features, 
   }
   /* Until something is taken, everything is equally suspect. After that, the suspects that already
    * have the most blame explain the refusal, which spares the innocent ones beside them. */
-  if (!learner->taken || (is_picky(learner) && !kd_mould_fits(mould, shape))) return;
+  if (!learner->taken || (is_picky(learner) && !kd_constraint_fits(constraint, shape))) return;
   const int greatest = greatest_blame(learner, features);
   KD_EACH_FEATURE(a, features) {
     KD_EACH_FEATURE(b, partners(learner, features, a)) {
@@ -54,25 +54,25 @@ bool kd_worth_sending(const kd_learner *learner, kd_features features, uint64_t 
          kd_random_below(random, blame * blame) < (int64_t)FREE_REFUSALS * FREE_REFUSALS;
 }
 
-/* One family that has a mould, whole or with one thing let go; now and then none. */
-static void choose_mould(kd_learner *learner, uint64_t *random, kd_scope *scope) {
+/* One family that has a constraint, whole or with one thing let go; now and then none. */
+static void choose_constraint(kd_learner *learner, uint64_t *random, kd_scope *scope) {
   scope->picky = is_picky(learner);
-  learner->moulded = false;
+  learner->constrained = false;
   if (!scope->picky || kd_random_below(random, 4) == 0) return;
   const kd_features ops = learner->taken & scope->allowed & KD_ALL_OPS;
   if (!ops) return;
   const kd_features op = kd_nth_feature(ops, kd_random_below(random, kd_count_features(ops)));
-  scope->mould = learner->moulds[kd_ops[kd_op_of(kd_first_feature(op))].family];
+  scope->constraint = learner->constraints[kd_ops[kd_op_of(kd_first_feature(op))].family];
   scope->allowed &= kd_features_for_all(op, true) | ~KD_ALL_OPS;
-  learner->moulded = scope->mould.bound;
-  if (kd_random_below(random, 2)) kd_mould_loosen(&scope->mould, kd_random(random));
+  learner->constrained = scope->constraint.bound;
+  if (kd_random_below(random, 2)) kd_constraint_loosen(&scope->constraint, kd_random(random));
 }
 
 kd_scope kd_next_scope(kd_learner *learner, kd_features allowed, uint64_t *random) {
   /* The divisors stay, since shunning both would rule out the averages for good. */
   kd_features shunned = learner->shunned & allowed & ~KD_ALL_DIVISORS;
   kd_scope scope = {.allowed = allowed & ~shunned};
-  choose_mould(learner, random, &scope);
+  choose_constraint(learner, random, &scope);
   if (!shunned || kd_random_below(random, EXPLORE_ONE_IN) != 0) return scope;
   shunned = kd_nth_feature(shunned, kd_random_below(random, kd_count_features(shunned)));
   scope.allowed |= shunned;

@@ -4,7 +4,7 @@
  * Calls with a much blamed one are sent ever more rarely, and one that is taken clears it for good.
  *
  * Features cannot describe a kernel for one window or one size. While a target refuses nearly all
- * calls, most of the next are therefore drawn in the mould of those that it took. */
+ * calls, most of the next are therefore drawn under the constraint that fits those that it took. */
 #ifndef KD_CHECK_LEARNER_H
 #define KD_CHECK_LEARNER_H
 
@@ -19,10 +19,10 @@ typedef struct {
   kd_features taken_with[KD_FEATURES];
   kd_features blamed_with[KD_FEATURES];     /* the pairs that have any blame */
   uint16_t blame[KD_FEATURES][KD_FEATURES]; /* a single feature's is on the diagonal */
-  kd_mould moulds[KD_FAMILIES];
-  int drought;  /* rises with each refusal of a call drawn freely, and falls with each that is taken
+  kd_constraint constraints[KD_FAMILIES];
+  int refusals; /* rises with each refusal of a call drawn freely, and falls with each that is taken
                  */
-  bool moulded; /* the latest scope was */
+  bool constrained; /* the latest scope was */
 } kd_learner;
 
 /* `features` are those of the shape. */

@@ -28,12 +28,13 @@ typedef struct {
   bool (*is_listed)(kd_session *session, const kd_finding *finding); /* in the baseline */
 } kd_observer;
 
-/* Plain calls of an operator that the target gets right: their type, layout and rank. */
+/* The control of an experiment: plain calls of an operator that the target gets right: their type,
+ * layout and rank. */
 typedef struct {
   bool sought;
   kd_features features; /* nothing if there are none */
   kd_features cleared;  /* features with which some calls pass too */
-} kd_home_ground;
+} kd_control;
 
 struct kd_session {
   const kd_settings *settings;
@@ -55,7 +56,7 @@ struct kd_session {
   kd_findings findings;
   kd_known known;
   int fruitless[KD_OPS][KD_KINDS]; /* failures looked into for no news */
-  kd_home_ground home[KD_OPS];
+  kd_control controls[KD_OPS];
   bool hangs, waited;    /* the second: for a first call that may be setting up */
   int stalls;            /* hangs that could not be had again */
   int64_t too_much_work; /* large calls of this kd_shape_work have run out of time; or 0 */

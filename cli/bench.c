@@ -133,7 +133,7 @@ static void time_workload(kd_run *run, const kd_file *workload, int threads) {
     kd_sequence sequence;
     kd_entry_fill(&workload->entries[i], &sequence);
     for (int call = 0; call < sequence.count; call++)
-      if (!sequence.calls[call].shape.flaw.present)
+      if (!sequence.calls[call].shape.invalid.present)
         time_call(run, sessions, &sequence.calls[call], workload->entries[i].remarks[call].count,
                   threads);
     kd_sequence_free(&sequence);

@@ -79,8 +79,8 @@ static void evaluate(const kd_case *call, const kd_remarks *remarks, const kd_pr
   printf("\n  %s size ", method == KD_MAXIMUM || method == KD_MEAN ? "pooled" : "output");
   kd_print_axes(stdout, size, axes);
   putchar('\n');
-  if (shape->flaw.present) puts("  the call is invalid, and must be refused");
-  for (kd_operand operand = 0; operand < KD_OPERANDS && !shape->flaw.present; operand++)
+  if (shape->invalid.present) puts("  the call is invalid, and must be refused");
+  for (kd_operand operand = 0; operand < KD_OPERANDS && !shape->invalid.present; operand++)
     if (kd_writes(shape->op, operand)) print_output(&reference, operand);
   const bool same_size = memcmp(size, remarks->want_size, axes * sizeof *size) == 0;
   if (remarks->wants_size)

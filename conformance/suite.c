@@ -5,7 +5,7 @@
 #include "conformance/suite.h"
 
 #include "conformance/suite_files.h"
-#include "gen/families.h"
+#include "gen/distributions.h"
 #include "gen/shapes.h"
 
 #define HAS(name) KD_BIT(KD_HAS_##name)

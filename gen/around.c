@@ -1,8 +1,8 @@
 #include "gen/around.h"
 
 #include "case/window/family.h"
+#include "gen/distributions.h"
 #include "gen/draft.h"
-#include "gen/families.h"
 
 enum { MOST_CUTS = 200 };
 
@@ -44,7 +44,7 @@ void kd_generate_around(const uint8_t bytes[KD_GEN_BYTES], const kd_shape *origi
   kd_shape *shape = &draft.shape;
   shape->keep_last = false;
   shape->repeat = 1;
-  shape->flaw = (kd_flaw){0};
+  shape->invalid = (kd_invalid_attribute){0};
   memset(shape->storage, 0, sizeof shape->storage);
   if (!cut_down(&draft)) return;
   kd_draw_storage(&draft);

@@ -15,7 +15,7 @@ typedef struct {
   int64_t extent;  /* above 0: what one strided tensor is to span */
 } kd_draft;
 
-static inline bool kd_allows(const kd_draft *draft, kd_feature feature) {
+static inline bool kd_may_draw(const kd_draft *draft, kd_feature feature) {
   return kd_has(draft->scope.allowed, feature);
 }
 static inline bool kd_wants(const kd_draft *draft, kd_feature feature) {
@@ -24,7 +24,7 @@ static inline bool kd_wants(const kd_draft *draft, kd_feature feature) {
 /* Whether to give the shape a feature: once in `odds` where the scope leaves it open. */
 static inline bool kd_opts_for(kd_draft *draft, kd_feature feature, int odds) {
   const bool drawn = kd_one_in(draft->draw, odds);
-  return kd_allows(draft, feature) && (drawn || kd_wants(draft, feature));
+  return kd_may_draw(draft, feature) && (drawn || kd_wants(draft, feature));
 }
 static inline bool kd_is_large(const kd_draft *draft) { return draft->recipe >= KD_PAST_16_BITS; }
 static inline int kd_last_axis(const kd_draft *draft) { return draft->shape.window.rank - 1; }
@@ -43,8 +43,8 @@ void kd_fit_few_windows(kd_draft *draft, int64_t most);
 /* Makes the input as large as the kernel, and no larger. */
 void kd_make_global(kd_draft *draft);
 
-/* mould.c. Changes a resolved shape as little as it must to fit the scope's mould. */
-void kd_press_into_mould(kd_draft *draft);
+/* constraint.c. Changes a resolved shape as little as it must to fit the scope's constraint. */
+void kd_press_into_constraint(kd_draft *draft);
 
 /* storage.c */
 void kd_draw_storage(kd_draft *draft);

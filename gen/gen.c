@@ -1,6 +1,6 @@
 #include "gen/gen.h"
 
-#include "gen/families.h"
+#include "gen/distributions.h"
 #include "gen/shapes.h"
 
 enum { VALUE_TRIES = 64, ONE_SEQUENCE_IN = 12, ONE_REPEAT_IN = 32 };
@@ -46,7 +46,7 @@ void kd_generate(const uint8_t *bytes, size_t length, kd_scope scope, kd_sequenc
     return;
 
   const bool wanted = kd_has(scope.wanted, KD_HAS_SEQUENCE);
-  const bool may_go_on = kd_has(scope.allowed, KD_HAS_SEQUENCE) && !shape.flaw.present &&
+  const bool may_go_on = kd_has(scope.allowed, KD_HAS_SEQUENCE) && !shape.invalid.present &&
                          (wanted || kd_shape_work(&shape) < 1 << 11);
   const bool goes_on = (kd_one_in(&draw, ONE_SEQUENCE_IN) || wanted) && may_go_on;
   if (kd_one_in(&draw, ONE_REPEAT_IN) && may_go_on) shape.repeat = kd_between(&draw, 2, 3);

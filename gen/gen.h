@@ -3,7 +3,7 @@
 #define KD_GEN_GEN_H
 
 #include "case/feature.h"
-#include "gen/mould.h"
+#include "gen/constraint.h"
 
 enum { KD_GEN_BYTES = 128 }; /* the generator reads no more than this */
 
@@ -24,9 +24,10 @@ typedef struct {
    * case large (in earnest: one may reach 2^15 elements by chance) or huge. */
   kd_features wanted;
   kd_variety_wanted varied;
-  /* The target refuses nearly every call, so they are to look like layers, or to fit the mould. */
+  /* The target refuses nearly every call, so they are to look like layers, or to fit the
+   * constraint. */
   bool picky;
-  kd_mould mould;
+  kd_constraint constraint;
 } kd_scope;
 
 /* Adds one call to an empty sequence, or a few that belong together: the same shape with other

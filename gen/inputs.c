@@ -1,7 +1,7 @@
 /* Filling a call's inputs: whole if they are small, and only where it matters if they are not. */
 #include "case/window/border.h"
 #include "case/window/window.h"
-#include "gen/families.h"
+#include "gen/distributions.h"
 #include "gen/gen.h"
 
 #include <stdlib.h>
@@ -55,7 +55,7 @@ static void plant(kd_draw *draw, unsigned themes, kd_case *call, kd_operand oper
   const element_list list = choose_elements(&call->shape, operand, kd_draw_seed(draw));
   kd_values planted;
   kd_values_init(&planted, call->shape.dtype, list.count, false);
-  kd_fill_family(draw, themes, kd_max(1, list.count), &planted);
+  kd_fill_values(draw, themes, kd_max(1, list.count), &planted);
   for (int64_t slot = 0; slot < list.count; slot++)
     kd_set_bits(&call->values[operand], list.elements[slot], kd_stored_bits(&planted, slot));
   kd_values_free(&planted);
@@ -65,7 +65,8 @@ static void plant(kd_draw *draw, unsigned themes, kd_case *call, kd_operand oper
 static void fill_numbers(kd_draw *draw, unsigned themes, kd_case *call, kd_operand operand) {
   const kd_shape *shape = &call->shape;
   kd_values *values = &call->values[operand];
-  /* A sum over channels is spoilt by the worst of them, so there one family fills them all. */
+  /* A sum over channels is spoilt by the worst of them, so there one distribution fills them all.
+   */
   const bool per_plane = kd_ops[shape->op].method != KD_PRODUCTS &&
                          kd_axes_of(shape) > KD_SPATIAL && !kd_is_vector(operand);
   int64_t size[KD_AXES];
@@ -74,7 +75,7 @@ static void fill_numbers(kd_draw *draw, unsigned themes, kd_case *call, kd_opera
   if (values->sparse || (values->count >= 1 << 14 && kd_shape_terms(shape) < values->count / 16))
     plant(draw, themes, call, operand);
   else
-    kd_fill_family(draw, themes, planes ? values->count / planes : 0, values);
+    kd_fill_values(draw, themes, planes ? values->count / planes : 0, values);
 }
 
 /* The cell that a forward pass over random data would pick, so that neighbours often agree. */

@@ -2,7 +2,7 @@
 #include "case/window/family.h"
 #include "gen/draft.h"
 
-enum { TRIES = 48, FOR_MOULD = 3, FOR_VARIETY = 3 /* more bits of work */ };
+enum { TRIES = 48, FOR_CONSTRAINT = 3, FOR_VARIETY = 3 /* more bits of work */ };
 
 typedef struct {
   void (*draw)(kd_draft *draft);
@@ -73,17 +73,17 @@ static kd_recipe draw_recipe(kd_draft *draft) {
   for (kd_recipe recipe = 0; recipe < KD_RECIPES; recipe++) {
     const recipe_info *info = &recipes[recipe];
     weights[recipe] = info->size == size ? info->weight : 0;
-    if (info->serves && !kd_allows(draft, info->serves)) weights[recipe] /= 16;
+    if (info->serves && !kd_may_draw(draft, info->serves)) weights[recipe] /= 16;
     if (info->serves && kd_wants(draft, info->serves)) weights[recipe] *= 32;
   }
-  if (draft->scope.picky && !draft->scope.mould.bound) weights[KD_LAYER] *= 16;
+  if (draft->scope.picky && !draft->scope.constraint.bound) weights[KD_LAYER] *= 16;
   return kd_weighted(draft->draw, weights, KD_RECIPES);
 }
 
 /* Members of groups count from 1. Gives 0 if none that has a weight is allowed. */
 static int draw_member(kd_draft *draft, kd_feature first, int *weights, int count) {
   for (int member = 1; member < count; member++)
-    if (!kd_allows(draft, first + member - 1)) weights[member] = 0;
+    if (!kd_may_draw(draft, first + member - 1)) weights[member] = 0;
   return kd_max(0, kd_weighted(draft->draw, weights, count));
 }
 
@@ -91,7 +91,7 @@ static int draw_member(kd_draft *draft, kd_feature first, int *weights, int coun
  * lacks. */
 static bool can_run(const kd_draft *draft, kd_op op) {
   const kd_features groups[] = {KD_ALL_DTYPES, KD_ALL_RANKS, KD_ALL_DIVISORS, KD_ALL_MODES};
-  if (!kd_allows(draft, KD_FIRST_OP + op - 1)) return false;
+  if (!kd_may_draw(draft, KD_FIRST_OP + op - 1)) return false;
   const kd_features possible = kd_features_for(op);
   for (int i = 0; i < KD_COUNT(groups); i++)
     if (possible & groups[i] && !(possible & groups[i] & draft->scope.allowed)) return false;
@@ -143,7 +143,7 @@ static bool draw_kind(kd_draft *draft, const recipe_info *recipe) {
   }
   if (draft->scope.varied) ranks[3] = ranks[2];
   if (kd_wants(draft, KD_HAS_RECTANGULAR) || kd_wants(draft, KD_HAS_OBLONG))
-    ranks[1] *= !kd_allows(draft, KD_FIRST_RANK + 1) && !kd_allows(draft, KD_FIRST_RANK + 2);
+    ranks[1] *= !kd_may_draw(draft, KD_FIRST_RANK + 1) && !kd_may_draw(draft, KD_FIRST_RANK + 2);
   if (!(kd_features_for(op) & KD_RANK_BIT(KD_OTHER_RANK))) ranks[KD_OTHER_RANK] = 0;
   const int rank = draw_member(draft, KD_FIRST_RANK, ranks, KD_RANKS);
   draft->other_rank = rank == KD_OTHER_RANK;
@@ -176,36 +176,36 @@ static void want_attributes(kd_draft *draft, kd_draw *draw) {
 /* Meets the limits on sizes that trying again would seldom meet. */
 static void restrict_sizes(kd_draft *draft) {
   int64_t *size = draft->shape.size, *spatial = size + KD_SPATIAL;
-  if (!kd_allows(draft, KD_HAS_BATCH)) size[KD_N] = kd_min(size[KD_N], 1);
-  if (!kd_allows(draft, KD_HAS_CHANNELS)) size[KD_C] = kd_min(size[KD_C], 1);
-  if (!kd_allows(draft, KD_HAS_CHANNEL_TAIL))
+  if (!kd_may_draw(draft, KD_HAS_BATCH)) size[KD_N] = kd_min(size[KD_N], 1);
+  if (!kd_may_draw(draft, KD_HAS_CHANNELS)) size[KD_C] = kd_min(size[KD_C], 1);
+  if (!kd_may_draw(draft, KD_HAS_CHANNEL_TAIL))
     size[KD_C] = kd_ceil_divide(size[KD_C], 4) * KD_ONE_OF(draft->draw, 4, 4, 8, 16);
-  for (int axis = 0; !kd_allows(draft, KD_HAS_OBLONG) && axis < kd_last_axis(draft); axis++)
+  for (int axis = 0; !kd_may_draw(draft, KD_HAS_OBLONG) && axis < kd_last_axis(draft); axis++)
     spatial[axis] = spatial[kd_last_axis(draft)];
 }
 
-/* Takes the first that the family calls a flaw. A window's attribute is mostly just below its
+/* Takes the first that the family calls invalid. A window's attribute is mostly just below its
  * minimum; a count of channels may also divide one side and not the other. */
-static void draw_flaw(kd_draft *draft) {
+static void draw_invalid(kd_draft *draft) {
   kd_draw *draw = draft->draw;
   kd_shape *shape = &draft->shape;
-  kd_flaw *flaw = &shape->flaw;
+  kd_invalid_attribute *invalid = &shape->invalid;
   const bool pooling = kd_ops[shape->op].family == KD_POOLING;
   const bool own = !pooling && kd_one_in(draw, 2);
-  for (int try = 0; try < TRIES && kd_family_of(shape)->is_flaw && !flaw->present; try++) {
-    flaw->attribute = own ? kd_between(draw, KD_ATTRIBUTES, KD_ALL_ATTRIBUTES - 1)
-                          : kd_below(draw, KD_ATTRIBUTES);
-    flaw->axis = own ? 0 : kd_below(draw, shape->window.rank);
-    flaw->value = kd_attributes[flaw->attribute].minimum - KD_ONE_OF(draw, 1, 1, 1, 2, 2, 4);
+  for (int try = 0; try < TRIES && kd_family_of(shape)->is_invalid && !invalid->present; try++) {
+    invalid->attribute = own ? kd_between(draw, KD_ATTRIBUTES, KD_ALL_ATTRIBUTES - 1)
+                             : kd_below(draw, KD_ATTRIBUTES);
+    invalid->axis = own ? 0 : kd_below(draw, shape->window.rank);
+    invalid->value = kd_attributes[invalid->attribute].minimum - KD_ONE_OF(draw, 1, 1, 1, 2, 2, 4);
     if (!pooling && !kd_one_in(draw, 3))
-      flaw->value =
+      invalid->value =
           KD_ONE_OF(draw, 1, 2, 2, 3, 5, shape->size[KD_C], shape->size[KD_C], shape->filters);
-    flaw->present = kd_family_of(shape)->is_flaw(shape);
+    invalid->present = kd_family_of(shape)->is_invalid(shape);
   }
   /* VALID and SAME make a target ignore the pads that it is sent. */
-  if (!flaw->present)
-    *flaw = (kd_flaw){0};
-  else if (kd_is_pad(flaw->attribute))
+  if (!invalid->present)
+    *invalid = (kd_invalid_attribute){0};
+  else if (kd_is_pad(invalid->attribute))
     shape->window.padding = KD_PAD_EXPLICIT;
 }
 
@@ -233,9 +233,9 @@ static int distance_of(kd_draft *draft, const recipe_info *recipe) {
   kd_error error;
   if (!kd_shape_check(&draft->shape, &error)) return INT32_MAX;
   const kd_op op = draft->shape.op;
-  const int more_work =
-      recipe->size ? (draft->scope.varied ? FOR_VARIETY : 0)
-                   : kd_draws_for(op)->more_work + (draft->scope.mould.bound ? FOR_MOULD : 0);
+  const int more_work = recipe->size ? (draft->scope.varied ? FOR_VARIETY : 0)
+                                     : kd_draws_for(op)->more_work +
+                                           (draft->scope.constraint.bound ? FOR_CONSTRAINT : 0);
   const int64_t overrun = kd_effort_of(&draft->shape) >> (recipe->most_work + more_work);
   /* Windows that leave no cell out would have the reference read all of a huge x. */
   if (kd_ops[op].method != KD_COPY && kd_shape_terms(&draft->shape) >> 26 &&
@@ -273,12 +273,12 @@ bool kd_draw_shape(kd_draw *draw, kd_scope scope, kd_recipe recipe, int64_t focu
     const kd_family_draws *family = kd_draws_for(draft.shape.op);
     if (family->adapt) family->adapt(&draft);
     kd_shape_resolve(&draft.shape);
-    kd_press_into_mould(&draft);
+    kd_press_into_constraint(&draft);
     kd_draw_storage(&draft);
     if (draft.extent) kd_stretch_storage(&draft, draft.extent);
     if (kd_opts_for(&draft, KD_HAS_INVALID, 24) &&
         (chosen == KD_TINY || kd_wants(&draft, KD_HAS_INVALID)))
-      draw_flaw(&draft);
+      draw_invalid(&draft);
     const int distance = distance_of(&draft, &recipes[chosen]);
     if (distance < nearest) {
       nearest = distance;

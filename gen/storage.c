@@ -29,7 +29,7 @@ static void draw_strides(kd_draft *draft, kd_draw *draw, kd_operand operand, boo
   const int64_t only_gap = kd_below(draw, axes + 2);
   const bool many_gaps = kd_one_in(draw, 4);
   const bool shares = kd_reads(shape->op, operand) && !kd_operands[operand].indexes &&
-                      kd_allows(draft, KD_HAS_SHARED) &&
+                      kd_may_draw(draft, KD_HAS_SHARED) &&
                       kd_operand_count(shape, operand) < 1 << 15 &&
                       (kd_wants(draft, KD_HAS_SHARED) || kd_one_in(draw, 6));
   storage->has_strides = true;

@@ -50,13 +50,14 @@ static bool ask_argmax(const checking *c, kd_values *argmax) {
     return false;
 
   const kd_sample whole[KD_OPERANDS] = {{0}};
-  kd_trip trip = {.input_junk = KD_DEFAULT_JUNK, .output_junk = KD_DEFAULT_JUNK, .samples = whole};
+  kd_invocation invocation = {
+      .input_junk = KD_DEFAULT_JUNK, .output_junk = KD_DEFAULT_JUNK, .samples = whole};
   kd_reference reference = kd_reference_of(&forward, &rules);
   kd_verdict ignored;
-  const bool right = kd_make_trip(c->worker, &forward, &rules, &trip, &ignored) == KD_PASSED &&
-                     kd_judge(&reference, trip.outputs, NULL, KD_DEFAULT_JUNK, &ignored);
-  if (right) kd_values_copy(argmax, &trip.outputs[KD_ARGMAX]);
-  kd_end_trip(c->worker, &trip);
+  const bool right = kd_invoke(c->worker, &forward, &rules, &invocation, &ignored) == KD_PASSED &&
+                     kd_judge(&reference, invocation.outputs, NULL, KD_DEFAULT_JUNK, &ignored);
+  if (right) kd_values_copy(argmax, &invocation.outputs[KD_ARGMAX]);
+  kd_invocation_end(c->worker, &invocation);
   return right;
 }
 
@@ -89,22 +90,23 @@ static bool is_excusable(const checking *c, const kd_values outputs[KD_OPERANDS]
 
 static kd_outcome attempt(const checking *c, uint8_t input_junk, uint8_t output_junk,
                           uint64_t *hash, kd_verdict *verdict) {
-  kd_trip trip = {.input_junk = input_junk, .output_junk = output_junk, .samples = c->samples};
-  kd_outcome outcome = kd_make_trip(c->worker, c->call, &c->rules, &trip, verdict);
+  kd_invocation invocation = {
+      .input_junk = input_junk, .output_junk = output_junk, .samples = c->samples};
+  kd_outcome outcome = kd_invoke(c->worker, c->call, &c->rules, &invocation, verdict);
   kd_values dx = {0};
-  if (outcome == KD_PASSED && !c->call->shape.flaw.present) {
+  if (outcome == KD_PASSED && !c->call->shape.invalid.present) {
     kd_reference reference = kd_reference_of(c->call, &c->rules);
-    if (!kd_judge(&reference, trip.outputs, c->samples, c->call->shape.junk, verdict)) {
+    if (!kd_judge(&reference, invocation.outputs, c->samples, c->call->shape.junk, verdict)) {
       outcome = KD_FOUND;
-      verdict->excusable = is_excusable(c, trip.outputs);
+      verdict->excusable = is_excusable(c, invocation.outputs);
     } else if (reference.met_open_route && c->worker->channel->may_ask_argmax) {
-      kd_values_copy(&dx, &trip.outputs[KD_DX]);
+      kd_values_copy(&dx, &invocation.outputs[KD_DX]);
     }
     if (outcome == KD_PASSED && reference.unjudged) outcome = KD_GAVE_UP;
-    if (hash) *hash = hash_outputs(c, trip.outputs);
+    if (hash) *hash = hash_outputs(c, invocation.outputs);
     kd_reference_free(&reference);
   }
-  kd_end_trip(c->worker, &trip);
+  kd_invocation_end(c->worker, &invocation);
   if (dx.dtype) outcome = follow_own_argmax(c, &dx, outcome, verdict);
   kd_values_free(&dx);
   return outcome;
@@ -200,7 +202,7 @@ static kd_outcome check_call(kd_worker *worker, const kd_case *call, kd_features
   kd_outcome outcome = KD_REFUSED;
   verdict->message[0] = '\0';
   /* An argmax that is an input must lie in its window, which an empty window rules out. */
-  if ((!call->shape.flaw.present || c.rules.of[KD_VALIDATES]) &&
+  if ((!call->shape.invalid.present || c.rules.of[KD_VALIDATES]) &&
       !(kd_reads(op, KD_ARGMAX) && kd_has_empty_window(&call->shape))) {
     channel->work = kd_shape_work(&call->shape);
     channel->large = kd_has(c.features, KD_HAS_LARGE);
@@ -247,8 +249,8 @@ void kd_run_sequence(kd_worker *worker, const kd_sequence *sequence,
                      void (*each)(const kd_case *call, kd_features features, kd_outcome outcome)) {
   kd_channel *channel = worker->channel;
   kd_verdict *verdict = &channel->verdict;
-  bool taken[KD_MAX_CALLS + KD_JOURNAL_CALLS];
-  channel->journaled_before_sequence = channel->journaled;
+  bool taken[KD_MAX_CALLS + KD_HISTORY_CALLS];
+  channel->history_count_before_sequence = channel->history_count;
   verdict->judged = verdict->skipped = verdict->unjudged = 0;
   for (verdict->call = 0; verdict->call < sequence->count; verdict->call++) {
     const kd_case *call = &sequence->calls[verdict->call];
@@ -257,7 +259,7 @@ void kd_run_sequence(kd_worker *worker, const kd_sequence *sequence,
     if (outcome == KD_REFUSED &&
         (was_taken(sequence, taken, verdict->call) || is_taken_now(worker, call, features)))
       outcome = kd_found_refusal(verdict);
-    if ((taken[verdict->call] = outcome != KD_REFUSED)) kd_journal_add(channel, call);
+    if ((taken[verdict->call] = outcome != KD_REFUSED)) kd_history_add(channel, call);
     ++*(outcome == KD_PASSED || outcome == KD_FOUND ? &verdict->judged : &verdict->skipped);
     verdict->unjudged += outcome == KD_GAVE_UP;
     if (each) each(call, features, outcome);

@@ -99,22 +99,22 @@ bool kd_receive(int socket, kd_message *message, kd_sequence *sequence) {
 }
 
 /* A call with too many values is kept as its shape, which is what a cache goes by. */
-void kd_journal_add(kd_channel *channel, const kd_case *call) {
-  const int64_t slot = channel->journaled++ % KD_JOURNAL_CALLS;
-  if ((channel->has_values[slot] = packed_size(call) <= KD_JOURNAL_BYTES))
-    pack(call, channel->journal[slot]);
+void kd_history_add(kd_channel *channel, const kd_case *call) {
+  const int64_t slot = channel->history_count++ % KD_HISTORY_CALLS;
+  if ((channel->has_values[slot] = packed_size(call) <= KD_HISTORY_BYTES))
+    pack(call, channel->history[slot]);
   else
-    memcpy(channel->journal[slot], &call->shape, sizeof call->shape);
+    memcpy(channel->history[slot], &call->shape, sizeof call->shape);
 }
 
-void kd_journal_read(const kd_channel *channel, kd_sequence *history) {
+void kd_history_read(const kd_channel *channel, kd_sequence *history) {
   *history = (kd_sequence){0};
-  for (int64_t i = kd_max(0, channel->journaled - KD_JOURNAL_CALLS);
-       i < channel->journaled_before_sequence; i++) {
-    const unsigned char *kept = channel->journal[i % KD_JOURNAL_CALLS];
+  for (int64_t i = kd_max(0, channel->history_count - KD_HISTORY_CALLS);
+       i < channel->history_count_before_sequence; i++) {
+    const unsigned char *kept = channel->history[i % KD_HISTORY_CALLS];
     kd_shape shape;
     memcpy(&shape, kept, sizeof shape);
-    if (channel->has_values[i % KD_JOURNAL_CALLS])
+    if (channel->has_values[i % KD_HISTORY_CALLS])
       unpack(kept, kd_sequence_add(history));
     else if (!kd_has(kd_shape_features(&shape), KD_HAS_HUGE))
       kd_case_init(kd_sequence_add(history), &shape);

@@ -9,7 +9,7 @@
 #include "case/profile.h"
 #include "worker/verdict.h"
 
-enum { KD_JOURNAL_CALLS = 2048, KD_JOURNAL_BYTES = 1 << 14, KD_CAMPAIGN_BYTES = 1 << 23 };
+enum { KD_HISTORY_CALLS = 2048, KD_HISTORY_BYTES = 1 << 14, KD_CAMPAIGN_BYTES = 1 << 23 };
 enum { KD_TEXT_SIZE = 4096, KD_NO_MEMORY_EXIT = 75 };
 
 /* A kd_target's texts. Those that it left NULL are empty. */
@@ -60,9 +60,9 @@ typedef struct {
   _Atomic double first_call; /* seconds that it took, unless it was large */
 
   /* The latest calls. A failure may depend on what they left behind. */
-  int64_t journaled, journaled_before_sequence;
-  bool has_values[KD_JOURNAL_CALLS];
-  unsigned char journal[KD_JOURNAL_CALLS][KD_JOURNAL_BYTES];
+  int64_t history_count, history_count_before_sequence;
+  bool has_values[KD_HISTORY_CALLS];
+  unsigned char history[KD_HISTORY_CALLS][KD_HISTORY_BYTES];
 
   _Alignas(16) unsigned char campaign[KD_CAMPAIGN_BYTES]; /* for fuzz/ */
 } kd_channel;
@@ -76,9 +76,9 @@ bool kd_receive(int socket, kd_message *message, kd_sequence *sequence);
 bool kd_write_all(int descriptor, const void *bytes, size_t length);
 bool kd_read_all(int descriptor, void *bytes, size_t length);
 
-void kd_journal_add(kd_channel *channel, const kd_case *call);
+void kd_history_add(kd_channel *channel, const kd_case *call);
 /* The calls before the latest sequence but huge ones, oldest first. The larger ones hold zeros. */
-void kd_journal_read(const kd_channel *channel, kd_sequence *history);
+void kd_history_read(const kd_channel *channel, kd_sequence *history);
 
 /* To a host. KD_SPAWN comes with three descriptors: the channel, the socket and the output pipe. */
 typedef struct {

@@ -33,9 +33,9 @@ void kd_element_text(const kd_shape *shape, kd_operand operand, int64_t element,
 static bool window_holds_nan(const kd_reference *reference, int64_t element) {
   const kd_method method = kd_ops[reference->call->shape.op].method;
   if (method != KD_MAXIMUM && method != KD_MEAN) return false;
-  kd_contest contest;
-  kd_hold_contest(reference, element, &contest);
-  return contest.holds_nan;
+  kd_candidates candidates;
+  kd_find_candidates(reference, element, &candidates);
+  return candidates.holds_nan;
 }
 
 /* KD_KINDS if the element is right. */

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "worker/last_words.h"
+#include "worker/crash_output.h"
 
 enum { MOST_RUNNERS = 256, HUGE_SECONDS = 120, WAITING_SECONDS = 30 };
 
@@ -49,7 +49,7 @@ void kd_runner_stop(kd_runner *runner) {
 static bool spawn(kd_runner *runner, kd_error *error) {
   kd_channel *channel = runner->channel;
   channel->started = 0;
-  channel->returns = channel->journaled = channel->journaled_before_sequence = 0;
+  channel->returns = channel->history_count = channel->history_count_before_sequence = 0;
   channel->died_explained = runner->overdue = false;
   int descriptors[KD_SPAWN_DESCRIPTORS] = {runner->memory};
   if (!kd_connect_ends(&runner->socket, &runner->capture, descriptors + 1, error)) return false;
@@ -178,7 +178,7 @@ static void explain_death(kd_runner *runner, kd_verdict *verdict) {
   else if (runner->overdue)
     kd_found(verdict, KD_HANG,
              "the call did not return in %.3g s; if it is only slow, raise --timeout", limit);
-  else if (kd_read_last_words(runner->capture.text, channel->died_explained, verdict))
+  else if (kd_read_crash_output(runner->capture.text, channel->died_explained, verdict))
     verdict->outcome = KD_FOUND;
   else if (WIFSIGNALED(status))
     kd_found(verdict, KD_CRASH, "the target died of signal %d (%s)", WTERMSIG(status),

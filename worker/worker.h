@@ -45,7 +45,7 @@ void kd_give_up_if_starved(kd_worker *worker);
 void kd_run_sequence(kd_worker *worker, const kd_sequence *sequence,
                      void (*each)(const kd_case *call, kd_features features, kd_outcome outcome));
 
-/* The kd_call for a shape, with its flaw if it has one, and with no data. */
+/* The kd_call for a shape, with its invalid attribute if it has one, and with no data. */
 kd_call kd_call_of(const kd_shape *shape, char message[KD_MESSAGE_SIZE]);
 static inline kd_tensor *kd_tensor_in(kd_call *call, kd_operand operand) {
   return (kd_tensor *)((char *)call + kd_operands[operand].place);
@@ -56,18 +56,18 @@ void kd_indexes_for(const kd_case *call, const kd_rules *rules, kd_values *index
 /* Stands in for the target's `run` while the channel's stopwatch is set. */
 kd_status kd_run_timed(kd_worker *worker, const kd_call *call);
 
-/* One trip into the target and back, with its memory checked and its outputs not yet judged. */
+/* One invocation of the target, with its memory checked and its outputs not yet judged. */
 typedef struct {
   uint8_t input_junk, output_junk;
   const kd_sample *samples;
-  /* On KD_PASSED, these last until kd_end_trip. */
+  /* On KD_PASSED, these last until kd_invocation_end. */
   kd_values outputs[KD_OPERANDS];
   unsigned owned;
-} kd_trip;
+} kd_invocation;
 
 /* The call is sized by the rules' last_window. A finding goes into `verdict`. */
-kd_outcome kd_make_trip(kd_worker *worker, const kd_case *call, const kd_rules *rules,
-                        kd_trip *trip, kd_verdict *verdict);
-void kd_end_trip(kd_worker *worker, kd_trip *trip);
+kd_outcome kd_invoke(kd_worker *worker, const kd_case *call, const kd_rules *rules,
+                     kd_invocation *invocation, kd_verdict *verdict);
+void kd_invocation_end(kd_worker *worker, kd_invocation *invocation);
 
 #endif

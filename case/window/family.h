@@ -14,8 +14,8 @@ typedef struct {
   /* Finishes y's sizes, which come with x's n and c and with the number of windows. */
   void (*size_output)(const kd_shape *shape, int64_t size[KD_AXES]);
   bool (*check)(const kd_shape *shape, kd_error *error);
-  /* Whether shape->flaw makes the call invalid. */
-  bool (*is_flaw)(const kd_shape *shape);
+  /* Whether shape->invalid makes the call invalid. */
+  bool (*is_invalid)(const kd_shape *shape);
   kd_features (*features)(const kd_shape *shape);
   /* For --divide-channels. It keeps the shape valid. */
   void (*divide_channels)(kd_shape *shape, int64_t divisor);

@@ -23,9 +23,9 @@ static bool check(const kd_shape *shape, kd_error *error) {
          kd_fail(error, "w is past the limit of 2^27 elements");
 }
 
-static bool is_flaw(const kd_shape *shape) {
-  return shape->flaw.attribute == KD_GROUPS ? !divides_channels(shape, shape->flaw.value)
-                                            : kd_pooling.is_flaw(shape);
+static bool is_invalid(const kd_shape *shape) {
+  return shape->invalid.attribute == KD_GROUPS ? !divides_channels(shape, shape->invalid.value)
+                                               : kd_pooling.is_invalid(shape);
 }
 
 static kd_features features_of(const kd_shape *shape) {
@@ -70,7 +70,7 @@ const kd_family_info kd_convolution = {.abi = 3,
                                            KD_BITS(KD_HAS_MIXING, KD_HAS_FILTER_TAIL + 1),
                                        .size_output = size_output,
                                        .check = check,
-                                       .is_flaw = is_flaw,
+                                       .is_invalid = is_invalid,
                                        .features = features_of,
                                        .divide_channels = divide_channels,
                                        .parse = parse,

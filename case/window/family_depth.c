@@ -18,9 +18,9 @@ static bool check(const kd_shape *shape, kd_error *error) {
   return true;
 }
 
-static bool is_flaw(const kd_shape *shape) {
-  const int64_t value = shape->flaw.value;
-  switch (shape->flaw.attribute) {
+static bool is_invalid(const kd_shape *shape) {
+  const int64_t value = shape->invalid.value;
+  switch (shape->invalid.attribute) {
   case KD_DEPTH: return value < 1 || shape->size[KD_C] % value != 0;
   case KD_DEPTH_STRIDE: return value != shape->depth;
   case KD_KERNEL:
@@ -60,7 +60,7 @@ const kd_family_info kd_across_depth = {.abi = 3,
                                             KD_BIT(KD_HAS_WINDOWS) | KD_BIT(KD_HAS_INVALID),
                                         .size_output = size_output,
                                         .check = check,
-                                        .is_flaw = is_flaw,
+                                        .is_invalid = is_invalid,
                                         .features = features_of,
                                         .divide_channels = divide_channels,
                                         .parse = parse,

@@ -1,9 +1,10 @@
 /* Pooling under a window that slides. */
 #include "case/window/family.h"
 
-static bool is_flaw(const kd_shape *shape) {
-  const kd_flaw *flaw = &shape->flaw;
-  return flaw->attribute < KD_ATTRIBUTES && flaw->value < kd_attributes[flaw->attribute].minimum;
+static bool is_invalid(const kd_shape *shape) {
+  const kd_invalid_attribute *invalid = &shape->invalid;
+  return invalid->attribute < KD_ATTRIBUTES &&
+         invalid->value < kd_attributes[invalid->attribute].minimum;
 }
 
 static kd_features axis_features(const kd_shape *shape, int axis) {
@@ -103,7 +104,7 @@ const kd_family_info kd_pooling = {.abi = 1,
                                    .most_work = 36,
                                    .own_features = KD_WINDOW_FEATURES | KD_BIT(KD_HAS_CEIL) |
                                                    KD_BIT(KD_HAS_OVERHANG) | KD_BIT(KD_HAS_DROPPED),
-                                   .is_flaw = is_flaw,
+                                   .is_invalid = is_invalid,
                                    .features = features_of,
                                    .divide_channels = kd_divide_c,
                                    .parse = parse,

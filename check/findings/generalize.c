@@ -6,7 +6,7 @@
 
 #define B(name) KD_BIT(KD_HAS_##name)
 
-#define GROUNDS (KD_ALL_DTYPES | KD_ALL_LAYOUTS | KD_ALL_RANKS | KD_ALL_MODES)
+#define FORMS (KD_ALL_DTYPES | KD_ALL_LAYOUTS | KD_ALL_RANKS | KD_ALL_MODES)
 
 enum { TRIALS = 20, HOME_TRIALS = 6, MOST_DRAWS = 4000 /* for a target that refuses most */ };
 
@@ -72,25 +72,25 @@ static bool fails_throughout(survey *s, kd_op op, kd_feature feature, score *tot
   return true;
 }
 
-static bool is_home(survey *s, kd_op op, kd_features ground) {
-  return try_calls(s, op, ground, HOME_TRIALS, (score){HOME_TRIALS, 0}).passed == HOME_TRIALS;
+static bool is_control(survey *s, kd_op op, kd_features form) {
+  return try_calls(s, op, form, HOME_TRIALS, (score){HOME_TRIALS, 0}).passed == HOME_TRIALS;
 }
 
 /* Tries the finding's own type, layout and rank first. */
-static kd_features home_of(survey *s, kd_op op, kd_features features) {
-  kd_home_ground *home = &s->session->home[op];
-  if (home->sought) return home->features;
-  home->sought = true;
+static kd_features control_of(survey *s, kd_op op, kd_features features) {
+  kd_control *control = &s->session->controls[op];
+  if (control->sought) return control->features;
+  control->sought = true;
   const kd_features allowed = s->session->allowed & kd_features_for(op);
-  const kd_features own = features & GROUNDS & allowed, modes = allowed & KD_ALL_MODES;
-  if (is_home(s, op, own)) return home->features = own;
+  const kd_features own = features & FORMS & allowed, modes = allowed & KD_ALL_MODES;
+  if (is_control(s, op, own)) return control->features = own;
   KD_EACH_FEATURE(dtype, allowed & KD_ALL_DTYPES) {
     KD_EACH_FEATURE(layout, allowed & KD_ALL_LAYOUTS) {
       KD_EACH_FEATURE(rank, allowed & KD_ALL_RANKS) {
         kd_features left = modes;
         do {
-          const kd_features ground = KD_BIT(dtype) | KD_BIT(layout) | KD_BIT(rank) | (left & -left);
-          if (ground != own && is_home(s, op, ground)) return home->features = ground;
+          const kd_features form = KD_BIT(dtype) | KD_BIT(layout) | KD_BIT(rank) | (left & -left);
+          if (form != own && is_control(s, op, form)) return control->features = form;
         } while (left &= left - 1);
       }
     }
@@ -98,8 +98,8 @@ static kd_features home_of(survey *s, kd_op op, kd_features features) {
   return 0;
 }
 
-static kd_features with_feature(kd_features home, kd_feature feature) {
-  return (home & ~kd_group_of(feature)) | KD_BIT(feature) | kd_evidence_for(feature);
+static kd_features with_feature(kd_features control, kd_feature feature) {
+  return (control & ~kd_group_of(feature)) | KD_BIT(feature) | kd_evidence_for(feature);
 }
 
 static bool mostly_fails(survey *s, kd_op op, kd_features wanted, int may_pass) {
@@ -109,10 +109,10 @@ static bool mostly_fails(survey *s, kd_op op, kd_features wanted, int may_pass) 
 
 /* Whether calls with the feature pass in some other type, layout or rank. Then the target does mean
  * to take it, and dropping it would hide the faults that it has there. */
-static bool passes_elsewhere(survey *s, kd_op op, kd_features home, kd_feature feature) {
-  KD_EACH_FEATURE(other, s->session->allowed & kd_features_for(op) & GROUNDS & ~home &
+static bool passes_elsewhere(survey *s, kd_op op, kd_features control, kd_feature feature) {
+  KD_EACH_FEATURE(other, s->session->allowed & kd_features_for(op) & FORMS & ~control &
                              ~kd_group_of(feature)) {
-    if (is_home(s, op, with_feature(with_feature(home, other), feature))) return true;
+    if (is_control(s, op, with_feature(with_feature(control, other), feature))) return true;
   }
   return false;
 }
@@ -146,28 +146,29 @@ static void announce(const survey *s, kd_finding *finding, kd_features ops, kd_f
   finding->stands_alone = true;
 }
 
-static bool always_fails(survey *s, kd_op op, kd_features home, kd_feature feature, score *total) {
-  return mostly_fails(s, op, with_feature(home, feature), TRIALS / 5) &&
-         !passes_elsewhere(s, op, home, feature) && fails_throughout(s, op, feature, total);
+static bool always_fails(survey *s, kd_op op, kd_features control, kd_feature feature,
+                         score *total) {
+  return mostly_fails(s, op, with_feature(control, feature), TRIALS / 5) &&
+         !passes_elsewhere(s, op, control, feature) && fails_throughout(s, op, feature, total);
 }
 
-static bool try_feature(survey *s, kd_finding *finding, kd_features home, kd_feature feature) {
+static bool try_feature(survey *s, kd_finding *finding, kd_features control, kd_feature feature) {
   kd_session *session = s->session;
   const kd_op own = finding->identity.op;
   score got = {0};
-  if (kd_has(session->home[own].cleared | home, feature)) return false;
-  if (!always_fails(s, own, home, feature, &got)) {
-    session->home[own].cleared |= KD_BIT(feature);
+  if (kd_has(session->controls[own].cleared | control, feature)) return false;
+  if (!always_fails(s, own, control, feature, &got)) {
+    session->controls[own].cleared |= KD_BIT(feature);
     return false;
   }
   kd_features ops = 0;
   for (kd_op op = 1; op < KD_OPS; op++) {
-    const kd_features ground =
+    const kd_features form =
         kd_within(KD_OP_BIT(op), session->allowed) && kd_has(kd_features_for(op), feature)
-            ? home_of(s, op, home)
+            ? control_of(s, op, control)
             : 0;
-    if (op != own && !(ground && !kd_has(ground | session->known.dropped[op], feature) &&
-                       always_fails(s, op, ground, feature, &got)))
+    if (op != own && !(form && !kd_has(form | session->known.dropped[op], feature) &&
+                       always_fails(s, op, form, feature, &got)))
       continue;
     drop(session, op, feature);
     ops |= KD_OP_BIT(op);
@@ -184,18 +185,18 @@ void kd_generalize(kd_session *session, kd_finding *finding) {
     return;
   survey s = {session, kd_now() + session->shrink_seconds, 1};
 
-  const kd_features home = home_of(&s, op, features);
-  if (!home) {
+  const kd_features control = control_of(&s, op, features);
+  if (!control) {
     const kd_feature whole = kd_first_feature(KD_OP_BIT(op));
     score got = {0};
-    if (!mostly_fails(&s, op, features & GROUNDS, 0) || !fails_throughout(&s, op, whole, &got))
+    if (!mostly_fails(&s, op, features & FORMS, 0) || !fails_throughout(&s, op, whole, &got))
       return;
     drop(session, op, whole);
     announce(&s, finding, KD_OP_BIT(op), whole, got);
     return;
   }
-  KD_EACH_FEATURE(feature, features & GROUNDS) {
-    if (try_feature(&s, finding, home, feature)) return;
+  KD_EACH_FEATURE(feature, features & FORMS) {
+    if (try_feature(&s, finding, control, feature)) return;
   }
   static const kd_feature suspects[] = {KD_HAS_DILATION,    KD_HAS_CEIL,      KD_HAS_PADDING,
                                         KD_HAS_ANY_PADDING, KD_HAS_COUNT_PAD, KD_HAS_EXCLUDE_PAD,
@@ -203,6 +204,6 @@ void kd_generalize(kd_session *session, kd_finding *finding) {
   for (int i = 0; i < KD_COUNT(suspects); i++)
     if (kd_has(features, suspects[i]) &&
         kd_within(kd_evidence_for(suspects[i]), kd_features_for(op)) &&
-        try_feature(&s, finding, home, suspects[i]))
+        try_feature(&s, finding, control, suspects[i]))
       return;
 }

@@ -20,7 +20,7 @@ typedef struct {
 
 static void run(const inquiry *q, const kd_sequence *sequence, bool fresh, kd_verdict *verdict) {
   const kd_channel *channel = q->session->runner.channel;
-  if (fresh && (channel->returns || channel->journaled)) kd_runner_stop(&q->session->runner);
+  if (fresh && (channel->returns || channel->history_count)) kd_runner_stop(&q->session->runner);
   kd_session_progress(q->session, "shrinking");
   kd_session_run(q->session, sequence, q->profile, verdict);
 }
@@ -241,7 +241,7 @@ static kd_finding *find_smallest(inquiry *q, kd_failure failure, kd_sequence *or
   kd_sequence sequence, history = {0};
   kd_sequence_copy(&sequence, failure.sequence);
   kd_sequence_cut(&sequence, failure.verdict->call);
-  if (failure.channel) kd_journal_read(failure.channel, &history);
+  if (failure.channel) kd_history_read(failure.channel, &history);
   session->runner.patience = session->hangs ? KD_WATCHFUL : KD_PATIENT;
   /* That a large call hangs was told from its growth, and the limits for small ones do not fit. */
   if (q->verdict.kind == KD_HANG && kd_has(kd_sequence_features(&sequence), KD_HAS_LARGE))

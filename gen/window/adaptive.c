@@ -5,13 +5,13 @@ typedef enum { AS_DRAWN, EVEN, ANY, MORE, GLOBAL, WAYS } division;
 
 static division draw_division(kd_draft *draft, const int64_t windows[KD_MAX_SPATIAL]) {
   const kd_recipe recipe = draft->recipe;
-  const bool several = kd_allows(draft, KD_HAS_WINDOWS), small = !kd_is_large(draft);
-  const bool ragged = several && kd_allows(draft, KD_HAS_RAGGED);
+  const bool several = kd_may_draw(draft, KD_HAS_WINDOWS), small = !kd_is_large(draft);
+  const bool ragged = several && kd_may_draw(draft, KD_HAS_RAGGED);
   /* Where size times out passes 2^24 or 2^31, bounds in a float or an int go wrong. */
   const bool any_out = small || recipe == KD_PAST_16_BITS || recipe == KD_LARGE_ATTRIBUTE;
   const bool needs_windows = several && !small && windows[0] * windows[1] * windows[2] >= 1 << 10;
   const int weights[WAYS] = {ragged ? 6 : 0, several ? 3 : 0, ragged && any_out ? 6 : 0,
-                             ragged && small && kd_allows(draft, KD_HAS_UPSAMPLING) ? 2 : 0,
+                             ragged && small && kd_may_draw(draft, KD_HAS_UPSAMPLING) ? 2 : 0,
                              needs_windows ? 0 : 3};
   return kd_weighted(draft->draw, weights, WAYS);
 }
@@ -31,7 +31,7 @@ static void adapt(kd_draft *draft) {
     fewest = kd_min(fewest, shape->out[axis]);
   }
   const bool square =
-      !kd_allows(draft, KD_HAS_RECTANGULAR) || (!kd_is_large(draft) && kd_one_in(draw, 4));
+      !kd_may_draw(draft, KD_HAS_RECTANGULAR) || (!kd_is_large(draft) && kd_one_in(draw, 4));
   /* Every axis is made as long as its windows need, which a long side would make costly. */
   const int64_t side = kd_min(shape->out[kd_last_axis(draft)], kd_max(fewest, 24));
   for (int axis = 0; axis < shape->window.rank; axis++) {

@@ -20,11 +20,11 @@ static bool make_usual(kd_draft *draft) {
   kd_shape *shape = &draft->shape;
   int weights[KD_COUNT(layers)];
   for (int i = 0; i < KD_COUNT(layers); i++)
-    weights[i] = layers[i].stride == 1 || kd_allows(draft, KD_HAS_STRIDE) ? layers[i].weight : 0;
+    weights[i] = layers[i].stride == 1 || kd_may_draw(draft, KD_HAS_STRIDE) ? layers[i].weight : 0;
   const int layer = kd_weighted(draft->draw, weights, KD_COUNT(layers));
   const int64_t kernel = layers[layer].kernel, row = shape->size[KD_SPATIAL + kd_last_axis(draft)];
   const bool pads =
-      kernel % 2 && kernel > 1 && kd_allows(draft, KD_HAS_PADDING) && !kd_one_in(draft->draw, 6);
+      kernel % 2 && kernel > 1 && kd_may_draw(draft, KD_HAS_PADDING) && !kd_one_in(draft->draw, 6);
   int64_t windows[KD_MAX_SPATIAL];
   kd_take_window(draft, windows);
   draft->square = true;
@@ -93,11 +93,12 @@ static channels draw_many_groups(kd_draft *draft, int64_t groups) {
 static channels draw_channels(kd_draft *draft, bool starts_network) {
   enum { INPUTS, OUTPUTS, GROUPS, VECTORS, WAYS };
   kd_draw *draw = draft->draw;
-  const bool mixes = kd_allows(draft, KD_HAS_MIXING), filters = kd_allows(draft, KD_HAS_FILTERS);
+  const bool mixes = kd_may_draw(draft, KD_HAS_MIXING),
+             filters = kd_may_draw(draft, KD_HAS_FILTERS);
   const bool has_edge = draft->recipe == KD_CHANNEL_EDGE || kd_is_large(draft);
   const bool free_edge = draft->recipe == KD_CHANNEL_EDGE && draft->focus == 0;
   int weights[WAYS] = {mixes && !starts_network ? 6 : 0, filters ? 6 : 0,
-                       kd_allows(draft, KD_HAS_GROUPS) ? 4 : 0,
+                       kd_may_draw(draft, KD_HAS_GROUPS) ? 4 : 0,
                        mixes && filters && free_edge && !starts_network ? 3 : 0};
   /* A launch is laid out over the channels that are written, seldom over those summed. */
   if (kd_is_large(draft) && draft->shape.op != KD_CONV_GRAD_WEIGHT)
@@ -126,7 +127,7 @@ static channels draw_channels(kd_draft *draft, bool starts_network) {
 static channels draw_layer(kd_draft *draft) {
   const int64_t c = draft->shape.size[KD_C];
   if (c > 4 && kd_opts_for(draft, KD_HAS_GROUPS, 3)) return draw_many_groups(draft, c);
-  if (!kd_allows(draft, KD_HAS_MIXING) || !kd_allows(draft, KD_HAS_FILTERS))
+  if (!kd_may_draw(draft, KD_HAS_MIXING) || !kd_may_draw(draft, KD_HAS_FILTERS))
     return draw_channels(draft, false);
   return (channels){1, c, KD_ONE_OF(draft->draw, 4, 8, 8, 16, 16, 16, 32, kd_max(c, 8))};
 }
@@ -140,8 +141,8 @@ static void set_channels(kd_shape *shape, channels drawn) {
 /* For a target that takes only whole vectors of channels, or of filters. */
 static void round_up(kd_draft *draft, kd_feature tail, kd_feature several, int64_t *each,
                      int64_t *groups) {
-  if (kd_allows(draft, tail) || *each * *groups % 4 == 0) return;
-  int64_t *count = kd_allows(draft, several) ? each : groups;
+  if (kd_may_draw(draft, tail) || *each * *groups % 4 == 0) return;
+  int64_t *count = kd_may_draw(draft, several) ? each : groups;
   *count = kd_ceil_divide(*count, 4) * KD_ONE_OF(draft->draw, 4, 4, 8, 16);
 }
 

@@ -11,7 +11,7 @@ static void adapt(kd_draft *draft) {
     shape->depth = *c;
     *c = KD_ONE_OF(draft->draw, 1, 2, 3);
   }
-  *c = (kd_allows(draft, KD_HAS_WINDOWS) ? *c : 1) * shape->depth;
+  *c = (kd_may_draw(draft, KD_HAS_WINDOWS) ? *c : 1) * shape->depth;
   int64_t windows[KD_MAX_SPATIAL];
   kd_take_window(draft, windows);
   if (draft->recipe != KD_SIZE_EDGE && !kd_is_large(draft))

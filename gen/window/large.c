@@ -12,8 +12,8 @@ static unsigned draw_spread(kd_draft *draft) {
   if (spread == outer && kd_last_axis(draft) == 2 && kd_one_in(draft->draw, 3)) spread <<= 1;
   /* A few planes of a volume. */
   if (spread == plane && kd_last_axis(draft) == 2 && kd_one_in(draft->draw, 2)) spread &= ~outer;
-  if (!kd_allows(draft, KD_HAS_BATCH)) spread &= ~n;
-  if (!kd_allows(draft, KD_HAS_CHANNELS)) spread &= ~c;
+  if (!kd_may_draw(draft, KD_HAS_BATCH)) spread &= ~n;
+  if (!kd_may_draw(draft, KD_HAS_CHANNELS)) spread &= ~c;
   return spread ? spread : plane;
 }
 
@@ -61,7 +61,7 @@ static void spread_taps(kd_draft *draft, const int64_t length[KD_AXES]) {
     kd_set_attribute(draft, KD_KERNEL, axis, 2);
     kd_set_attribute(draft, KD_DILATION, axis, length[KD_SPATIAL + axis]);
   }
-  if (kd_ops[shape->op].averages) shape->window.count_pad = !kd_allows(draft, KD_HAS_EXCLUDE_PAD);
+  if (kd_ops[shape->op].averages) shape->window.count_pad = !kd_may_draw(draft, KD_HAS_EXCLUDE_PAD);
   kd_fit_few_windows(draft, 3);
 }
 
@@ -138,9 +138,9 @@ void kd_draw_large_window(kd_draft *draft) {
                      draft->square ? kd_root_above(taps, rank) + 1 : kernel[axis]);
     shape->size[KD_SPATIAL + axis] = shape->window.kernel[axis];
   }
-  if (kd_ops[shape->op].averages) shape->window.count_pad = !kd_allows(draft, KD_HAS_EXCLUDE_PAD);
+  if (kd_ops[shape->op].averages) shape->window.count_pad = !kd_may_draw(draft, KD_HAS_EXCLUDE_PAD);
   if (!draft->scope.varied) return;
-  for (int axis = 0; axis < rank && kd_allows(draft, KD_HAS_STRIDE); axis++)
+  for (int axis = 0; axis < rank && kd_may_draw(draft, KD_HAS_STRIDE); axis++)
     kd_set_attribute(draft, KD_STRIDE, axis, kd_span(&shape->window, axis));
   kd_draw_padding(draft);
   kd_fit_few_windows(draft, 1);
@@ -150,11 +150,11 @@ static void draw_plain_window(kd_draft *draft) {
   kd_shape *shape = &draft->shape;
   /* One tap is enough to show a window that was skipped, but may take a path of its own. */
   const int last = kd_last_axis(draft);
-  draft->square = !kd_allows(draft, KD_HAS_RECTANGULAR) || kd_one_in(draft->draw, 8);
-  if (!kd_allows(draft, KD_HAS_ONE_TAP) || !(draft->square && kd_one_in(draft->draw, 4 - last)))
+  draft->square = !kd_may_draw(draft, KD_HAS_RECTANGULAR) || kd_one_in(draft->draw, 8);
+  if (!kd_may_draw(draft, KD_HAS_ONE_TAP) || !(draft->square && kd_one_in(draft->draw, 4 - last)))
     kd_set_attribute(draft, KD_KERNEL, last, 2);
   if (kd_opts_for(draft, KD_HAS_STRIDE, 3)) kd_set_attribute(draft, KD_STRIDE, last, 2);
-  if (kd_ops[shape->op].averages) shape->window.count_pad = !kd_allows(draft, KD_HAS_EXCLUDE_PAD);
+  if (kd_ops[shape->op].averages) shape->window.count_pad = !kd_may_draw(draft, KD_HAS_EXCLUDE_PAD);
 }
 
 static void draw_windows(kd_draft *draft, int64_t count) {

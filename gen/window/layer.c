@@ -12,7 +12,7 @@ static void draw_layer_window(kd_draft *draft, int rarer_one_in) {
   if (kd_one_in(draft->draw, rarer_one_in) && draft->square) {
     const int64_t chosen = kd_below(draft->draw, KD_COUNT(rarer));
     kd_set_attribute(draft, KD_KERNEL, 0, rarer[chosen].kernel);
-    if (kd_allows(draft, KD_HAS_STRIDE))
+    if (kd_may_draw(draft, KD_HAS_STRIDE))
       kd_set_attribute(draft, KD_STRIDE, 0, rarer[chosen].stride);
   }
   kd_draw_padding(draft);

@@ -25,7 +25,7 @@ static kd_border_mode draw_mode(kd_draft *draft) {
   int weights[KD_MODES] = {
       [KD_CONSTANT] = 3, [KD_REFLECT] = 3, [KD_SYMMETRIC] = 2, [KD_EDGE] = 2, [KD_WRAP] = 2};
   for (kd_border_mode mode = 1; mode < KD_MODES; mode++)
-    if (!kd_allows(draft, KD_FIRST_MODE + mode - 1)) weights[mode] = 0;
+    if (!kd_may_draw(draft, KD_FIRST_MODE + mode - 1)) weights[mode] = 0;
   return kd_max(KD_CONSTANT, kd_weighted(draft->draw, weights, KD_MODES));
 }
 
@@ -95,7 +95,7 @@ static void adapt(kd_draft *draft) {
 
   const int axes = shape->padded_axes;
   const bool outer = axes <= KD_SPATIAL || kd_opts_for(draft, KD_HAS_OUTER_PADS, 3);
-  const bool lopsided = kd_allows(draft, KD_HAS_LOPSIDED) && !kd_one_in(draw, 4);
+  const bool lopsided = kd_may_draw(draft, KD_HAS_LOPSIDED) && !kd_one_in(draw, 4);
   const bool laps = kd_opts_for(draft, KD_HAS_LAPS, 6), sparing = outer || kd_one_in(draw, 3);
   const bool all = draft->scope.varied != KD_SOME_ATTRIBUTES;
   const int64_t main = kd_between(draw, outer ? 0 : KD_SPATIAL, axes - 1);

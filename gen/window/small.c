@@ -66,7 +66,7 @@ void kd_draw_tiny(kd_draft *draft) {
   if (way == CUBE) size[KD_C] = size[KD_SPATIAL];
   if (way == CUBE && kd_one_in(draw, 4)) size[KD_N] = size[KD_C];
   if (way == GLOBAL) kd_make_global(draft);
-  if (way == SHORT && kd_allows(draft, KD_HAS_KERNEL_PAST)) outgrow_input(draft);
+  if (way == SHORT && kd_may_draw(draft, KD_HAS_KERNEL_PAST)) outgrow_input(draft);
 }
 
 void kd_draw_channel_edge(kd_draft *draft) {
@@ -126,7 +126,7 @@ void kd_draw_big_window(kd_draft *draft) {
     const int64_t kernel =
         draft->focus > 0 ? draft->focus : draw_long_kernel(draft, every_axis ? rank : 1);
     kd_set_attribute(draft, KD_KERNEL, axis, kernel);
-    if (kd_allows(draft, KD_HAS_STRIDE))
+    if (kd_may_draw(draft, KD_HAS_STRIDE))
       kd_set_attribute(draft, KD_STRIDE, axis, KD_ONE_OF(draw, 1, 1, 2, 3, kernel, kernel));
   }
   kd_draw_padding(draft);
@@ -151,12 +151,12 @@ void kd_draw_long_attribute(kd_draft *draft, int64_t length) {
   const int axis = draw_axis(draft);
   const kd_attribute attribute = KD_ONE_OF(draw, KD_STRIDE, KD_DILATION, KD_PAD_BEFORE);
   length += KD_ONE_OF(draw, 0, 0, 1, 2, 3, 44);
-  if (attribute == KD_DILATION && kd_allows(draft, KD_HAS_DILATION))
+  if (attribute == KD_DILATION && kd_may_draw(draft, KD_HAS_DILATION))
     kd_set_attribute(draft, KD_DILATION, axis, length);
   else
     kd_set_attribute(draft, KD_STRIDE, axis, length - kd_below(draw, 2) * (attribute != KD_STRIDE));
   /* A pad that long needs a span to match, unless windows may be empty. */
-  const bool pads = attribute == KD_PAD_BEFORE && kd_allows(draft, KD_HAS_PADDING);
+  const bool pads = attribute == KD_PAD_BEFORE && kd_may_draw(draft, KD_HAS_PADDING);
   if (pads && !kd_opts_for(draft, KD_HAS_EMPTY_WINDOW, 3))
     kd_set_attribute(draft, KD_KERNEL, axis, 2 * length + 1);
   kd_draw_padding(draft);

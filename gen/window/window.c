@@ -18,7 +18,8 @@ static void draw_usual_taps(kd_draft *draft) {
                {3, 1}, {3, 1}, {3, 1}, {2, 1}, {2, 1}, {3, 3}, {4, 4}, {4, 2}};
   const int64_t chosen = kd_below(draft->draw, KD_COUNT(usual));
   kd_set_attribute(draft, KD_KERNEL, 0, usual[chosen].kernel);
-  if (kd_allows(draft, KD_HAS_STRIDE)) kd_set_attribute(draft, KD_STRIDE, 0, usual[chosen].stride);
+  if (kd_may_draw(draft, KD_HAS_STRIDE))
+    kd_set_attribute(draft, KD_STRIDE, 0, usual[chosen].stride);
 }
 
 static void draw_axis_taps(kd_draft *draft, int axis, bool dilated) {
@@ -28,14 +29,14 @@ static void draw_axis_taps(kd_draft *draft, int axis, bool dilated) {
                              : KD_ONE_OF(draw, 2, 2, 2, 2, 3, 3, 3, 1, 1);
   const int64_t stride = KD_ONE_OF(draw, 1, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 4, 5, kernel, kernel + 1);
   kd_set_attribute(draft, KD_KERNEL, axis, kd_wants(draft, KD_HAS_ONE_TAP) ? 1 : kernel);
-  if (kd_allows(draft, KD_HAS_STRIDE)) kd_set_attribute(draft, KD_STRIDE, axis, stride);
+  if (kd_may_draw(draft, KD_HAS_STRIDE)) kd_set_attribute(draft, KD_STRIDE, axis, stride);
   if (dilated && (axes_to_draw(draft) == 1 || !kd_one_in(draw, 3)))
     kd_set_attribute(draft, KD_DILATION, axis, KD_ONE_OF(draw, 2, 2, 2, 2, 3, 3, 4, 5));
 }
 
 void kd_draw_taps(kd_draft *draft, bool usual) {
   usual &= !kd_wants(draft, KD_HAS_RECTANGULAR);
-  draft->square = usual || !kd_allows(draft, KD_HAS_RECTANGULAR) ||
+  draft->square = usual || !kd_may_draw(draft, KD_HAS_RECTANGULAR) ||
                   (kd_one_in(draft->draw, 5) && !kd_wants(draft, KD_HAS_RECTANGULAR));
   const bool dilated = kd_opts_for(draft, KD_HAS_DILATION, usual ? 10 : 3);
   if (usual) {
@@ -102,7 +103,7 @@ void kd_draw_padding(kd_draft *draft) {
                       kd_ops[draft->shape.op].family == KD_POOLING;
   if (kd_ops[draft->shape.op].averages && !kd_wants(draft, KD_HAS_EXCLUDE_PAD))
     window->count_pad =
-        kd_opts_for(draft, KD_HAS_COUNT_PAD, 2) || !kd_allows(draft, KD_HAS_EXCLUDE_PAD);
+        kd_opts_for(draft, KD_HAS_COUNT_PAD, 2) || !kd_may_draw(draft, KD_HAS_EXCLUDE_PAD);
 }
 
 void kd_fit_windows(kd_draft *draft, int axis, int64_t windows) {

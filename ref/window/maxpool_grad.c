@@ -12,56 +12,57 @@ enum { MAX_MEMOS = 1 << 15, MAX_LISTED_TERMS = 4 };
 struct kd_memo {
   int64_t element; /* plus 1, so that 0 means none */
   int64_t route;   /* the only one, or KD_OPEN */
-  kd_contest contest;
+  kd_candidates candidates;
 };
 
-static bool route_is_allowed(const kd_reference *reference, const kd_contest *contest,
+static bool route_is_allowed(const kd_reference *reference, const kd_candidates *candidates,
                              int64_t route) {
   const kd_rules *rules = &reference->rules;
   const bool to_all = rules->of[KD_TIES] & KD_ALL;
-  const bool has_ties = contest->may_be_number && contest->ties[0] >= 0;
-  if (route == KD_TO_NONE) return rules->of[KD_NAN_GRAD] && contest->holds_nan;
+  const bool has_ties = candidates->may_be_number && candidates->ties[0] >= 0;
+  if (route == KD_TO_NONE) return rules->of[KD_NAN_GRAD] && candidates->holds_nan;
   if (route == KD_TO_ALL_TIES) return to_all && has_ties;
-  if (route == KD_TO_LOOSE_TIES) return to_all && has_ties && contest->tie_is_loose;
+  if (route == KD_TO_LOOSE_TIES) return to_all && has_ties && candidates->tie_is_loose;
   if (route == KD_TO_NANS)
-    return to_all && contest->may_be_nan &&
+    return to_all && candidates->may_be_nan &&
            (rules->of[KD_NAN] & KD_NAN_ANY || rules->of[KD_NAN_INDEX] & KD_ANY_NAN);
-  if (!kd_may_win(reference, contest, rules->of[KD_TIES] & ~KD_ALL, route)) return false;
+  if (!kd_may_win(reference, candidates, rules->of[KD_TIES] & ~KD_ALL, route)) return false;
   if (!reference->own_argmax || to_all) return true;
-  const int64_t index = (int64_t)kd_bits(reference->own_argmax, contest->frame.element);
+  const int64_t index = (int64_t)kd_bits(reference->own_argmax, candidates->frame.element);
   for (uint32_t left = rules->of[KD_INDEX]; left; left &= left - 1)
-    if (kd_cell_of_index(&contest->frame, left, index) == route) return true;
+    if (kd_cell_of_index(&candidates->frame, left, index) == route) return true;
   return false;
 }
 
 /* The window's allowed routes, one after another, from KD_OPEN and back to it. */
-static int64_t next_route(const kd_reference *reference, const kd_contest *contest, int64_t route) {
-  const kd_frame *frame = &contest->frame;
+static int64_t next_route(const kd_reference *reference, const kd_candidates *candidates,
+                          int64_t route) {
+  const kd_frame *frame = &candidates->frame;
   while (route < KD_TO_NONE)
-    if (route_is_allowed(reference, contest, ++route)) return route;
+    if (route_is_allowed(reference, candidates, ++route)) return route;
   kd_tap tap = route < 0 ? kd_first_tap(frame) : kd_tap_on_cell(frame, route);
   if (route >= 0) kd_next_tap(frame, &tap);
   for (; tap.valid; kd_next_tap(frame, &tap))
-    if (route_is_allowed(reference, contest, tap.cell)) return tap.cell;
+    if (route_is_allowed(reference, candidates, tap.cell)) return tap.cell;
   return KD_OPEN;
 }
 
-static bool route_reaches(const kd_reference *reference, const kd_contest *contest, int64_t route,
-                          int64_t cell) {
+static bool route_reaches(const kd_reference *reference, const kd_candidates *candidates,
+                          int64_t route, int64_t cell) {
   if (route >= KD_TO_NONE) return route == cell;
-  const long double value = kd_value(&reference->call->values[KD_X], contest->frame.base + cell);
+  const long double value = kd_value(&reference->call->values[KD_X], candidates->frame.base + cell);
   if (route == KD_TO_NANS) return isnan(value);
-  return route == KD_TO_ALL_TIES ? value == contest->largest
-                                 : kd_ties_loosely(reference, contest, value);
+  return route == KD_TO_ALL_TIES ? value == candidates->largest
+                                 : kd_ties_loosely(reference, candidates, value);
 }
 
-static bool some_route_reaches(const kd_reference *reference, const kd_contest *contest,
+static bool some_route_reaches(const kd_reference *reference, const kd_candidates *candidates,
                                int64_t cell) {
   for (int64_t route = KD_OPEN + 1; route < KD_TO_NONE; route++)
-    if (route_is_allowed(reference, contest, route) &&
-        route_reaches(reference, contest, route, cell))
+    if (route_is_allowed(reference, candidates, route) &&
+        route_reaches(reference, candidates, route, cell))
       return true;
-  return route_is_allowed(reference, contest, cell);
+  return route_is_allowed(reference, candidates, cell);
 }
 
 /* Valid until the next call. */
@@ -73,11 +74,11 @@ static const kd_memo *recall(kd_reference *reference, int64_t window) {
   if (memo->element == window + 1) return memo;
 
   memo->element = window + 1;
-  kd_hold_contest(reference, window, &memo->contest);
-  memo->route = next_route(reference, &memo->contest, KD_OPEN);
+  kd_find_candidates(reference, window, &memo->candidates);
+  memo->route = next_route(reference, &memo->candidates, KD_OPEN);
   if (memo->route == KD_OPEN) {
     memo->route = KD_TO_NONE;
-  } else if (next_route(reference, &memo->contest, memo->route) != KD_OPEN) {
+  } else if (next_route(reference, &memo->candidates, memo->route) != KD_OPEN) {
     memo->route = KD_OPEN;
     reference->met_open_route = true;
   }
@@ -98,8 +99,8 @@ static void allow_gradient(kd_reference *reference, int64_t element, const int64
     const kd_memo *memo = recall(reference, cover.element);
     const int64_t route = chosen ? chosen[cover.element % grid->windows] : memo->route;
     if (route != KD_OPEN) {
-      if (route_reaches(reference, &memo->contest, route, cell)) kd_sum_add(&sum, dy, 1);
-    } else if (some_route_reaches(reference, &memo->contest, cell)) {
+      if (route_reaches(reference, &memo->candidates, route, cell)) kd_sum_add(&sum, dy, 1);
+    } else if (some_route_reaches(reference, &memo->candidates, cell)) {
       if (optional < MAX_LISTED_TERMS)
         listed[optional++] = dy;
       else
@@ -119,16 +120,16 @@ void kd_allow_max_gradient(kd_reference *reference, int64_t element, kd_allowed 
 }
 
 /* Whether every cell that the window could reach still has an allowed gradient. */
-static bool choice_fits(kd_reference *reference, const kd_contest *contest, const int64_t *chosen,
-                        const kd_values *dx, int64_t *budget) {
-  const kd_frame *frame = &contest->frame;
+static bool choice_fits(kd_reference *reference, const kd_candidates *candidates,
+                        const int64_t *chosen, const kd_values *dx, int64_t *budget) {
+  const kd_frame *frame = &candidates->frame;
   const int64_t route = chosen[frame->element % reference->grid.windows];
   kd_allowed allowed;
   /* The chosen cell goes first, since most wrong choices fail there. */
   for (int round = route < 0; round < 2; round++) {
     kd_tap tap = round ? kd_first_tap(frame) : kd_tap_on_cell(frame, route);
     for (; tap.valid && (round || tap.cell == route); kd_next_tap(frame, &tap)) {
-      if (!some_route_reaches(reference, contest, tap.cell)) continue;
+      if (!some_route_reaches(reference, candidates, tap.cell)) continue;
       --*budget;
       kd_allow_nothing(&allowed);
       allow_gradient(reference, frame->base + tap.cell, chosen, &allowed);
@@ -152,13 +153,13 @@ bool kd_find_routing(kd_reference *reference, const kd_values *dx, int64_t plane
   /* Depth first. A window whose routes are spent is open again, and the one before it moves on. */
   int64_t depth = 0, deepest = 0;
   while (depth >= 0 && depth != count && *budget > 0) {
-    const kd_contest contest = recall(reference, first + open[depth])->contest;
+    const kd_candidates candidates = recall(reference, first + open[depth])->candidates;
     int64_t *route = &chosen[open[depth]];
     deepest = kd_max(deepest, depth);
-    *route = next_route(reference, &contest, *route);
+    *route = next_route(reference, &candidates, *route);
     if (*route == KD_OPEN)
       depth--;
-    else if (choice_fits(reference, &contest, chosen, dx, budget))
+    else if (choice_fits(reference, &candidates, chosen, dx, budget))
       depth++;
   }
   reference->unjudged |= depth >= 0 && depth != count;

@@ -16,7 +16,7 @@ typedef struct {
   bool tie_is_loose;              /* a concession ties the largest with a cell of another value */
   /* Cells, or -1. Each triple is the first and the last by rows, then the first by columns. */
   int64_t ties[3], nans[3], last_nan_by_columns, first_cell;
-} kd_contest;
+} kd_candidates;
 
 /* Which cells a window's gradient goes to: one of them, given by its number, or one of these. */
 enum { KD_TO_NONE = -1, KD_TO_ALL_TIES = -2, KD_TO_LOOSE_TIES = -3, KD_TO_NANS = -4, KD_OPEN = -5 };
@@ -96,11 +96,12 @@ void kd_allow_padding_gradient(kd_reference *reference, int64_t element, kd_allo
 kd_magnitudes kd_magnitudes_of(kd_reference *reference, kd_operand input);
 kd_magnitudes kd_magnitudes_in(kd_reference *reference, kd_operand input, kd_planes planes);
 
-void kd_hold_contest(const kd_reference *reference, int64_t element, kd_contest *contest);
+void kd_find_candidates(const kd_reference *reference, int64_t element, kd_candidates *candidates);
 /* Whether a cell of the window may be its one winner, under these values of `ties`. */
-bool kd_may_win(const kd_reference *reference, const kd_contest *contest, uint32_t ties,
+bool kd_may_win(const kd_reference *reference, const kd_candidates *candidates, uint32_t ties,
                 int64_t cell);
 /* Whether a value counts as equal to the window's largest, concessions included. */
-bool kd_ties_loosely(const kd_reference *reference, const kd_contest *contest, long double value);
+bool kd_ties_loosely(const kd_reference *reference, const kd_candidates *candidates,
+                     long double value);
 
 #endif

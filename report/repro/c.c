@@ -208,7 +208,7 @@ static void print_call(FILE *out, const kd_c_call *call, const kd_c_dialect *dia
   }
   fputc('\n', out);
   dialect->print_call(out, call);
-  if (!call->blamed || shape->flaw.present) return;
+  if (!call->blamed || shape->invalid.present) return;
   fputc('\n', out);
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
     if (watches && kd_carries(shape, operand)) print_watch(out, call, operand, true);
@@ -260,7 +260,7 @@ bool kd_emit_c(FILE *out, const kd_emission *emission, kd_error *error) {
   const kd_verdict *verdict = &emission->finding->verdict;
   const kd_shape *shape = &kd_last_call(&emission->finding->sequence)->shape;
   const bool checks_values =
-      !shape->flaw.present && kd_operand_count(shape, kd_main_output(shape->op)) > 0;
+      !shape->invalid.present && kd_operand_count(shape, kd_main_output(shape->op)) > 0;
   print_heading(out, emission, dialect);
   fprintf(out, "%s%s\nenum { JUNK = 0x%02x };\n%s\n%s", includes, dialect->preamble, shape->junk,
           expect_helper, allocate_helper);

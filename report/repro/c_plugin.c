@@ -100,12 +100,12 @@ static void print_call(FILE *out, const kd_c_call *call) {
         "  kd_status status = target->output_size ? target->output_size(&call, size) : KD_OK;\n",
         out);
   if (call->emission->finding->verdict.kind == KD_WRONG_SHAPE) print_size_checks(out, shape);
-  const char *expected = shape->flaw.present ? "KD_INVALID" : "KD_OK";
+  const char *expected = shape->invalid.present ? "KD_INVALID" : "KD_OK";
   fprintf(out,
           "  if (status == KD_OK) status = target->run(&call);\n"
           "  if (status != KD_OK) puts(message);\n"
           "  EXPECT(\"status\", status, v == %s, \"%d (%s)\");\n",
-          expected, shape->flaw.present ? KD_INVALID : KD_OK, expected);
+          expected, shape->invalid.present ? KD_INVALID : KD_OK, expected);
 }
 
 const kd_c_dialect kd_c_plugin = {.libraries = "-I KERNDIFF/include YOUR_TARGET",

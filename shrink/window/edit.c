@@ -150,7 +150,7 @@ static bool drop_axis(kd_edit *edit, int axis, int64_t amount) {
   kd_window *window = &edit->shape.window;
   if (edit->cropping.dropped || window->rank == 1) return false;
   edit->cropping.dropped = KD_SPATIAL + axis + 1;
-  edit->shape.flaw.axis -= edit->shape.flaw.axis >= axis && edit->shape.flaw.axis > 0;
+  edit->shape.invalid.axis -= edit->shape.invalid.axis >= axis && edit->shape.invalid.axis > 0;
   for (window->rank--; axis <= window->rank; axis++) {
     const bool gone = axis == window->rank;
     *size_of(edit, axis) = gone ? 1 : *size_of(edit, axis + 1);

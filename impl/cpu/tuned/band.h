@@ -3,8 +3,8 @@
 #define CPU_TUNED_BAND_H
 
 #include "partial.h"
+#include "store_buffer.h"
 #include "strips.h"
-#include "tray.h"
 
 /* The rows of windows from `first` up to `end`, in each of `repeats` planes or lines of channels.
  * A gradient's band has the rows of dx that those windows start, and reads `halo` rows above. */
@@ -15,7 +15,7 @@ typedef struct band {
   int64_t cell_pitch, window_pitch, note_pitch; /* to the next row */
   int64_t cell_plane, window_plane, note_plane; /* to the next plane */
   int64_t last_channels;                        /* where their last line starts */
-  tray *values, *indices;                       /* with channels last */
+  store_buffer *values, *indices;               /* with channels last */
 
   /* Inputs start at row 0; outputs and notes at the first row that the band has of them. */
   const float *x, *dy;

@@ -74,7 +74,7 @@ INLINE void gather_strip(const band *shared, const strip *listed, form how) {
     float *dx = rows.dx + start_of(&rows, how, repeat, rows.cell_plane) + part.to;
     vector sums[MOST_TAPS][LINE_VECTORS] = {0};
     mask cells[MOST_TAPS];
-    vector *waiting = room_on(rows.values);
+    vector *waiting = room_in(rows.values);
     FOR_EACH (i, how.kernel) cells[i] = part.columns[0] + (mask_lane)(row + i) * width;
     for (int64_t window = first; window < rows.end;
          window++, from += rows.window_pitch, note += rows.note_pitch) {
@@ -83,7 +83,7 @@ INLINE void gather_strip(const band *shared, const strip *listed, form how) {
         const uint64_t place = row++ - top;
         if (place >= (uint64_t)count) continue;
         if (how.channels_last)
-          FOR_EACH (v, LINE_VECTORS) waiting[place * TRAY_PITCH + v] = sums[i][v];
+          FOR_EACH (v, LINE_VECTORS) waiting[place * BUFFER_PITCH + v] = sums[i][v];
         if (!how.channels_last)
           store_chosen(dx + place * rows.cell_pitch, part.outputs, sums[i][0]);
       }
@@ -93,7 +93,7 @@ INLINE void gather_strip(const band *shared, const strip *listed, form how) {
         cells[i] = kept ? cells[i + how.stride] : cells[i] + how.stride * width;
       }
     }
-    if (how.channels_last) add_to_tray(rows.values, dx, count, 1, &part.outputs);
+    if (how.channels_last) add_to_store_buffer(rows.values, dx, count, 1, &part.outputs);
   }
 }
 

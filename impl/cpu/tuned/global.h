@@ -4,8 +4,8 @@
 #define CPU_TUNED_GLOBAL_H
 
 #include "../pool.h"
-#include "conveyor.h"
 #include "partial.h"
+#include "streaming.h"
 
 static int64_t cells_of(const cpu_plan *plan) {
   return plan->axis[DEPTH].size * plan->axis[HEIGHT].size * plan->axis[WIDTH].size;
@@ -67,12 +67,12 @@ static bool pool_planes(const void *context, int lot, int lots) {
   const float scale = 1 / (float)cells, *x = plan->x;
   float *pooled = plan->pooled, *dx = plan->dx;
   int64_t *argmax = plan->argmax;
-  inlet ahead = {0}, behind = {0};
-  if (x) aim_inlet(&ahead, x + first * cells, cells * sizeof *x, 1);
-  if (dx) aim_inlet(&behind, dx + first * cells, cells * sizeof *dx, 1);
+  prefetcher ahead = {0}, behind = {0};
+  if (x) aim_prefetcher(&ahead, x + first * cells, cells * sizeof *x, 1);
+  if (dx) aim_prefetcher(&behind, dx + first * cells, cells * sizeof *dx, 1);
   for (int64_t plane = first; plane < end; plane++) {
-    if (x) step_inlet(&ahead);
-    if (dx) step_inlet(&behind);
+    if (x) step_prefetcher(&ahead);
+    if (dx) step_prefetcher(&behind);
     if (op == KD_AVGPOOL) {
       pooled[plane] = plane_sum(x + plane * cells, shape) * scale;
     } else if (op == KD_AVGPOOL_GRAD) {

@@ -59,7 +59,7 @@ INLINE void reduce_strip(const band *shared, const strip *listed, form how) {
     const int64_t note = start_of(&rows, how, repeat, rows.note_plane) + part.note_to;
     int64_t row = first * how.stride - height.before;
     partial recent[MOST_TAPS][LINE_VECTORS];
-    vector *y = room_on(rows.values), *argmax = room_on(rows.indices);
+    vector *y = room_in(rows.values), *argmax = room_in(rows.indices);
     FOR_EACH (i, kept) reduce_row(&rows, &part, how, x, row++, height.size, width, recent[i]);
     for (int64_t n = 0; n < count; n++) {
       FOR_EACH (i, how.stride)
@@ -77,9 +77,9 @@ INLINE void reduce_strip(const band *shared, const strip *listed, form how) {
         } else if (how.action == NOTE) {
           store_chosen(rows.notes + note + n * rows.note_pitch, part.outputs, result);
         } else if (how.channels_last) {
-          y[n * TRAY_PITCH + v] = result;
+          y[n * BUFFER_PITCH + v] = result;
           FOR_EACH (half, halves)
-            argmax[n * TRAY_PITCH + 2 * v + half] = widen_half(all.cell, half, how);
+            argmax[n * BUFFER_PITCH + 2 * v + half] = widen_half(all.cell, half, how);
         } else {
           store_chosen(rows.y + to + n * pitch, part.outputs, result);
           FOR_EACH (half, halves)
@@ -89,8 +89,8 @@ INLINE void reduce_strip(const band *shared, const strip *listed, form how) {
       }
     }
     if (!how.channels_last || how.action == NOTE) continue;
-    add_to_tray(rows.values, rows.y + to, count, 1, &part.outputs);
-    if (halves) add_to_tray(rows.indices, rows.argmax + to, count, 2, part.output_halves);
+    add_to_store_buffer(rows.values, rows.y + to, count, 1, &part.outputs);
+    if (halves) add_to_store_buffer(rows.indices, rows.argmax + to, count, 2, part.output_halves);
   }
 }
 

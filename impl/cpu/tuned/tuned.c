@@ -3,19 +3,19 @@
  *
  * A call is cut into bands of rows, which threads take in contiguous lots. Each strip (strips.h)
  * walks down a band (reduce.h, gather.h). With channels last, the rows of a band are so many
- * streams, and stores fill whole lines (tray.h). With channels first, a conveyor (conveyor.h)
+ * streams, and stores fill whole lines (store_buffer.h). With channels first, streaming.h
  * brings both about. Global pooling has loops of its own (global.h). */
 #include <stdlib.h>
 
-#include "conveyor.h"
 #include "global.h"
+#include "streaming.h"
 #include "walks.h"
 
 /* Wider rows would make the list of strips and the buffers outgrow the cache. */
 enum { WIDEST = 1024 };
 
 /* With channels first, a band has up to this many rows of windows, and small planes go together
- * until they have this many cells. That is a few KiB between one step of a conveyor and the next.
+ * until they have this many cells. That is a few KiB between one step of streaming and the next.
  */
 enum { BAND_ROWS = 12, GROUP_CELLS = 256 };
 
@@ -29,21 +29,21 @@ typedef struct job {
   bool conveyed;
 } job;
 
-enum { FIRST, SECOND, CONVEYORS };
+enum { FIRST, SECOND, WRITERS };
 
 /* One thread's own. */
 typedef struct workspace {
   strip *strips;
   int64_t count;
   float per_step;
-  inlet in[2 * CONVEYORS]; /* the outputs too, where they are not streamed */
-  outlet out[CONVEYORS];
-  int inlets, outlets;
-  int64_t bytes[CONVEYORS]; /* that the band gives each outlet */
+  prefetcher in[2 * WRITERS]; /* the outputs too, where they are not streamed */
+  writer out[WRITERS];
+  int prefetchers, writers;
+  int64_t bytes[WRITERS]; /* that the band gives each writer */
 } workspace;
 
 static void convey_in(workspace *own, const void *next, int64_t bytes) {
-  aim_inlet(&own->in[own->inlets++], next, bytes, own->per_step);
+  aim_prefetcher(&own->in[own->prefetchers++], next, bytes, own->per_step);
 }
 
 static void *convey_out(const cpu_plan *plan, workspace *own, void *next, int64_t bytes) {
@@ -51,11 +51,11 @@ static void *convey_out(const cpu_plan *plan, workspace *own, void *next, int64_
     convey_in(own, next, bytes);
     return next;
   }
-  own->bytes[own->outlets] = bytes;
-  return open_outlet(&own->out[own->outlets++], next);
+  own->bytes[own->writers] = bytes;
+  return open_writer(&own->out[own->writers++], next);
 }
 
-/* Points the band at its part of each tensor, or at a conveyor's buffer for it. */
+/* Points the band at its part of each tensor, or at a writer's buffer for it. */
 static void place_band(const job *work, workspace *own, band *rows, int64_t item) {
   const cpu_plan *plan = work->plan;
   const cpu_axis *height = &plan->axis[HEIGHT];
@@ -75,7 +75,7 @@ static void place_band(const job *work, workspace *own, band *rows, int64_t item
   const int64_t cell_bytes = rows->repeats * (bottom - top) * rows->cell_pitch * sizeof(float);
   const int64_t window_bytes =
       rows->repeats * (rows->end - rows->first) * rows->window_pitch * sizeof(float);
-  own->inlets = own->outlets = 0;
+  own->prefetchers = own->writers = 0;
   if (rows->x) convey_in(own, rows->x + cell, cell_bytes);
   if (rows->dy) convey_in(own, rows->dy + window, window_bytes);
   if (rows->winners) convey_in(own, rows->winners + window, 2 * window_bytes);
@@ -92,17 +92,17 @@ static void walk_bands(const job *work, workspace *own, band rows, int64_t first
     if (!work->plan->channels_last) rows.repeats = cpu_min(work->per_group, work->items - item);
     place_band(work, own, &rows, item);
     for (const strip *part = own->strips; part < own->strips + own->count; part++) {
-      for (int i = 0; i < own->inlets; i++) step_inlet(&own->in[i]);
-      for (int i = 0; i < own->outlets; i++) step_outlet(&own->out[i]);
+      for (int i = 0; i < own->prefetchers; i++) step_prefetcher(&own->in[i]);
+      for (int i = 0; i < own->writers; i++) step_writer(&own->out[i]);
       (part->gathers ? work->gather : work->pool)(&rows, part);
     }
-    for (int i = 0; i < own->outlets; i++) turn_outlet(&own->out[i], own->bytes[i], own->per_step);
-    empty_tray(rows.values);
-    empty_tray(rows.indices);
+    for (int i = 0; i < own->writers; i++) turn_writer(&own->out[i], own->bytes[i], own->per_step);
+    flush_store_buffer(rows.values);
+    flush_store_buffer(rows.indices);
     rows.first = rows.end < work->rows ? rows.end : 0;
     if (rows.first == 0) item += work->per_group;
   }
-  for (int i = 0; i < own->outlets; i++) close_outlet(&own->out[i]);
+  for (int i = 0; i < own->writers; i++) close_writer(&own->out[i]);
   end_streaming();
 }
 
@@ -123,7 +123,7 @@ static bool pool_lot(const void *context, int lot, int lots) {
           : 0;
   const int64_t scales = whole_lines(plan->axis[HEIGHT].windows);
   const int64_t strips = whole_lines(most_strips(plan) * sizeof(strip) / sizeof(float));
-  char *memory = aligned_alloc(CACHE_LINE, strips + scales + notes + 2 * CONVEYORS * buffer);
+  char *memory = aligned_alloc(CACHE_LINE, strips + scales + notes + 2 * WRITERS * buffer);
   if (!memory) return false;
   workspace own = {.strips = (strip *)memory};
   own.count = list_strips(own.strips, plan);
@@ -133,14 +133,14 @@ static bool pool_lot(const void *context, int lot, int lots) {
     scale[row] = 1 / (float)counted_taps(plan, &plan->axis[HEIGHT], row);
   rows.scales = scale;
   if (notes) rows.notes = (float *)(memory + strips + scales);
-  for (int i = 0; i < CONVEYORS; i++) {
+  for (int i = 0; i < WRITERS; i++) {
     own.out[i].filling = memory + strips + scales + notes + 2 * i * buffer;
     own.out[i].draining = own.out[i].filling + buffer;
   }
-  tray values, argmax;
-  open_tray(&values, (plan->dx ? rows.cell_pitch : rows.window_pitch) * sizeof(float),
-            plan->stream);
-  open_tray(&argmax, rows.window_pitch * sizeof(int64_t), plan->stream);
+  store_buffer values, argmax;
+  open_store_buffer(&values, (plan->dx ? rows.cell_pitch : rows.window_pitch) * sizeof(float),
+                    plan->stream);
+  open_store_buffer(&argmax, rows.window_pitch * sizeof(int64_t), plan->stream);
   rows.values = &values;
   rows.indices = &argmax;
   const int64_t bands = cpu_divide_up(work->items, work->per_group) * work->bands;

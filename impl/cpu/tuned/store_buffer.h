@@ -1,6 +1,6 @@
 /* How lines of channels come from memory and go to it, with channels last. */
-#ifndef CPU_TUNED_TRAY_H
-#define CPU_TUNED_TRAY_H
+#ifndef CPU_TUNED_STORE_BUFFER_H
+#define CPU_TUNED_STORE_BUFFER_H
 
 #include "masked.h"
 
@@ -26,55 +26,58 @@ INLINE void store_channels(void *to, chosen where, vector values) {
     write_vector(to, 1, LANES, values, false);
 }
 
-/* Outputs wait on a tray, and leave it in bursts. A load is held up by any recent store whose
+/* Outputs wait in a buffer, and leave it in bursts. A load is held up by any recent store whose
  * address is the same within 4 KiB, and rows and tensors are often a multiple of that apart. */
-enum { TRAY_LINES = 8, TRAY_PITCH = TRAY_LINES * LINE_VECTORS };
+enum { BUFFER_LINES = 8, BUFFER_PITCH = BUFFER_LINES * LINE_VECTORS };
 
-typedef struct tray {
-  vector vectors[STREAMS * TRAY_PITCH];
+typedef struct store_buffer {
+  vector vectors[STREAMS * BUFFER_PITCH];
   int64_t lines, count; /* in each row so far, and of rows */
   char *to;
   int64_t pitch; /* in bytes */
   bool stream;
-} tray;
+} store_buffer;
 
-static void open_tray(tray *on, int64_t pitch, bool stream) {
-  on->lines = on->count = 0;
-  on->to = NULL;
-  on->pitch = pitch;
-  on->stream = stream;
+static void open_store_buffer(store_buffer *buffer, int64_t pitch, bool stream) {
+  buffer->lines = buffer->count = 0;
+  buffer->to = NULL;
+  buffer->pitch = pitch;
+  buffer->stream = stream;
 }
 
-/* Where the first row's next vectors go. Each further row's are TRAY_PITCH on. */
-INLINE vector *room_on(tray *on) { return on->vectors + on->lines * LINE_VECTORS; }
+/* Where the first row's next vectors go. Each further row's are BUFFER_PITCH on. */
+INLINE vector *room_in(store_buffer *buffer) {
+  return buffer->vectors + buffer->lines * LINE_VECTORS;
+}
 
-SHARED void empty_tray(tray *on) {
-  const int64_t lines = on->lines;
-  char *to = on->to;
-  for (int64_t row = 0; row < on->count; row++, to += on->pitch)
+SHARED void flush_store_buffer(store_buffer *buffer) {
+  const int64_t lines = buffer->lines;
+  char *to = buffer->to;
+  for (int64_t row = 0; row < buffer->count; row++, to += buffer->pitch)
     for (int64_t line = 0; line < lines; line++)
-      stream_bytes(to + line * CACHE_LINE, on->vectors + row * TRAY_PITCH + line * LINE_VECTORS,
-                   CACHE_LINE);
-  on->lines = 0;
+      stream_bytes(to + line * CACHE_LINE,
+                   buffer->vectors + row * BUFFER_PITCH + line * LINE_VECTORS, CACHE_LINE);
+  buffer->lines = 0;
 }
 
 /* Takes the next lines of `count` rows. Streamed lines follow one another through a band; others
  * may overlap or be partial, and leave at once. */
-INLINE void add_to_tray(tray *on, void *to, int64_t count, int lines, const chosen *where) {
-  if (on->stream) {
-    if (on->lines == 0) on->to = to;
-    on->count = count;
-    on->lines += lines;
-    if (on->lines == TRAY_LINES) empty_tray(on);
+INLINE void add_to_store_buffer(store_buffer *buffer, void *to, int64_t count, int lines,
+                                const chosen *where) {
+  if (buffer->stream) {
+    if (buffer->lines == 0) buffer->to = to;
+    buffer->count = count;
+    buffer->lines += lines;
+    if (buffer->lines == BUFFER_LINES) flush_store_buffer(buffer);
     return;
   }
-  const int64_t pitch = on->pitch;
+  const int64_t pitch = buffer->pitch;
   for (int64_t row = 0; row < count; row++) {
     char *start = (char *)to + row * pitch;
     UNROLLED for (int v = 0; v < lines * LINE_VECTORS; v++) {
       if (v % LINE_VECTORS == 0) __builtin_prefetch(start + v * VECTOR_BYTES + STREAM_LEAD);
       store_channels(start + v * VECTOR_BYTES, where[v / LINE_VECTORS],
-                     on->vectors[row * TRAY_PITCH + v]);
+                     buffer->vectors[row * BUFFER_PITCH + v]);
     }
   }
 }

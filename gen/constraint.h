@@ -1,7 +1,7 @@
 /* The numbers that some calls of one family have in common. Many kernels are written for one
  * window, or for whole vectors of channels, and chance seldom gives them a call that they take. */
-#ifndef KD_GEN_MOULD_H
-#define KD_GEN_MOULD_H
+#ifndef KD_GEN_CONSTRAINT_H
+#define KD_GEN_CONSTRAINT_H
 
 #include "case/shape.h"
 
@@ -14,12 +14,12 @@ typedef struct {
   int rank;
   uint32_t bound, exact;     /* a bit for each measure */
   int64_t step[KD_MEASURES]; /* a bound measure is this if it is exact, and otherwise a multiple */
-} kd_mould;
+} kd_constraint;
 
 /* Lets go of as little as it must for the shape to fit. */
-void kd_mould_admit(kd_mould *mould, const kd_shape *shape);
-bool kd_mould_fits(const kd_mould *mould, const kd_shape *shape);
+void kd_constraint_admit(kd_constraint *constraint, const kd_shape *shape);
+bool kd_constraint_fits(const kd_constraint *constraint, const kd_shape *shape);
 /* Lets go of one thing, such as the kernel on every axis, that the number picks. */
-void kd_mould_loosen(kd_mould *mould, uint64_t number);
+void kd_constraint_loosen(kd_constraint *constraint, uint64_t number);
 
 #endif

@@ -1,4 +1,4 @@
-/* One trip into the target: its arguments, its status, and what it did to memory. */
+/* Invoking the target: its arguments, its status, and what it did to memory. */
 #include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
@@ -20,13 +20,14 @@ kd_float_mode kd_swap_float_mode(const kd_float_mode *mode) {
   return before;
 }
 
-static void put_flaw(const kd_flaw *flaw, kd_call *call) {
-  if (flaw->attribute < KD_ATTRIBUTES)
-    kd_attribute_of(&call->window, flaw->attribute)[flaw->axis] = flaw->value;
+static void put_invalid(const kd_invalid_attribute *invalid, kd_call *call) {
+  if (invalid->attribute < KD_ATTRIBUTES)
+    kd_attribute_of(&call->window, invalid->attribute)[invalid->axis] = invalid->value;
   else
-    memcpy((char *)call + kd_attributes[flaw->attribute].place, &flaw->value, sizeof flaw->value);
-  if (kd_is_pad(flaw->attribute)) call->window.padding = KD_PAD_EXPLICIT;
-  if (flaw->attribute == KD_DEPTH) call->depth_stride = flaw->value;
+    memcpy((char *)call + kd_attributes[invalid->attribute].place, &invalid->value,
+           sizeof invalid->value);
+  if (kd_is_pad(invalid->attribute)) call->window.padding = KD_PAD_EXPLICIT;
+  if (invalid->attribute == KD_DEPTH) call->depth_stride = invalid->value;
 }
 
 kd_call kd_call_of(const kd_shape *shape, char message[KD_MESSAGE_SIZE]) {
@@ -43,7 +44,7 @@ kd_call kd_call_of(const kd_shape *shape, char message[KD_MESSAGE_SIZE]) {
   message[0] = '\0';
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
     if (kd_carries(shape, operand)) *kd_tensor_in(&call, operand) = kd_tensor_of(shape, operand);
-  if (shape->flaw.present) put_flaw(&shape->flaw, &call);
+  if (shape->invalid.present) put_invalid(&shape->invalid, &call);
   return call;
 }
 
@@ -91,7 +92,7 @@ static bool check_size(kd_worker *worker, const kd_shape *shape, const kd_call *
                        kd_status *status, kd_verdict *verdict) {
   int64_t got[KD_AXES] = {-1, -1, -1, -1, -1, -1, -1, -1}, right[KD_AXES];
   *status = enter(worker, *call, got);
-  if (*status != KD_OK || shape->flaw.present) return true;
+  if (*status != KD_OK || shape->invalid.present) return true;
   kd_operand_sizes(shape, KD_Y, right);
   const int first = kd_first_sized_axis(shape), axes = kd_axes_of(shape) - first;
   if (memcmp(got, right + first, axes * sizeof *got) == 0) return true;
@@ -110,15 +111,16 @@ static kd_outcome judge_status(const kd_shape *shape, kd_status status, char *me
                                kd_verdict *verdict) {
   message[KD_MESSAGE_SIZE - 1] = '\0';
   const char *colon = message[0] ? ": " : "";
-  const bool may_refuse = status == KD_INVALID && !shape->flaw.present && kd_may_be_refused(shape);
+  const bool may_refuse =
+      status == KD_INVALID && !shape->invalid.present && kd_may_be_refused(shape);
   if (status == KD_UNSUPPORTED || may_refuse) {
     snprintf(verdict->message, sizeof verdict->message, "%s", message);
     return KD_REFUSED;
   }
-  if (status == (shape->flaw.present ? KD_INVALID : KD_OK)) return KD_PASSED;
+  if (status == (shape->invalid.present ? KD_INVALID : KD_OK)) return KD_PASSED;
   if (status == KD_OK)
     kd_found(verdict, KD_ACCEPTED_INVALID, "a call with %s=%" PRId64 " got KD_OK, not KD_INVALID",
-             kd_attributes[shape->flaw.attribute].name, shape->flaw.value);
+             kd_attributes[shape->invalid.attribute].name, shape->invalid.value);
   else if (status == KD_INVALID)
     kd_found(verdict, KD_REJECTED_VALID, "a valid call was refused%s%s", colon, message);
   else if (status == KD_FAILED)
@@ -162,8 +164,9 @@ static kd_status run_target(kd_worker *worker, const kd_call *call, const kd_sam
 
 /* Reads the outputs. A stray write outranks any outcome so far, and a changed input a pass. */
 static kd_outcome inspect_memory(kd_worker *worker, const kd_shape *shape,
-                                 const kd_values *const inputs[KD_OPERANDS], kd_trip *trip,
-                                 kd_outcome outcome, kd_verdict *verdict) {
+                                 const kd_values *const inputs[KD_OPERANDS],
+                                 kd_invocation *invocation, kd_outcome outcome,
+                                 kd_verdict *verdict) {
   char place[128];
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
     kd_buffer *buffer = &worker->buffers[operand];
@@ -174,9 +177,10 @@ static kd_outcome inspect_memory(kd_worker *worker, const kd_shape *shape,
       kd_found(verdict, KD_INPUT_MODIFIED, "the call changed its input %s", place);
       outcome = KD_FOUND;
     }
-    if (!inputs[operand] && kd_buffer_read(buffer, kd_operand_dtype(shape, operand),
-                                           &trip->samples[operand], &trip->outputs[operand]))
-      trip->owned |= 1U << operand;
+    if (!inputs[operand] &&
+        kd_buffer_read(buffer, kd_operand_dtype(shape, operand), &invocation->samples[operand],
+                       &invocation->outputs[operand]))
+      invocation->owned |= 1U << operand;
     const unsigned char *stray = kd_buffer_strayed(buffer);
     if (stray && kd_buffer_describe(buffer, stray, place, sizeof place)) {
       kd_found(verdict, KD_OUT_OF_BOUNDS, "a write %s", place);
@@ -186,8 +190,8 @@ static kd_outcome inspect_memory(kd_worker *worker, const kd_shape *shape,
   return outcome;
 }
 
-kd_outcome kd_make_trip(kd_worker *worker, const kd_case *call, const kd_rules *rules,
-                        kd_trip *trip, kd_verdict *verdict) {
+kd_outcome kd_invoke(kd_worker *worker, const kd_case *call, const kd_rules *rules,
+                     kd_invocation *invocation, kd_verdict *verdict) {
   const kd_shape *shape = &call->shape;
   const kd_target *target = &worker->target;
   char message[KD_MESSAGE_SIZE];
@@ -209,24 +213,25 @@ kd_outcome kd_make_trip(kd_worker *worker, const kd_case *call, const kd_rules *
       inputs[operand] = &indexes;
     }
     kd_buffer_open(&worker->buffers[operand], shape, operand, rules,
-                   inputs[operand] ? trip->input_junk : trip->output_junk, inputs[operand],
-                   &trip->samples[operand]);
+                   inputs[operand] ? invocation->input_junk : invocation->output_junk,
+                   inputs[operand], &invocation->samples[operand]);
     kd_tensor_in(&arguments, operand)->data = worker->buffers[operand].data;
   }
-  status = run_target(worker, &arguments, trip->samples);
+  status = run_target(worker, &arguments, invocation->samples);
   kd_outcome outcome = judge_status(shape, status, message, verdict);
   /* The trouble may be that the target's output has another size. */
-  if (outcome == KD_FOUND && target->output_size && target->size_after_run && !shape->flaw.present)
+  if (outcome == KD_FOUND && target->output_size && target->size_after_run &&
+      !shape->invalid.present)
     check_size(worker, shape, &bare, &status, verdict);
   if (outcome != KD_REFUSED)
-    outcome = inspect_memory(worker, shape, inputs, trip, outcome, verdict);
+    outcome = inspect_memory(worker, shape, inputs, invocation, outcome, verdict);
   kd_values_free(&indexes);
   return outcome;
 }
 
-void kd_end_trip(kd_worker *worker, kd_trip *trip) {
+void kd_invocation_end(kd_worker *worker, kd_invocation *invocation) {
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
-    if (trip->owned >> operand & 1) kd_values_free(&trip->outputs[operand]);
+    if (invocation->owned >> operand & 1) kd_values_free(&invocation->outputs[operand]);
     if (worker->buffers[operand].region.map) kd_buffer_close(&worker->buffers[operand]);
   }
 }

@@ -1,11 +1,11 @@
-/* The families of values that inputs are filled with. */
-#ifndef KD_GEN_FAMILIES_H
-#define KD_GEN_FAMILIES_H
+/* The distributions of values that inputs are filled with. */
+#ifndef KD_GEN_DISTRIBUTIONS_H
+#define KD_GEN_DISTRIBUTIONS_H
 
 #include "case/case.h"
 #include "gen/draw.h"
 
-/* What a family is good for. Each has one or more of these. */
+/* What a distribution is good for. Each has one or more of these. */
 typedef enum {
   KD_PLAIN = 1,      /* ordinary numbers, which show a wrong cell */
   KD_BELOW_ZERO = 2, /* these show a wrong starting value */
@@ -19,9 +19,9 @@ typedef enum {
 
 enum { KD_ANY_THEME = 63, KD_ALL_THEMES = 2 * KD_FACTORS - 1 };
 
-/* Fills `values`, which must be dense, from families that have one of `themes` and suit its type.
- * `plane` is how many elements in a row belong to one channel. */
-void kd_fill_family(kd_draw *draw, unsigned themes, int64_t plane, kd_values *values);
+/* Fills `values`, which must be dense, from distributions that have one of `themes` and suit its
+ * type. `plane` is how many elements in a row belong to one channel. */
+void kd_fill_values(kd_draw *draw, unsigned themes, int64_t plane, kd_values *values);
 
 /* Gives a call, of which only the shape need be set, all of its inputs. `themes` are those of its
  * main input: x, or else dy. */

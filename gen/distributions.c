@@ -1,5 +1,5 @@
-/* A family is a rule for every element, and perhaps an accent that then replaces a few. */
-#include "gen/families.h"
+/* A distribution is a rule for every element, and perhaps an accent that then replaces a few. */
+#include "gen/distributions.h"
 
 #include <math.h>
 
@@ -251,7 +251,7 @@ static const struct {
   bool needs_float;
   int weight;
   unsigned themes;
-} families[] = {
+} distributions[] = {
     {all_distinct, NULL, false, 10, KD_PLAIN},
     {all_uniform, NULL, false, 12, KD_PLAIN | KD_IDENTIFYING | KD_FACTORS},
     {all_rising, NULL, false, 9, KD_PLAIN},
@@ -283,19 +283,22 @@ static const struct {
     {all_any_magnitude, NULL, true, 2, KD_SUMMING},
 };
 
-/* Each family that suits, once for each unit of its weight. */
+/* Each distribution that suits, once for each unit of its weight. */
 typedef struct {
   int count;
-  uint8_t families[KD_COUNT(families) * HEAVIEST];
+  uint8_t distributions[KD_COUNT(distributions) * HEAVIEST];
 } urn;
 
 static const urn *urn_for(unsigned themes, kd_dtype dtype) {
   static urn urns[2][KD_ALL_THEMES + 1];
   urn *made = &urns[kd_is_float(dtype)][themes];
-  for (int family = made->count ? KD_COUNT(families) : 0; family < KD_COUNT(families); family++) {
-    const bool suits = kd_is_float(dtype) || !families[family].needs_float;
-    for (int i = 0; suits && families[family].themes & themes && i < families[family].weight; i++)
-      made->families[made->count++] = (uint8_t)family;
+  for (int distribution = made->count ? KD_COUNT(distributions) : 0;
+       distribution < KD_COUNT(distributions); distribution++) {
+    const bool suits = kd_is_float(dtype) || !distributions[distribution].needs_float;
+    for (int i = 0; suits && distributions[distribution].themes & themes &&
+                    i < distributions[distribution].weight;
+         i++)
+      made->distributions[made->count++] = (uint8_t)distribution;
   }
   return made;
 }
@@ -319,16 +322,18 @@ static void put_accents(kd_draw *draw, palette *from, rule *accent, kd_values *v
 }
 
 static void fill_with_one(kd_draw *draw, const urn *choices, int64_t plane, kd_values *values) {
-  const int family = choices->count ? choices->families[kd_below(draw, choices->count)] : 0;
+  const int distribution =
+      choices->count ? choices->distributions[kd_below(draw, choices->count)] : 0;
   palette from = {marks_of(values->dtype), values->dtype, &kd_dtypes[values->dtype],
                   .plane = plane};
   from.random = kd_draw_seed(draw);
   from.key = kd_random(&from.random);
-  families[family].every(&from, values);
-  if (families[family].accent) put_accents(draw, &from, families[family].accent, values);
+  distributions[distribution].every(&from, values);
+  if (distributions[distribution].accent)
+    put_accents(draw, &from, distributions[distribution].accent, values);
 }
 
-void kd_fill_family(kd_draw *draw, unsigned themes, int64_t plane, kd_values *values) {
+void kd_fill_values(kd_draw *draw, unsigned themes, int64_t plane, kd_values *values) {
   enum { MANY_PLANES = 4, MOST_PATCHES = 64 };
   if (values->count == 0) return;
   const urn *choices = urn_for(themes, values->dtype);
@@ -340,7 +345,8 @@ void kd_fill_family(kd_draw *draw, unsigned themes, int64_t plane, kd_values *va
       memcpy(values->data + copy * bytes, values->data, bytes);
     return;
   }
-  /* A family for each few planes, so that one call tries many of them on its lanes and its tail. */
+  /* A distribution for each few planes, so that one call tries many of them on its lanes and its
+   * tail. */
   kd_draw patches = kd_draw_from_seed(kd_draw_seed(draw));
   const int64_t each = kd_ceil_divide(planes, MOST_PATCHES);
   for (int64_t first = 0; first < planes; first += each) {

@@ -1,4 +1,4 @@
-#include "worker/last_words.h"
+#include "worker/crash_output.h"
 
 #include <string.h>
 
@@ -35,7 +35,7 @@ bool kd_ran_out_of_memory(const kd_verdict *verdict) {
   return false;
 }
 
-bool kd_read_last_words(const char *output, bool explained, kd_verdict *verdict) {
+bool kd_read_crash_output(const char *output, bool explained, kd_verdict *verdict) {
   if (!explained) return blame_emulated(output, verdict) || blame_undefined(output, verdict);
   const kd_kind kind = verdict->kind;
   blame_emulated(output, verdict);
