@@ -131,3 +131,9 @@ kd_features kd_evidence_for(kd_feature feature) {
   default: return 0;
   }
 }
+
+bool kd_may_be_refused(const kd_shape *shape) {
+  const kd_features features = kd_shape_features(shape);
+  return kd_has(features, KD_HAS_EMPTY_TENSOR) || kd_operand_count(shape, KD_Y) == 0 ||
+         kd_has_empty_window(shape) || kd_has(features, KD_HAS_LAPS);
+}

@@ -178,4 +178,7 @@ kd_features kd_promised_operators(const char *offers);
 /* A list of members of one group, as --ops takes. All other groups stay allowed. */
 bool kd_parse_group(const char *text, kd_features group, kd_features *allowed, kd_error *error);
 
+/* Whether a target may answer this valid call with KD_INVALID. */
+bool kd_may_be_refused(const kd_shape *shape);
+
 #endif

@@ -1,5 +1,4 @@
 /* The statements of a case file: `format`, `finding`, `profile`, `then` and calls. */
-#include <stdarg.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -23,42 +22,6 @@ static bool starts_statement(const kd_word *word) {
   if (word->is_key || (word->text[0] >= '+' && word->text[0] <= '9')) return false;
   return !word->text[0] || kd_op_named(word->text) ||
          kd_among(word->text, "then profile format finding");
-}
-
-kd_key *kd_take_key(kd_keys *keys, const char *format, ...) {
-  char name[KD_WORD_SIZE];
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(name, sizeof name, format, arguments);
-  va_end(arguments);
-  for (kd_key *key = keys->keys; key < keys->keys + keys->count; key++) {
-    if (strcasecmp(name, key->name.text) != 0) continue;
-    key->used = true;
-    keys->line = key->name.line;
-    return key;
-  }
-  return NULL;
-}
-
-const kd_key *kd_need_key(kd_keys *keys, const char *name) {
-  keys->line = keys->call_line;
-  const kd_key *key = kd_take_key(keys, "%s", name);
-  if (!key) kd_fail(keys->error, "%s= is missing", name);
-  return key;
-}
-
-bool kd_key_fail(kd_keys *keys, const kd_key *key, const char *format, ...) {
-  enum { SHOWN = 5 };
-  char cause[256], value[256] = "";
-  va_list arguments;
-  va_start(arguments, format);
-  vsnprintf(cause, sizeof cause, format, arguments);
-  va_end(arguments);
-  kd_lexer lexer = key->value;
-  for (int i = 0; i < kd_min(key->words, SHOWN); i++)
-    kd_append(value, sizeof value, "%s%.40s", i ? "," : "", kd_next_word(&lexer).text);
-  return kd_fail(keys->error, "%s=%s%s: %s", key->name.text, value,
-                 key->words > SHOWN ? ",..." : "", cause);
 }
 
 static bool gather_keys(parser *p, kd_keys *keys) {

@@ -170,12 +170,6 @@ bool kd_has_empty_window(const kd_shape *shape) {
   return false;
 }
 
-bool kd_may_be_refused(const kd_shape *shape) {
-  const kd_features features = kd_shape_features(shape);
-  return kd_has(features, KD_HAS_EMPTY_TENSOR) || kd_operand_count(shape, KD_Y) == 0 ||
-         kd_has_empty_window(shape) || kd_has(features, KD_HAS_LAPS);
-}
-
 bool kd_check_range(const char *name, int64_t value, int64_t minimum, kd_error *error) {
   if (value < minimum)
     return kd_fail(error, "%s is %" PRId64 ", and must be at least %" PRId64, name, value, minimum);

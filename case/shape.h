@@ -180,7 +180,5 @@ static inline kd_reach kd_reach_of(const kd_shape *shape, int axis, int64_t wind
 }
 
 bool kd_has_empty_window(const kd_shape *shape);
-/* Whether a target may answer this valid call with KD_INVALID. */
-bool kd_may_be_refused(const kd_shape *shape);
 
 #endif

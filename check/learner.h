@@ -20,8 +20,8 @@ typedef struct {
   kd_features blamed_with[KD_FEATURES];     /* the pairs that have any blame */
   uint16_t blame[KD_FEATURES][KD_FEATURES]; /* a single feature's is on the diagonal */
   kd_constraint constraints[KD_FAMILIES];
-  int refusals; /* rises with each refusal of a call drawn freely, and falls with each that is taken
-                 */
+  /* It rises with each refusal of a call drawn freely, and falls with each that is taken. */
+  int refusals;
   bool constrained; /* the latest scope was */
 } kd_learner;
 

@@ -5,6 +5,7 @@
 #include "check/findings/known.h"
 #include "check/learner.h"
 #include "check/tally.h"
+#include "gen/probes.h"
 #include "shrink/shrink.h"
 #include "worker/recheck.h"
 #include "worker/runner.h"
@@ -60,8 +61,8 @@ struct kd_session {
   bool hangs, waited;    /* the second: for a first call that may be setting up */
   int stalls;            /* hangs that could not be had again */
   int64_t too_much_work; /* large calls of this kd_shape_work have run out of time; or 0 */
-  double
-      large_hang_seconds; /* once a large call has hung: far longer than such a call should take */
+  /* Once a large call has hung: far longer than such a call should take. */
+  double large_hang_seconds;
 
   kd_tally tally;
   char refusal[KD_MESSAGE_SIZE]; /* the latest reason that the target gave for one */
@@ -119,14 +120,9 @@ typedef enum { KD_REPORT_CONFLICTS, KD_TAKE_BEST, KD_SURVEY } kd_probing;
 /* Works out the conventions that the profile leaves unset. */
 void kd_probe(kd_session *session, kd_probing probing);
 
-/* A small plain call with random inputs, within the scope and with all that it wants. False, with
- * nothing to free, if the generator keeps missing. */
-bool kd_draw_call(kd_scope scope, uint64_t *random, kd_case *call);
 /* Any small call that the session allows, as the learner advises. False leaves nothing to free. */
 bool kd_draw_advised(const kd_session *session, kd_learner *learner, uint64_t *random,
                      kd_sequence *sequence);
-/* Gives a call the values that bring out a convention. */
-void kd_fill_probe(kd_case *call, kd_option option, uint64_t *random);
 
 /* A failure as it was met. */
 typedef struct {

@@ -83,8 +83,7 @@ static void question_witnesses(kd_run *run, kd_session *session, kd_listed *list
   const kd_arguments *arguments = run->arguments;
   const kd_op op = listed->identity.op;
   /* Some runs are about the cases that they were given. */
-  const bool searches = strcmp(arguments->command, kd_fuzz_command.name) == 0 ||
-                        strcmp(arguments->command, kd_conform_command.name) == 0;
+  const bool searches = kd_among(arguments->command, "fuzz conform");
   if (!searches || arguments->update_baseline || arguments->workload ||
       !(session->allowed & KD_OP_BIT(op)) || run->comparer->witnesses[op])
     return;

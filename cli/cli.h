@@ -106,8 +106,6 @@ bool kd_still_breaks(kd_session *session, const kd_entry *entry, const char *rul
 /* Replays one of a file's cases, and notes in the result what has become of its own findings. */
 kd_finding *kd_replay_file(kd_result *result, const char *path, const kd_file *file, int entry,
                            kd_outcome *outcome);
-/* A target's name without its folder or its options, which vary between machines and builds. */
-const char *kd_bare_name(const kd_result *result);
 
 /* One line on a terminal that is redrawn a few times a second; nothing in a pipe. */
 void kd_show_progress(kd_session *session, const char *doing);

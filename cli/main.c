@@ -11,24 +11,6 @@ static const kd_cli_command *const commands[] = {
     &kd_harness_command,  &kd_targets_command, &kd_bench_command,   &kd_record_command,
 };
 
-int kd_complain(const kd_error *error) {
-  kd_clear_progress();
-  fflush(stdout);
-  fputs("kerndiff: ", stderr);
-  kd_print_plain(stderr, error->text, 0);
-  fputc('\n', stderr);
-  return error->blame == KD_BAD_INPUT     ? KD_EXIT_USAGE
-         : error->blame == KD_UNAVAILABLE ? KD_EXIT_UNCHECKED
-                                          : KD_EXIT_FAILURE;
-}
-
-int kd_first_code(int a, int b) {
-  const int order[] = {KD_EXIT_USAGE, KD_EXIT_FAILURE, KD_EXIT_FINDINGS, KD_EXIT_UNCHECKED};
-  for (int i = 0; i < KD_COUNT(order); i++)
-    if (a == order[i] || b == order[i]) return order[i];
-  return KD_EXIT_CLEAN;
-}
-
 static void print_overview(FILE *out) {
   fputs("kerndiff finds the smallest input that breaks a neural-network kernel.\n\n"
         "usage: kerndiff COMMAND [ARGUMENT...]\n\n",

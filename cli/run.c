@@ -5,7 +5,6 @@
 
 #include "base/files.h"
 #include "cli/cli.h"
-#include "corpus/corpus.h"
 
 static const struct {
   size_t place; /* of its file's name in kd_arguments */
@@ -22,19 +21,6 @@ static const char *file_for(const kd_arguments *arguments, int format) {
 }
 
 static kd_run *current;
-
-const char *kd_corpus_of(const kd_arguments *arguments) {
-  return arguments->corpus ? arguments->corpus : KD_DEFAULT_CORPUS;
-}
-
-void kd_run_trouble(kd_run *run, const kd_error *error) {
-  run->code = kd_first_code(run->code, kd_complain(error));
-}
-
-const char *kd_bare_name(const kd_result *result) {
-  const char *stem = result->session.plugin.stem, *slash = strrchr(stem, '/');
-  return slash ? slash + 1 : stem;
-}
 
 static kd_result *result_of(kd_session *session) {
   return (kd_result *)((char *)session - offsetof(kd_result, session));

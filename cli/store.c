@@ -5,6 +5,10 @@
 #include "cli/cli.h"
 #include "corpus/corpus.h"
 
+const char *kd_corpus_of(const kd_arguments *arguments) {
+  return arguments->corpus ? arguments->corpus : KD_DEFAULT_CORPUS;
+}
+
 /* Each seed may shrink a fault to another case. This many of one are enough. */
 enum { MOST_ALIKE = 4 };
 

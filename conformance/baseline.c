@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "base/escape.h"
 #include "base/lexer.h"
-#include "report/report.h"
 
 #define EXCUSABLE "excusable" /* written as one more feature */
 /* Comments, so that the format stays the same. After the first comes a case; or a sample's hash,

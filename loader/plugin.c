@@ -101,3 +101,17 @@ void kd_plugin_free(kd_plugin *plugin) {
   kd_command_free(&plugin->environment);
   *plugin = (kd_plugin){0};
 }
+
+const char *kd_plugin_option(const kd_plugin *plugin, const char *key, const char *otherwise) {
+  static char value[32];
+  const size_t length = strlen(key);
+  for (const char *item = plugin->options; *item; item += strspn(item, ", ")) {
+    const size_t end = strcspn(item, ", ");
+    if (end > length && strncmp(item, key, length) == 0 && item[length] == '=') {
+      snprintf(value, sizeof value, "%.*s", (int)(end - length - 1), item + length + 1);
+      otherwise = value;
+    }
+    item += end;
+  }
+  return otherwise;
+}

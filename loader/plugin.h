@@ -53,4 +53,8 @@ char *kd_cache_folder(void);
  * frees it. */
 char *kd_runtime_for(const char *path);
 
+/* The value of KEY=VALUE among the target's options, or `otherwise`. It lasts until the next call.
+ */
+const char *kd_plugin_option(const kd_plugin *plugin, const char *key, const char *otherwise);
+
 #endif

@@ -6,6 +6,11 @@ const char *kd_result_name(const kd_result *result) {
   return result->session.description.name[0] ? result->session.description.name : result->argument;
 }
 
+const char *kd_bare_name(const kd_result *result) {
+  const char *stem = result->session.plugin.stem, *slash = strrchr(stem, '/');
+  return slash ? slash + 1 : stem;
+}
+
 char *kd_result_version(const kd_result *result) {
   const char *version = result->session.description.version;
   if (!result->session.plugin.emulated || strstr(version, "emulated"))

@@ -58,6 +58,9 @@ static inline const char *kd_why_no_pass(const kd_result *result) {
                                                                             : NULL;
 }
 
+/* A target's name without its folder or its options, which vary between machines and builds. */
+const char *kd_bare_name(const kd_result *result);
+
 /* Texts that every writer needs. The caller frees each. */
 const char *kd_result_name(const kd_result *result); /* not to be freed */
 char *kd_result_version(const kd_result *result);    /* it says so if the target was emulated */

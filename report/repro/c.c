@@ -63,20 +63,6 @@ static const char differing_helper[] =
     "  return count;\n"
     "}\n";
 
-const char *kd_c_option(const kd_emission *emission, const char *key, const char *otherwise) {
-  static char value[32];
-  const size_t length = strlen(key);
-  for (const char *item = emission->session->plugin.options; *item; item += strspn(item, ", ")) {
-    const size_t end = strcspn(item, ", ");
-    if (end > length && strncmp(item, key, length) == 0 && item[length] == '=') {
-      snprintf(value, sizeof value, "%.*s", (int)(end - length - 1), item + length + 1);
-      otherwise = value;
-    }
-    item += end;
-  }
-  return otherwise;
-}
-
 /* Text from anywhere, as whole lines that nothing in it can turn into code. */
 static void print_comment(FILE *out, const char *indent, const char *text) {
   while (*text) {

@@ -42,8 +42,4 @@ void kd_c_print_number(FILE *out, kd_dtype dtype, long double value);
 void kd_c_print_list(FILE *out, const int64_t *values, int count);
 void kd_c_print_string(FILE *out, const char *text);
 
-/* The value of KEY=VALUE among the target's options, or `otherwise`. It lasts until the next call.
- */
-const char *kd_c_option(const kd_emission *emission, const char *key, const char *otherwise);
-
 #endif

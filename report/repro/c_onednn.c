@@ -39,13 +39,13 @@ static bool is_version_2(const kd_emission *emission) {
 
 static void print_start(FILE *out, const kd_emission *emission) {
   int64_t threads; /* oneDNN divides its work by them, and some of its defects follow */
-  if (kd_parse_integer(kd_c_option(emission, "threads", "1"), &threads))
+  if (kd_parse_integer(kd_plugin_option(&emission->session->plugin, "threads", "1"), &threads))
     fprintf(out, "  if (omp_set_num_threads) omp_set_num_threads(%" PRId64 ");\n", threads);
-  const char *isa = kd_c_option(emission, "isa", "best");
+  const char *isa = kd_plugin_option(&emission->session->plugin, "isa", "best");
   if (kd_among(isa, "sse41 avx avx2 avx512"))
     fprintf(out, "  TRY(dnnl_set_max_cpu_isa(dnnl_cpu_isa_%s));\n",
             kd_among(isa, "avx512") ? "avx512_core" : isa);
-  if (kd_among(kd_c_option(emission, "math", "strict"), "tf32"))
+  if (kd_among(kd_plugin_option(&emission->session->plugin, "math", "strict"), "tf32"))
     fputs("  TRY(dnnl_set_default_fpmath_mode(dnnl_fpmath_mode_tf32));\n", out);
   fputs("  TRY(dnnl_engine_create(&engine, dnnl_cpu, 0));\n"
         "  TRY(dnnl_stream_create(&stream, engine, dnnl_stream_default_flags));\n",
@@ -110,7 +110,8 @@ static void print_description(FILE *out, const kd_c_call *call, const char *pass
 
 static bool is_training(const kd_c_call *call) {
   return kd_is_gradient(call->call->shape.op) ||
-         kd_among(kd_c_option(call->emission, "forward", "inference"), "training");
+         kd_among(kd_plugin_option(&call->emission->session->plugin, "forward", "inference"),
+                  "training");
 }
 
 static const char *purpose_of(const kd_c_call *call) {
@@ -176,7 +177,7 @@ static void print_conv_layouts(FILE *out, const kd_c_call *call, int role) {
     tensor.size[1] /= shape->groups;
     tensor.stride[0] *= tensor.size[1];
   }
-  const char *formats = kd_c_option(call->emission, "formats", "usual");
+  const char *formats = kd_plugin_option(&call->emission->session->plugin, "formats", "usual");
   const bool any = kd_among(formats, "usual") ? weights || shape->layout != KD_CHANNELS_LAST
                                               : kd_among(formats, "any");
   char *given = kd_format("%s_given", roles[role].name);
@@ -187,7 +188,8 @@ static void print_conv_layouts(FILE *out, const kd_c_call *call, int role) {
 
 /* `bias` is that argument and a comma, or "" for a pass that takes none. */
 static char *conv_arguments(const kd_c_call *call, const char *purpose, const char *bias) {
-  const bool winograd = kd_among(kd_c_option(call->emission, "algorithm", "direct"), "winograd");
+  const bool winograd = kd_among(
+      kd_plugin_option(&call->emission->session->plugin, "algorithm", "direct"), "winograd");
   return kd_format(
       "%sdnnl_convolution_%s,\n      src, weights, %sdst, stride, dilation, before, after", purpose,
       winograd ? "winograd" : "direct", bias);

@@ -16,7 +16,8 @@ static const char *const types[KD_DTYPES] = {
 static void print_start(FILE *out, const kd_emission *emission) {
   int64_t threads;
   fputs("  TRY(xnn_initialize(NULL));\n", out);
-  if (kd_parse_integer(kd_c_option(emission, "threads", "1"), &threads) && threads > 1)
+  if (kd_parse_integer(kd_plugin_option(&emission->session->plugin, "threads", "1"), &threads) &&
+      threads > 1)
     fprintf(out, "  pool = pthreadpool_create(%" PRId64 ");\n", threads);
 }
 

@@ -1,7 +1,6 @@
-/* Calls that the command draws in order to learn something about a target. */
-#include <math.h>
+#include "gen/probes.h"
 
-#include "check/session.h"
+#include <math.h>
 
 #define B(name) KD_BIT(KD_HAS_##name)
 
@@ -47,17 +46,4 @@ void kd_fill_probe(kd_case *call, kd_option option, uint64_t *random) {
     if (option == KD_TIES) kd_set_value(x, element, roll < 5 ? 1 : 2);
     if (option == KD_NEG_INF && roll < 9) kd_set_value(x, element, -INFINITY);
   }
-}
-
-bool kd_draw_advised(const kd_session *session, kd_learner *learner, uint64_t *random,
-                     kd_sequence *sequence) {
-  uint8_t bytes[KD_GEN_BYTES];
-  kd_random_bytes(random, bytes, sizeof bytes);
-  *sequence = (kd_sequence){0};
-  kd_generate(bytes, sizeof bytes, kd_next_scope(learner, session->allowed & ~B(LARGE), random),
-              sequence);
-  kd_sequence_cut(sequence, 0);
-  if (sequence->count && kd_session_allows(session, sequence)) return true;
-  kd_sequence_free(sequence);
-  return false;
 }
