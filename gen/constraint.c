@@ -74,7 +74,7 @@ void kd_constraint_loosen(kd_constraint *constraint, uint64_t number) {
 }
 
 /* Returns whether that changed any measure of these aspects. */
-static bool press(const kd_constraint *constraint, int first, int last, kd_shape *shape) {
+static bool fit(const kd_constraint *constraint, int first, int last, kd_shape *shape) {
   bool changed = false;
   for (int measure = 0; measure < KD_MEASURES; measure++) {
     if (aspect_of(measure) < first || aspect_of(measure) > last ||
@@ -88,28 +88,28 @@ static bool press(const kd_constraint *constraint, int first, int last, kd_shape
 }
 
 /* A depthwise convolution stays one. */
-static void press_channels(const kd_constraint *constraint, kd_shape *shape) {
+static void fit_channels(const kd_constraint *constraint, kd_shape *shape) {
   const bool depthwise = shape->groups > 1 && shape->groups == shape->size[KD_C];
-  press(constraint, N, C, shape);
+  fit(constraint, N, C, shape);
   if (depthwise) {
     shape->filters = shape->filters / shape->groups * shape->size[KD_C];
     shape->groups = shape->size[KD_C];
   }
-  press(constraint, M, M, shape);
+  fit(constraint, M, M, shape);
   if (shape->groups && (shape->size[KD_C] % shape->groups || shape->filters % shape->groups))
     shape->groups = 1;
 }
 
-void kd_press_into_constraint(kd_draft *draft) {
+void kd_apply_constraint(kd_draft *draft) {
   const kd_constraint *constraint = &draft->scope.constraint;
   kd_shape *shape = &draft->shape;
   if (!constraint->bound || kd_ops[constraint->op].family != kd_ops[shape->op].family) return;
   const kd_shape drawn = *shape;
-  if (press(constraint, ATTRIBUTE, ASPECTS, shape))
+  if (fit(constraint, ATTRIBUTE, ASPECTS, shape))
     for (int axis = 0; axis < shape->window.rank; axis++)
       kd_fit_windows(draft, axis, kd_max(1, kd_pooled_size(&drawn, axis)));
-  press(constraint, SIZE, OUT, shape);
-  press_channels(constraint, shape);
+  fit(constraint, SIZE, OUT, shape);
+  fit_channels(constraint, shape);
   kd_shape_resolve(shape);
-  if (press(constraint, ATTRIBUTE, ASPECTS, shape)) shape->window.padding = KD_PAD_EXPLICIT;
+  if (fit(constraint, ATTRIBUTE, ASPECTS, shape)) shape->window.padding = KD_PAD_EXPLICIT;
 }

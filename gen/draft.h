@@ -44,7 +44,7 @@ void kd_fit_few_windows(kd_draft *draft, int64_t most);
 void kd_make_global(kd_draft *draft);
 
 /* constraint.c. Changes a resolved shape as little as it must to fit the scope's constraint. */
-void kd_press_into_constraint(kd_draft *draft);
+void kd_apply_constraint(kd_draft *draft);
 
 /* storage.c */
 void kd_draw_storage(kd_draft *draft);

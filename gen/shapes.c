@@ -273,7 +273,7 @@ bool kd_draw_shape(kd_draw *draw, kd_scope scope, kd_recipe recipe, int64_t focu
     const kd_family_draws *family = kd_draws_for(draft.shape.op);
     if (family->adapt) family->adapt(&draft);
     kd_shape_resolve(&draft.shape);
-    kd_press_into_constraint(&draft);
+    kd_apply_constraint(&draft);
     kd_draw_storage(&draft);
     if (draft.extent) kd_stretch_storage(&draft, draft.extent);
     if (kd_opts_for(&draft, KD_HAS_INVALID, 24) &&

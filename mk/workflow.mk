@@ -27,7 +27,7 @@ SANITIZED = $(MAKE) --no-print-directory BUILD=$(BUILD)/sanitized SANITIZE=1 VEN
 PYTEST = KERNDIFF_BUILD=$(BUILD) PYTHONDONTWRITEBYTECODE= $(VENV)/bin/python -m pytest -q -rs \
          -n $$(($(CORES) + 1)) --maxprocesses 6 --dist worksteal
 
-.PHONY: demo test lint check format test-programs run-unit-tests run-tests sanitized-programs \
+.PHONY: demo test test-quick run-quick-tests lint check format test-programs run-unit-tests run-tests sanitized-programs \
   run-all-tests run-lint
 
 demo: ## pass a correct kernel and break a faulty one; installs what is missing
@@ -39,6 +39,10 @@ demo: ## pass a correct kernel and break a faulty one; installs what is missing
 test: ## run every test, then those of the command under ASan and UBSan; installs what is missing
 	@$(INSTALL_MISSING) build test
 	+@$(AGAIN) -s run-all-tests
+
+test-quick: ## run the fast tests, which need no target but cpu and faulty
+	@$(INSTALL_MISSING) build test
+	+@$(AGAIN) -s run-quick-tests
 
 lint: ## check the format of all sources, and run clang-tidy, ruff and mypy
 	@$(INSTALL_MISSING) build lint
@@ -71,6 +75,11 @@ test-programs: $(if $(SANITIZE),$(BUILD)/kerndiff,$(DOWNLOADS) $(VENV)/installed
 
 run-unit-tests: $(UNIT_TESTS)
 	@for program in $^; do $$program || exit 1; done
+
+run-quick-tests: $(filter-out %/test_suite %/test_large,$(UNIT_TESTS)) \
+		| $(VENV)/installed $(BUILD)/kerndiff $(BUILD)/targets/cpu.so $(BUILD)/targets/faulty.so
+	@for program in $^; do $$program || exit 1; done
+	$(PYTEST) $(patsubst %,tests/test_%.py,layout eval commands)
 
 run-tests: test-programs
 	$(PYTEST) $(if $(SANITIZE),$(UNSANITIZED_TESTS:%=--ignore=%) -m 'not unsanitized') tests

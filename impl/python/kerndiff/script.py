@@ -39,7 +39,7 @@ def fenced(vector):
 
 
 class Finding(NamedTuple):
-    """The lines that report/repro/python.c sends. Those from `operand` on are for a wrong element."""
+    """The lines that report/repro/python.c sends. From `operand` on they are of a wrong element."""
 
     kind: str
     message: str
