@@ -7,34 +7,47 @@
 #include "shrink/window/edit.h"
 
 enum {
-  MOST_HALVINGS = 24,
+  MOST_HALVINGS = 48,
   GROWTH = 32,       /* times as long, which twice the size may take */
   GRACE_SECONDS = 8, /* on top of that, as for tuning a path that only large calls take */
   SLOW_SECONDS = 1   /* from which on it would take too long to tell */
 };
 
-/* Takes the first step of shrinking that leaves from `least` to 3/4 of the call's footprint. */
+/* Also on top, for each element: a library may copy a whole input into memory that is new. */
+#define SECONDS_PER_ELEMENT 2e-7
+
+/* The share of a call's footprint that a step leaves; 1 if it cannot be taken. */
+static double share_left(const kd_shape *from, const kd_step *step, int place, int64_t amount) {
+  kd_edit edit;
+  kd_error ignored;
+  if (!kd_plan_step(from, step, place, amount, &edit)) return 1;
+  /* Its strides are still those of the larger call. */
+  edit.shape.layout = KD_CHANNELS_FIRST;
+  memset(edit.shape.storage, 0, sizeof edit.shape.storage);
+  if (!kd_shape_check(&edit.shape, &ignored)) return 1;
+  return (double)kd_shape_footprint(&edit.shape) / (double)kd_shape_footprint(from);
+}
+
+/* Takes a step of shrinking that leaves from `least` to 3/4 of the call's footprint. It lowers the
+ * largest number that will do, since the small ones choose a library's path. */
 static bool cut_down(const kd_session *session, const kd_case *from, double least, kd_case *to) {
-  const double before = (double)kd_shape_footprint(&from->shape);
+  int64_t largest = 0;
   for (const kd_step *step = kd_steps; step < kd_steps + kd_step_count; step++)
     for (int place = KD_EVERY; step->has_amount && place < kd_place_count(step, &from->shape);
-         place++)
-      for (int64_t amount = KD_MAX_ELEMENTS; amount > 0; amount /= 2) {
-        kd_edit edit;
-        kd_error ignored;
-        if (!kd_plan_step(&from->shape, step, place, amount, &edit)) continue;
-        /* Its strides are still those of the larger call. */
-        kd_shape dense = edit.shape;
-        dense.layout = KD_CHANNELS_FIRST;
-        memset(dense.storage, 0, sizeof dense.storage);
-        if (!kd_shape_check(&dense, &ignored)) continue;
-        const double share = (double)kd_shape_footprint(&dense) / before;
-        if (share < least || share > 0.75 || !kd_reshape(from, &edit.shape, &edit.cropping, to))
-          continue;
-        if (kd_session_allows(session, &(kd_sequence){to, 1})) return true;
-        kd_case_free(to);
-      }
-  return false;
+         place++) {
+      int64_t amount = 1;
+      while (amount < KD_MAX_ELEMENTS && share_left(&from->shape, step, place, amount) > 0.75)
+        amount *= 2;
+      const double share = share_left(&from->shape, step, place, amount);
+      kd_case next;
+      if (amount <= largest || share < least || share > 0.75 ||
+          !kd_take_step(from, step, place, amount, &next))
+        continue;
+      const bool allowed = kd_session_allows(session, &(kd_sequence){&next, 1});
+      if (!allowed || largest) kd_case_free(allowed ? to : &next);
+      if (allowed) *to = next, largest = amount;
+    }
+  return largest;
 }
 
 /* Ever smaller calls, down to the first that is not large. */
@@ -70,8 +83,11 @@ static bool is_hang(const kd_verdict *verdict) {
 static bool run_timed(kd_session *session, const kd_sequence *sequence, double seconds,
                       kd_verdict *verdict) {
   const double timeout = session->host.timeout;
-  const double grace = session->large_hang_seconds > 0 ? 0 : GRACE_SECONDS;
-  if (seconds > (timeout > 0 ? timeout : 2 * GROWTH * SLOW_SECONDS)) return false;
+  double grace = session->large_hang_seconds > 0 ? 0 : GRACE_SECONDS;
+  for (int i = 0; i < sequence->count; i++)
+    grace += SECONDS_PER_ELEMENT * (double)kd_shape_footprint(&sequence->calls[i].shape);
+  if (timeout > 0 ? seconds > timeout : seconds + grace > 2 * GROWTH * SLOW_SECONDS + GRACE_SECONDS)
+    return false;
   session->runner.hang_seconds = timeout > 0 ? timeout : grace + seconds + 0.05;
   kd_session_progress(session, "timing a slow call");
   kd_session_run(session, sequence, NULL, verdict);

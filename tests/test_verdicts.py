@@ -126,9 +126,13 @@ def test_a_hang_after_thousands_of_calls_is_a_finding(run):
 
 
 @pytest.mark.unsanitized
-def test_slow_work_is_no_hang_and_no_pass(run, tmp_path):
-    (tmp_path / "a.case").write_text("maxpool size=2x2 kernel=2\nmaxpool size=700x700 kernel=2")
-    result = run("slow_when_large", "replay", "a.case", "--timeout", 1)
+@pytest.mark.parametrize(
+    ("kernel", "large"),
+    [("slow_when_large", "size=700x700"), ("slow_in_pairs", "c=2 size=256x160")],
+)
+def test_slow_work_is_no_hang_and_no_pass(run, tmp_path, kernel, large):
+    (tmp_path / "a.case").write_text(f"maxpool size=2x2 kernel=2\nmaxpool {large} kernel=2")
+    result = run(kernel, "replay", "a.case", "--timeout", 1)
     assert (result.code, result.findings, result.target["unjudged"]) == (77, [], 1)
 
 

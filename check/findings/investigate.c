@@ -222,6 +222,7 @@ static bool shows_as_value(inquiry *q, kd_sequence *sequence) {
 /* A wrong answer was seen, even if it cannot be had again. A stall may have been the machine's. */
 static kd_finding *unrepeatable(inquiry *q, kd_sequence *sequence) {
   if (q->verdict.kind == KD_HANG) {
+    q->session->large_hang_seconds = 0;
     if (!kd_interrupted && ++q->session->stalls == MOST_STALLS)
       kd_session_lacks(q->session,
                        "%d calls did not return in time, though each did when it was run again; if "

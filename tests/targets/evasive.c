@@ -93,6 +93,7 @@ static kd_status run(const kd_call *call) {
     return snprintf(call->message, KD_MESSAGE_SIZE, "out of memory"), KD_FAILED;
   if (does("slow")) usleep(2000);
   if (does("slow_when_large")) usleep(outputs > 1 << 20 ? 1 << 24 : outputs * 16);
+  if (does("slow_in_pairs") && call->x.size[1] == 2 && inputs > 1 << 12) usleep(inputs * 16);
   if (does("stalls") && call->x.size[1] == 101) fclose(fopen("stalled", "w")), pause();
   pool(call);
   return KD_OK;
