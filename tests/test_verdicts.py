@@ -176,7 +176,9 @@ def test_a_finding_that_is_now_declined_is_not_fixed(run):
     assert (result.code, len(result.target["fixed"]), len(result.target["declined"])) == (77, 1, 1)
 
 
-@pytest.mark.parametrize("fault", ["drops_nan", "indexes,last_wins"])
+@pytest.mark.parametrize(
+    "fault", ["drops_nan", pytest.param("indexes,last_wins", marks=pytest.mark.unsanitized)]
+)
 def test_a_fault_that_spreads_is_not_fixed(run, fault):
     flags = [*QUICK, "--baseline", "known.txt"]
     assert run(f"{fault}_3x3", "fuzz", *flags, "--update-baseline").findings
@@ -249,7 +251,10 @@ def test_a_sliding_sum_has_a_concession_that_hides_no_lost_cell(kerndiff, sums):
     assert kerndiff("fuzz", f"{sums}:forgets", *flags).code == 1
 
 
-@pytest.mark.parametrize(("way", "code"), [("", 0), ("everywhere", 1), ("zeroes", 1)])
+@pytest.mark.parametrize(
+    ("way", "code"),
+    [("", 0), pytest.param("everywhere", 1, marks=pytest.mark.unsanitized), ("zeroes", 1)],
+)
 def test_a_stated_error_holds_beside_nan(kerndiff, sums, way, code):
     flags = ("--ops", "conv", "--profile", "conv_error=1e-4", *QUICK)
     assert kerndiff("fuzz", f"{sums}:{way}", *flags).code == code
