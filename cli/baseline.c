@@ -190,12 +190,14 @@ void kd_settle_baseline(kd_run *run, kd_result *result) {
  * call with the identity's features. */
 static bool is_listed(const kd_baseline *baseline, const kd_result *result, kd_identity identity,
                       const kd_finding *finding) {
-  for (const kd_listed *listed = baseline->all; listed < baseline->all + baseline->count; listed++)
+  for (int i = 0; i < baseline->count; i++) {
+    const kd_listed *listed = &baseline->all[i];
     if (is_for(listed, result) &&
         (finding ? kd_listed_explains(listed, finding)
                  : listed->any_kind &&
                        kd_explains(&listed->identity, identity.op, KD_KINDS, identity.features)))
       return true;
+  }
   return false;
 }
 
