@@ -51,14 +51,15 @@ static inline kd_campaign *kd_campaign_in(kd_channel *channel) {
 }
 
 /* Ends the large case in progress, if there is one. Until the tour has paired each operator with
- * each axis a few times, large cases have the most to find, and are charged a third. */
+ * each axis a few times, large cases have the most to find, and are charged a third. Those of few
+ * operators have more attributes and take twice as long, so of their time less still is charged. */
 static inline void kd_charge_large_case(kd_campaign *campaign, int64_t work) {
   enum { EARLY_TURNS_PER_OP = 300, MOST_EARLY_TURNS = 1800 };
   if (campaign->large_began == 0) return;
   const int64_t ops = kd_count_features(campaign->learner.taken & KD_ALL_OPS);
   const bool early = campaign->large_cases <= kd_min(ops * EARLY_TURNS_PER_OP, MOST_EARLY_TURNS);
-  const double cost =
-      (campaign->runs ? (double)work : kd_now() - campaign->large_began) / (early ? 3 : 1);
+  const double discount = !early ? 1 : ops <= KD_FEW_OPS && !campaign->runs ? 4.5 : 3;
+  const double cost = (campaign->runs ? (double)work : kd_now() - campaign->large_began) / discount;
   campaign->large_cost += fmin(cost, campaign->costliest);
   campaign->costliest = fmax(cost, campaign->costliest);
   campaign->large_began = 0;

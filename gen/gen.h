@@ -39,6 +39,8 @@ void kd_generate(const uint8_t *bytes, size_t length, kd_scope scope, kd_sequenc
 /* Makes KD_GEN_BYTES bytes give, when a large case is wanted, the one with this place in a tour of
  * the thresholds, axes and operators. A run should count its large cases up from 0. */
 void kd_set_turn(uint8_t *bytes, int64_t turn);
+/* With no more operators than this, a third of the tour has many attributes; else a tenth. */
+enum { KD_FEW_OPS = 2 };
 /* A case's cost: its taps, and the elements that have to be written or compared. */
 int64_t kd_effort_of(const kd_shape *shape);
 

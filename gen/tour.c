@@ -33,7 +33,7 @@ bool kd_draw_large_shape(kd_draw *draw, kd_scope scope, int64_t turn, kd_shape *
                                               KD_OVER_INNER, KD_OVER_PLANES, KD_OVER_CELLS,
                                               KD_OVER_ALL};
   /* Attributes cost several times as much, and many operators have little time for each. */
-  const int period = kd_count_features(scope.allowed & KD_ALL_OPS) > 2 ? 10 : 3;
+  const int period = kd_count_features(scope.allowed & KD_ALL_OPS) > KD_FEW_OPS ? 10 : 3;
   const bool varied = turn % period == period - 1;
   const stop *stops = varied ? varied_stops : plain_stops;
   const int length = varied ? KD_COUNT(varied_stops) : KD_COUNT(plain_stops);
