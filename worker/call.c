@@ -126,6 +126,7 @@ static comparison rerun(const checking *c, uint8_t input_junk, uint8_t output_ju
 
 /* A wrong element may be a sign of another kind of fault. What it depends on tells which. */
 static void diagnose(const checking *c, kd_verdict *verdict) {
+  enum { CONFIRMATIONS = 4 };
   const kd_shape *shape = &c->call->shape;
   const uint8_t junk = shape->junk;
   const bool sums = kd_sums(shape->op);
@@ -140,7 +141,13 @@ static void diagnose(const checking *c, kd_verdict *verdict) {
   }
   const bool reads_outside = rerun(c, other_junk(junk), junk, verdict) != ALIKE;
   if (!reads_outside && rerun(c, junk, other_junk(junk), verdict) == ALIKE) return;
-  if (rerun(c, junk, junk, verdict) != ALIKE)
+  /* A race can look like that by chance, but not several times in a row. */
+  bool follows_junk = rerun(c, junk, junk, verdict) == ALIKE;
+  for (int i = 0; follows_junk && reruns > 1 && i < CONFIRMATIONS; i++)
+    follows_junk = rerun(c, reads_outside ? other_junk(junk) : junk,
+                         reads_outside ? junk : other_junk(junk), verdict) != ALIKE &&
+                   rerun(c, junk, junk, verdict) == ALIKE;
+  if (!follows_junk)
     kd_reclassify(verdict, KD_NONDETERMINISTIC, "the same call then gave another answer");
   else if (reads_outside)
     kd_reclassify(verdict, KD_OUT_OF_BOUNDS, "it depends on memory outside the inputs");
