@@ -2,6 +2,8 @@
 #ifndef HONEST_MOMENTS_H
 #define HONEST_MOMENTS_H
 
+#include <assert.h>
+
 #include "functions.h"
 #include "sums.h"
 
@@ -67,7 +69,8 @@ static inline real rstd_of(moments row, real eps, math_style math) {
 }
 
 /* The moments about zero, which RMS norm uses. */
-static inline moments raw_moments(const real x[static 1], int64_t count, sum_order order) {
+static inline moments raw_moments(const real *x, int64_t count, sum_order order) {
+  assert(x); /* dot_of would take a NULL second operand for a plain sum. */
   return (moments){(real)count, 0, dot_of(x, x, count, order)};
 }
 
