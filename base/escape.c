@@ -44,3 +44,10 @@ void kd_print_shell_word(FILE *out, const char *word) {
   for (; *word; word++) fprintf(out, *word == '\'' ? "'\\''" : "%c", *word);
   fputc('\'', out);
 }
+
+void kd_print_c_string(FILE *out, const char *text) {
+  fputc('"', out);
+  for (const unsigned char *c = (const unsigned char *)text; *c; c++)
+    fprintf(out, strchr("\"\\?", *c) ? "\\%c" : *c < ' ' || *c > '~' ? "\\%03o" : "%c", *c);
+  fputc('"', out);
+}

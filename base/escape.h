@@ -12,5 +12,7 @@ void kd_print_plain(FILE *out, const char *text, int indent);
 void kd_print_markup(FILE *out, const char *text);
 /* One word for a shell, quoted if need be. */
 void kd_print_shell_word(FILE *out, const char *word);
+/* A string constant in C. */
+void kd_print_c_string(FILE *out, const char *text);
 
 #endif

@@ -6,8 +6,15 @@
 
 /* Points each window's index at a cell: a random one, or else the one `step` further each time. */
 static void fill_indexes(kd_case *call, kd_operand operand, uint64_t *random, int64_t step) {
-  const kd_grid grid = kd_grid_of(&call->shape);
   kd_values *values = &call->values[operand];
+  if (kd_is_formula(call->shape.op)) {
+    const int64_t bound = kd_index_bound(&call->shape, operand);
+    for (int64_t element = 0; element < values->count; element++)
+      kd_set_bits(values, element,
+                  random ? kd_random_below(random, bound) : element * step % bound);
+    return;
+  }
+  const kd_grid grid = kd_grid_of(&call->shape);
   for (int64_t element = 0; element < values->count; element++) {
     const kd_frame frame = kd_frame_of(&grid, element);
     int64_t cell = -1;
@@ -24,16 +31,16 @@ static kd_values *clear_input(kd_case *call, kd_operand operand, int64_t dense_l
   kd_values *values = &call->values[operand];
   kd_values_free(values);
   kd_values_init(values, kd_operand_dtype(&call->shape, operand), count,
-                 count > dense_limit && !kd_operands[operand].indexes);
+                 count > dense_limit && !kd_holds_indexes(call->shape.op, operand) &&
+                     !kd_is_formula(call->shape.op));
   return values;
 }
 
 void kd_case_init(kd_case *call, const kd_shape *shape) {
   *call = (kd_case){.shape = *shape};
-  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
-    if (!kd_reads(call->shape.op, operand)) continue;
+  KD_EACH_OPERAND(operand, kd_ops[shape->op].inputs) {
     clear_input(call, operand, KD_DENSE_ELEMENTS);
-    if (kd_operands[operand].indexes) fill_indexes(call, operand, NULL, 0);
+    if (kd_holds_indexes(call->shape.op, operand)) fill_indexes(call, operand, NULL, 0);
   }
 }
 
@@ -45,7 +52,7 @@ void kd_case_copy(kd_case *to, const kd_case *from) {
 
 void kd_case_free(kd_case *call) {
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
-    kd_values_free(&call->values[operand]);
+    if (call->values[operand].dtype) kd_values_free(&call->values[operand]);
 }
 
 static bool share_input(const kd_shape *shape, kd_operand operand, kd_values *values) {
@@ -75,7 +82,7 @@ bool kd_case_share(kd_case *call) {
 
 void kd_fill_ramp(kd_case *call, kd_operand operand) {
   kd_values *values = clear_input(call, operand, INT64_MAX);
-  if (kd_operands[operand].indexes) {
+  if (kd_holds_indexes(call->shape.op, operand)) {
     fill_indexes(call, operand, NULL, 1);
     return;
   }
@@ -95,7 +102,7 @@ static uint64_t random_bits(kd_dtype dtype, uint64_t *state) {
 void kd_fill_random(kd_case *call, kd_operand operand, uint64_t seed) {
   enum { SPARSE_RUNS = 1024, SPARSE_RUN = 64 };
   kd_values *values = clear_input(call, operand, KD_MAX_STORED);
-  if (kd_operands[operand].indexes) {
+  if (kd_holds_indexes(call->shape.op, operand)) {
     fill_indexes(call, operand, &seed, 0);
     return;
   }

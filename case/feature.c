@@ -2,7 +2,9 @@
 
 #include <math.h>
 
-#include "case/window/family.h"
+#include "case/family.h"
+
+const char *const kd_tier_names[KD_TIERS] = {"ordinary", "extreme", "nonfinite"};
 
 static kd_features storage_features(const kd_shape *shape, kd_operand operand) {
   const kd_storage *storage = &shape->storage[operand];
@@ -38,72 +40,84 @@ kd_features kd_shape_features(const kd_shape *shape) {
     dropping.keep_last = false;
     shape = &dropping;
   }
-  kd_features features = KD_OP_BIT(shape->op) | KD_DTYPE_BIT(shape->dtype) |
-                         KD_LAYOUT_BIT(shape->layout) | KD_RANK_BIT(kd_rank_of(shape)) |
-                         size_features(shape) | kd_family_of(shape)->features(shape) |
+  kd_features features = KD_BIT(KD_HAS_OPERATOR) | KD_DTYPE_BIT(shape->dtype) |
+                         kd_family_of(shape)->features(shape) |
                          kd_bit_if(shape->invalid.present, KD_HAS_INVALID) |
                          kd_bit_if(shape->repeat > 1, KD_HAS_SEQUENCE);
-  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
-    if (kd_carries(shape, operand)) features |= storage_features(shape, operand);
+  if (!kd_is_formula(shape->op))
+    features |=
+        KD_LAYOUT_BIT(shape->layout) | KD_RANK_BIT(kd_rank_of(shape)) | size_features(shape);
+  KD_EACH_OPERAND(operand, kd_placed(shape)) features |= storage_features(shape, operand);
   return features |
          kd_bit_if(features & KD_BITS(KD_HAS_EMPTY_TENSOR, KD_HAS_EMPTY_WINDOW + 1), KD_HAS_EMPTY);
 }
 
+static kd_features declared_features(const kd_formula *formula) {
+  const kd_features sizes = KD_BIT(kd_min(formula->sizes, KD_FEATURED_SIZES)) - 1;
+  return KD_BIT(KD_HAS_VIEWS) | sizes << KD_FIRST_SIZE | sizes << KD_FIRST_LONG_SIZE |
+         (kd_features)formula->optional << KD_FIRST_OPERAND |
+         KD_BITS(KD_FIRST_SETTING, KD_FIRST_SETTING + formula->attributes);
+}
+
 kd_features kd_features_for(kd_op op) {
-  const kd_features common =
-      KD_ALL_LAYOUTS | (KD_ALL_RANKS & ~KD_RANK_BIT(KD_OTHER_RANK)) | KD_BIT(KD_HAS_EMPTY) |
-      KD_BIT(KD_HAS_HUGE) | KD_BIT(KD_HAS_EMPTY_TENSOR) | KD_BITS(KD_HAS_BATCH, KD_HAS_SHARED + 1) |
-      KD_BITS(KD_HAS_SEQUENCE, KD_FEATURES);
-  return common | KD_OP_BIT(op) | (kd_features)(kd_ops[op].dtypes >> 1) << KD_FIRST_DTYPE |
+  const kd_features common = KD_BIT(KD_HAS_HUGE) | KD_BITS(KD_HAS_LARGE, KD_HAS_SHARED + 1) |
+                             KD_BITS(KD_HAS_SEQUENCE, KD_FEATURES) |
+                             (kd_features)(kd_ops[op].dtypes >> 1) << KD_FIRST_DTYPE;
+  if (kd_is_formula(op)) return common | declared_features(kd_ops[op].formula);
+  return common | KD_ALL_LAYOUTS | (KD_ALL_RANKS & ~KD_RANK_BIT(KD_OTHER_RANK)) |
+         KD_BIT(KD_HAS_EMPTY) | KD_BIT(KD_HAS_EMPTY_TENSOR) | KD_BITS(KD_HAS_BATCH, KD_HAS_LARGE) |
          kd_family_of_op(op)->own_features | (kd_ops[op].averages ? KD_ALL_DIVISORS : 0) |
          kd_bit_if(kd_reads(op, KD_BIAS), KD_HAS_BIAS);
 }
 
-kd_features kd_features_for_all(kd_features features, bool kindred) {
-  unsigned families = 0;
+kd_features kd_features_for_all(kd_op_set ops) {
   kd_features possible = 0;
-  for (kd_op op = 1; op < KD_OPS && kindred; op++)
-    if (features & KD_OP_BIT(op)) families |= 1U << kd_ops[op].family;
-  for (kd_op op = 1; op < KD_OPS; op++)
-    if (features & KD_OP_BIT(op) || families >> kd_ops[op].family & 1)
-      possible |= kd_features_for(op);
+  KD_EACH_OP(op, ops) possible |= kd_features_for(op);
   return possible;
 }
 
-kd_features kd_value_features(const kd_values *values) {
+static kd_features features_of_values(kd_op op, const kd_values *values) {
   const kd_dtype_info *type = &kd_dtypes[values->dtype];
-  const long double extreme = kd_is_float(values->dtype) ? fminl(type->highest / 2, 0x1p127L)
-                              : type->lowest < 0         ? fminl(type->highest, 0x1p24L)
-                                                         : type->highest;
+  const bool by_tier = kd_is_formula(op);
+  const double most = by_tier                      ? KD_MOST_ORDINARY
+                      : kd_is_float(values->dtype) ? fmin((double)type->highest / 2, 0x1p127)
+                      : type->lowest < 0           ? fmin((double)type->highest, 0x1p24)
+                                                   : (double)type->highest;
+  const double least = by_tier ? KD_LEAST_ORDINARY : (double)type->least_normal;
   unsigned found = 0;
   for (int64_t slot = 0; slot < values->stored; slot++) {
-    const long double value = kd_decode(values->dtype, kd_stored_bits(values, slot));
-    const long double magnitude = fabsl(value);
+    const double value = kd_decode_double(values->dtype, kd_stored_bits(values, slot));
+    const double magnitude = fabs(value);
     kd_feature feature = KD_FEATURES;
     if (isnan(value))
       feature = KD_HAS_NAN;
-    else if (magnitude > extreme)
+    else if (magnitude > most)
       feature = !isinf(value) ? KD_HAS_EXTREME
                 : value > 0   ? KD_HAS_INFINITY
                               : KD_HAS_NEGATIVE_INFINITY;
-    else if (magnitude < type->least_normal && value != 0)
-      feature = KD_HAS_SUBNORMAL;
+    else if (magnitude < least && value != 0)
+      feature = by_tier ? KD_HAS_EXTREME : KD_HAS_SUBNORMAL;
     found |= 1U << (feature - KD_HAS_NAN) | (unsigned)(value < 0) << (KD_HAS_NEGATIVE - KD_HAS_NAN);
   }
   return (kd_features)found << KD_HAS_NAN & KD_VALUE_FEATURES;
 }
 
-kd_features kd_number_features(kd_dtype dtype, uint64_t bits) {
-  return kd_value_features(
-      &(kd_values){dtype, .count = 1, .stored = 1, .data = (unsigned char *)&bits});
+kd_features kd_number_features(kd_op op, kd_dtype dtype, uint64_t bits) {
+  return features_of_values(
+      op, &(kd_values){dtype, .count = 1, .stored = 1, .data = (unsigned char *)&bits});
+}
+
+kd_features kd_value_features(const kd_case *call) {
+  const kd_op op = call->shape.op;
+  kd_features features = 0;
+  KD_EACH_OPERAND(operand, kd_ops[op].inputs) {
+    if (!kd_holds_indexes(op, operand)) features |= features_of_values(op, &call->values[operand]);
+  }
+  return features;
 }
 
 kd_features kd_case_features(const kd_case *call) {
-  kd_features features = kd_shape_features(&call->shape);
-  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
-    if (kd_reads(call->shape.op, operand) && !kd_operands[operand].indexes)
-      features |= kd_value_features(&call->values[operand]);
-  return features;
+  return kd_shape_features(&call->shape) | kd_value_features(call);
 }
 
 kd_features kd_sequence_features(const kd_sequence *sequence) {
@@ -114,8 +128,8 @@ kd_features kd_sequence_features(const kd_sequence *sequence) {
 }
 
 kd_features kd_group_of(kd_feature feature) {
-  const kd_features groups[] = {KD_ALL_OPS,   KD_ALL_DTYPES,   KD_ALL_LAYOUTS,
-                                KD_ALL_RANKS, KD_ALL_DIVISORS, KD_ALL_MODES};
+  const kd_features groups[] = {KD_ALL_DTYPES, KD_ALL_LAYOUTS, KD_ALL_RANKS, KD_ALL_DIVISORS,
+                                KD_ALL_MODES};
   for (int group = 0; group < KD_COUNT(groups); group++)
     if (kd_has(groups[group], feature)) return groups[group];
   return 0;
@@ -133,6 +147,7 @@ kd_features kd_evidence_for(kd_feature feature) {
 }
 
 bool kd_may_be_refused(const kd_shape *shape) {
+  if (kd_is_formula(shape->op)) return false;
   const kd_features features = kd_shape_features(shape);
   return kd_has(features, KD_HAS_EMPTY_TENSOR) || kd_operand_count(shape, KD_Y) == 0 ||
          kd_has_empty_window(shape) || kd_has(features, KD_HAS_LAPS);

@@ -5,10 +5,11 @@
 
 #include "case/case.h"
 
+enum { KD_FEATURED_SIZES = 12, KD_SHORT_SIZE = 8 };
+
 typedef enum {
-  /* Groups. A case has one of each; of the divisors and modes, only where they apply. */
-  KD_FIRST_OP,
-  KD_FIRST_DTYPE = KD_FIRST_OP + KD_OPS - 1,
+  /* Groups. A case has one of each; but for the type, only where they apply. */
+  KD_FIRST_DTYPE,
   KD_FIRST_LAYOUT = KD_FIRST_DTYPE + KD_DTYPES - 1,
   KD_FIRST_RANK = KD_FIRST_LAYOUT + KD_LAYOUTS - 1,
   KD_HAS_EXCLUDE_PAD = KD_FIRST_RANK + KD_RANKS - 1,
@@ -24,6 +25,7 @@ typedef enum {
   KD_HAS_HUGE,
   KD_HAS_GROUPS, /* above 1 */
   KD_HAS_BIAS,
+  KD_HAS_VIEWS, /* a formula's tensors have strides of their own */
   /* The rest of a shape. A target that gives `offers` is still sent all of these. */
   KD_HAS_EXPLICIT,
   KD_HAS_SAME_UPPER,
@@ -63,23 +65,30 @@ typedef enum {
   KD_HAS_RAGGED,        /* out does not divide the size */
   KD_HAS_UPSAMPLING,    /* out exceeds the size */
   KD_HAS_INVALID,
-  KD_HAS_SEQUENCE, /* repeat above 1, or more than one call */
+  /* A formula's own, each counted as it declares them. */
+  KD_FIRST_SIZE,                                             /* above 1 */
+  KD_FIRST_LONG_SIZE = KD_FIRST_SIZE + KD_FEATURED_SIZES,    /* above KD_SHORT_SIZE */
+  KD_FIRST_OPERAND = KD_FIRST_LONG_SIZE + KD_FEATURED_SIZES, /* an optional one is there */
+  KD_FIRST_SETTING = KD_FIRST_OPERAND + KD_OPERANDS,         /* an attribute is not its default */
+  KD_HAS_SEQUENCE = KD_FIRST_SETTING + KD_NAMED_ATTRIBUTES,  /* repeat above 1, or more calls */
+  KD_HAS_OPERATOR, /* every call has it, and it stands for the call's operator */
   /* The inputs' values. */
   KD_HAS_NAN,
   KD_HAS_INFINITY,
   KD_HAS_NEGATIVE_INFINITY,
   KD_HAS_EXTREME, /* a float past 2^127, or within a factor of 2 of its type's end; a wide integer
-                     that f32 cannot hold; a signed type's lowest value */
+                     that f32 cannot hold; a signed type's lowest value; for a formula, any finite
+                     value that is not ordinary */
   KD_HAS_SUBNORMAL,
   KD_HAS_NEGATIVE,
   KD_FEATURES
 } kd_feature;
 
 __extension__ typedef unsigned __int128 kd_features;
+_Static_assert(KD_FEATURES < 128, "each feature is a bit");
 
 #define KD_BIT(feature) ((kd_features)1 << (feature))
 #define KD_BITS(first, end) (KD_BIT(end) - KD_BIT(first))
-#define KD_OP_BIT(op) KD_BIT(KD_FIRST_OP + (op)-1)
 #define KD_DTYPE_BIT(dtype) KD_BIT(KD_FIRST_DTYPE + (dtype)-1)
 #define KD_LAYOUT_BIT(layout) KD_BIT(KD_FIRST_LAYOUT + (layout)-1)
 #define KD_RANK_BIT(rank) KD_BIT(KD_FIRST_RANK + (rank)-1)
@@ -87,19 +96,14 @@ __extension__ typedef unsigned __int128 kd_features;
 #define KD_MODE_BIT(mode) KD_BIT(KD_FIRST_MODE + (mode)-1)
 
 #define KD_ALL_FEATURES KD_BITS(0, KD_FEATURES)
-#define KD_ALL_OPS KD_BITS(KD_FIRST_OP, KD_FIRST_DTYPE)
 #define KD_ALL_DTYPES KD_BITS(KD_FIRST_DTYPE, KD_FIRST_LAYOUT)
 #define KD_ALL_LAYOUTS KD_BITS(KD_FIRST_LAYOUT, KD_FIRST_RANK)
 #define KD_ALL_RANKS KD_BITS(KD_FIRST_RANK, KD_HAS_EXCLUDE_PAD)
 #define KD_ALL_DIVISORS KD_BITS(KD_HAS_EXCLUDE_PAD, KD_FIRST_MODE)
 #define KD_ALL_MODES KD_BITS(KD_FIRST_MODE, KD_HAS_PADDING)
-#define KD_OPS_FROM(first, last) (2 * KD_OP_BIT(last) - KD_OP_BIT(first))
-#define KD_POOLING_OPS KD_OPS_FROM(KD_MAXPOOL, KD_AVGPOOL_GRAD)
-#define KD_GRADIENT_OPS                                                                            \
-  (KD_OPS_FROM(KD_MAXPOOL_GRAD, KD_MAXPOOL_GRAD_ARGMAX) | KD_OP_BIT(KD_AVGPOOL_GRAD) |             \
-   KD_OPS_FROM(KD_CONV_GRAD_INPUT, KD_CONV_GRAD_WEIGHT) | KD_OP_BIT(KD_PAD_GRAD) |                 \
-   KD_OPS_FROM(KD_ADAPTIVE_MAXPOOL_GRAD, KD_ADAPTIVE_MAXPOOL_GRAD_ARGMAX) |                        \
-   KD_OP_BIT(KD_ADAPTIVE_AVGPOOL_GRAD))
+#define KD_FLOATS KD_BITS(KD_FIRST_DTYPE, KD_FIRST_DTYPE + KD_BF16)
+#define KD_OWN_FEATURES KD_BITS(KD_FIRST_SIZE, KD_HAS_SEQUENCE)
+#define KD_LONG_SIZES KD_BITS(KD_FIRST_LONG_SIZE, KD_FIRST_OPERAND)
 #define KD_GROUPED KD_BITS(0, KD_HAS_PADDING)
 #define KD_OPTIONAL KD_BITS(KD_HAS_PADDING, KD_HAS_EXPLICIT)
 #define KD_OFFERABLE (KD_GROUPED | KD_OPTIONAL)
@@ -110,6 +114,22 @@ __extension__ typedef unsigned __int128 kd_features;
 #define KD_VALUE_FEATURES KD_BITS(KD_HAS_NAN, KD_FEATURES)
 
 #define KD_ODD_VALUES KD_BITS(KD_HAS_NAN, KD_HAS_NEGATIVE)
+#define KD_NONFINITE KD_BITS(KD_HAS_NAN, KD_HAS_EXTREME)
+
+/* How hard a case's values are. A set of them has a bit for each. */
+typedef enum { KD_ORDINARY, KD_EXTREME_TIER, KD_NONFINITE_TIER, KD_TIERS } kd_tier;
+
+extern const char *const kd_tier_names[KD_TIERS];
+
+/* A formula's ordinary values are 0, or between these in magnitude. */
+#define KD_LEAST_ORDINARY 0x1p-12
+#define KD_MOST_ORDINARY 16
+
+static inline kd_tier kd_tier_of(kd_features features) {
+  return features & KD_NONFINITE    ? KD_NONFINITE_TIER
+         : features & KD_ODD_VALUES ? KD_EXTREME_TIER
+                                    : KD_ORDINARY;
+}
 
 static inline bool kd_has(kd_features features, kd_feature feature) {
   return features >> feature & 1;
@@ -130,8 +150,6 @@ static inline kd_features kd_shown_by(kd_features features) {
 static inline kd_feature kd_first_feature(kd_features features) {
   return (kd_feature)kd_count_features((features & -features) - 1);
 }
-/* The operator that a feature of KD_ALL_OPS stands for. */
-static inline kd_op kd_op_of(kd_feature feature) { return (kd_op)feature - KD_FIRST_OP + 1; }
 /* The bit of one feature of a set, counting from 0. */
 static inline kd_features kd_nth_feature(kd_features features, int64_t n) {
   while (n-- > 0) features &= features - 1;
@@ -150,33 +168,33 @@ kd_features kd_evidence_for(kd_feature feature);
 
 /* The features that a call of this operator can have. */
 kd_features kd_features_for(kd_op op);
-/* The same for the operators among `features`, and with those that `kindred` the other operators of
- * their families. */
-kd_features kd_features_for_all(kd_features features, bool kindred);
+kd_features kd_features_for_all(kd_op_set ops);
 
 /* They are the same under either last_window: a window that `keep` adds is the target's choice. */
 kd_features kd_shape_features(const kd_shape *shape);
-kd_features kd_value_features(const kd_values *values);
-kd_features kd_number_features(kd_dtype dtype, uint64_t bits);
+kd_features kd_number_features(kd_op op, kd_dtype dtype, uint64_t bits);
+kd_features kd_value_features(const kd_case *call);
 kd_features kd_case_features(const kd_case *call);
 kd_features kd_sequence_features(const kd_sequence *sequence);
 
-/* One word, as in `offers`; and words that follow "every call with". */
-const char *kd_feature_word(kd_feature feature);
-const char *kd_feature_phrase(kd_feature feature);
+/* One word, as in `offers`; and words that follow "every call with". The operator names its own
+ * features, and may be 0 for the others. The text lasts until the next call. */
+const char *kd_feature_word(kd_op op, kd_feature feature);
+const char *kd_feature_phrase(kd_op op, kd_feature feature);
 /* KD_FEATURES if there is none of that name. */
-kd_feature kd_feature_named(const char *word);
+kd_feature kd_feature_named(kd_op op, const char *word);
 /* Writes the words, with spaces between them. */
-void kd_print_features(FILE *out, kd_features features);
+void kd_print_features(FILE *out, kd_op op, kd_features features);
 
-/* The features that an `offers` text allows. A call is offered if all of its own are among them. A
- * text that names no operator allows them all. */
-bool kd_parse_offers(const char *text, kd_features *allowed, kd_error *error);
-bool kd_names_operator(const char *offers);
-/* Those that it names with no "?" after them. */
-kd_features kd_promised_operators(const char *offers);
-/* A list of members of one group, as --ops takes. All other groups stay allowed. */
-bool kd_parse_group(const char *text, kd_features group, kd_features *allowed, kd_error *error);
+/* A call is offered if its operator is, and all of its features. */
+typedef struct {
+  kd_op_set named, promised; /* the second are those with no "?" after them */
+  kd_features features;
+} kd_offers;
+
+bool kd_parse_offers(const char *text, kd_offers *offers, kd_error *error);
+/* The words of `offers` for these calls. */
+void kd_print_offers(FILE *out, kd_op_set ops, kd_features features);
 
 /* Whether a target may answer this valid call with KD_INVALID. */
 bool kd_may_be_refused(const kd_shape *shape);

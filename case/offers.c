@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "case/feature.h"
+#include "graph/registry.h"
 
 static const struct {
   const char *word, *phrase;
@@ -22,6 +23,7 @@ static const struct {
     [KD_HAS_HUGE] = {"huge", "2^31 elements"},
     [KD_HAS_GROUPS] = {"groups", "groups > 1"},
     [KD_HAS_BIAS] = {"bias", "a bias"},
+    [KD_HAS_VIEWS] = {"views", "strided views"},
     [KD_HAS_EXPLICIT] = {"explicit", NULL},
     [KD_HAS_SAME_UPPER] = {"same", NULL},
     [KD_HAS_SAME_LOWER] = {"same_lower", NULL},
@@ -69,91 +71,106 @@ static const struct {
     [KD_HAS_NEGATIVE] = {"negative", "negative values"},
 };
 
-const char *kd_feature_word(kd_feature feature) {
-  if (feature < KD_FIRST_DTYPE) return kd_ops[feature - KD_FIRST_OP + 1].name;
+static const char *own_word(const kd_formula *formula, kd_feature feature) {
+  static char word[2 * KD_NAME_SIZE];
+  if (feature >= KD_FIRST_SETTING)
+    return formula->variables[KD_FIRST_ATTRIBUTE + feature - KD_FIRST_SETTING].name;
+  if (feature >= KD_FIRST_OPERAND) return formula->operands[feature - KD_FIRST_OPERAND].name;
+  snprintf(word, sizeof word, "%s>%d",
+           formula->variables[(feature - KD_FIRST_SIZE) % KD_FEATURED_SIZES].name,
+           feature >= KD_FIRST_LONG_SIZE ? KD_SHORT_SIZE : 1);
+  return word;
+}
+
+const char *kd_feature_word(kd_op op, kd_feature feature) {
+  if (feature == KD_HAS_OPERATOR) return op ? kd_ops[op].name : "";
+  if (kd_has(KD_OWN_FEATURES, feature))
+    return kd_is_formula(op) ? own_word(kd_ops[op].formula, feature) : "";
   if (feature < KD_FIRST_LAYOUT) return kd_dtypes[feature - KD_FIRST_DTYPE + 1].name;
   if (feature < KD_FIRST_RANK) return kd_layouts[feature - KD_FIRST_LAYOUT + 1].name;
   if (kd_has(KD_ALL_MODES, feature)) return kd_modes[feature - KD_FIRST_MODE + 1].name;
   return names[feature].word;
 }
 
-const char *kd_feature_phrase(kd_feature feature) {
-  return names[feature].phrase ? names[feature].phrase : kd_feature_word(feature);
+const char *kd_feature_phrase(kd_op op, kd_feature feature) {
+  return names[feature].phrase ? names[feature].phrase : kd_feature_word(op, feature);
 }
 
-kd_feature kd_feature_named(const char *word) {
+kd_feature kd_feature_named(kd_op op, const char *word) {
+  KD_EACH_FEATURE(feature, op ? kd_features_for(op) & KD_OWN_FEATURES : 0) {
+    if (strcasecmp(word, kd_feature_word(op, feature)) == 0) return feature;
+  }
   const kd_dtype dtype = kd_dtype_named(word);
   const kd_layout layout = kd_find_name(kd_layouts, KD_LAYOUTS, word);
   const kd_border_mode mode = kd_find_name(kd_modes, KD_MODES, word);
   if (mode) return KD_FIRST_MODE + mode - 1;
   if (dtype) return KD_FIRST_DTYPE + dtype - 1;
   if (layout) return KD_FIRST_LAYOUT + layout - 1;
-  kd_feature feature = 0;
-  while (feature < KD_FEATURES && strcasecmp(word, kd_feature_word(feature)) != 0) feature++;
-  return feature;
+  KD_EACH_FEATURE(feature, word[0] ? KD_ALL_FEATURES & ~KD_OWN_FEATURES : 0) {
+    if (strcasecmp(word, kd_feature_word(op, feature)) == 0) return feature;
+  }
+  return KD_FEATURES;
 }
 
-void kd_print_features(FILE *out, kd_features features) {
+void kd_print_features(FILE *out, kd_op op, kd_features features) {
   const char *space = "";
   KD_EACH_FEATURE(feature, features) {
-    fprintf(out, "%s%s", space, kd_feature_word(feature));
+    fprintf(out, "%s%s", space, kd_feature_word(op, feature));
     space = " ";
   }
 }
 
-/* An operator's name may end in "?" where `optional` is not NULL, which gets those operators. */
-static bool parse_words(const char *text, kd_features known, kd_features *named,
-                        kd_features *optional, kd_error *error) {
-  char *copy = kd_format("%s", text), *rest = copy, *word;
-  *named = 0;
-  while ((word = strtok_r(rest, " ,\t\r\n", &rest))) {
-    char *last = word + strlen(word) - 1;
-    const bool marked = optional && *last == '?';
-    if (marked) *last = '\0';
-    const kd_feature feature = kd_feature_named(word);
-    if (marked) *last = '?';
-    if (!kd_has(marked ? KD_ALL_OPS : known, feature)) break;
-    *named |= KD_BIT(feature);
-    if (marked) *optional |= KD_BIT(feature);
+void kd_print_offers(FILE *out, kd_op_set ops, kd_features features) {
+  const char *space = "";
+  KD_EACH_OP(op, ops) {
+    fprintf(out, "%s%s", space, kd_ops[op].name);
+    space = " ";
   }
-  const bool understood = !word;
-  if (word) {
-    kd_fail(error, "'%.40s' is not one of:", word);
-    KD_EACH_FEATURE(feature, known) {
-      kd_append(error->text, sizeof error->text, " %s", kd_feature_word(feature));
-    }
+  if (features & KD_OFFERABLE) fputs(space, out);
+  kd_print_features(out, 0, features & KD_OFFERABLE);
+}
+
+static bool unknown_word(const char *word, kd_error *error) {
+  kd_fail(error, "'%.40s' is not one of:", word);
+  KD_EACH_OP(op, KD_WINDOW_OPS) kd_append(error->text, sizeof error->text, " %s", kd_ops[op].name);
+  for (const kd_operator_file *file = kd_operator_files; file->name; file++)
+    kd_append(error->text, sizeof error->text, " %s", file->name);
+  KD_EACH_FEATURE(feature, KD_OFFERABLE) {
+    kd_append(error->text, sizeof error->text, " %s", kd_feature_word(0, feature));
   }
+  return false;
+}
+
+/* An operator's name may end in "?". */
+static bool parse_word(char *word, kd_offers *offers, kd_error *error) {
+  char *last = word + strlen(word) - 1;
+  const bool marked = *last == '?';
+  if (marked) *last = '\0';
+  const kd_op op = kd_op_named(word);
+  if (marked) *last = '?';
+  if (op) {
+    offers->named |= KD_OP(op);
+    offers->promised |= marked ? 0 : KD_OP(op);
+    return true;
+  }
+  const kd_feature feature = kd_feature_named(0, word);
+  offers->features |= KD_BIT(feature);
+  return kd_has(KD_OFFERABLE, feature) || unknown_word(word, error);
+}
+
+bool kd_parse_offers(const char *text, kd_offers *offers, kd_error *error) {
+  char *copy = kd_format("%s", text), *rest = copy;
+  bool fine = true;
+  *offers = (kd_offers){0};
+  for (char *word; fine && (word = strtok_r(rest, " ,\t\r\n", &rest));)
+    fine = parse_word(word, offers, error);
   free(copy);
-  return understood;
-}
-
-bool kd_parse_offers(const char *text, kd_features *allowed, kd_error *error) {
-  kd_features named, optional = 0;
-  if (!parse_words(text, KD_OFFERABLE, &named, &optional, error)) return false;
-  *allowed = named | (KD_ALL_FEATURES & ~KD_OFFERABLE);
-  if (kd_has(named, KD_HAS_ANY_PADDING)) *allowed |= KD_BIT(KD_HAS_PADDING);
+  const kd_features named = offers->features;
+  offers->features |= (KD_ALL_FEATURES & ~KD_OFFERABLE) |
+                      kd_bit_if(kd_has(named, KD_HAS_ANY_PADDING), KD_HAS_PADDING) |
+                      kd_bit_if(named & KD_LAYOUT_BIT(KD_STRIDED), KD_HAS_VIEWS);
   KD_EACH_FEATURE(feature, KD_GROUPED) {
-    if (!(named & kd_group_of(feature))) *allowed |= KD_BIT(feature);
+    if (!(named & kd_group_of(feature))) offers->features |= KD_BIT(feature);
   }
-  return true;
-}
-
-bool kd_names_operator(const char *offers) {
-  kd_features named, optional = 0;
-  kd_error error;
-  return parse_words(offers, KD_OFFERABLE, &named, &optional, &error) && named & KD_ALL_OPS;
-}
-
-kd_features kd_promised_operators(const char *offers) {
-  kd_features named, optional = 0;
-  kd_error error;
-  parse_words(offers, KD_OFFERABLE, &named, &optional, &error);
-  return named & KD_ALL_OPS & ~optional;
-}
-
-bool kd_parse_group(const char *text, kd_features group, kd_features *allowed, kd_error *error) {
-  kd_features named;
-  if (!parse_words(text, group, &named, NULL, error)) return false;
-  *allowed = named | (KD_ALL_FEATURES & ~group);
-  return named || kd_fail(error, "the list is empty");
+  return fine;
 }

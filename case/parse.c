@@ -1,8 +1,9 @@
-/* The statements of a case file: `format`, `finding`, `profile`, `then` and calls. */
+/* The statements of a case file: `format`, `finding`, `formula`, `profile`, `then` and calls. */
 #include <stdlib.h>
 #include <strings.h>
 
 #include "case/keys.h"
+#include "graph/registry.h"
 
 enum { MAX_ENTRIES = 1 << 18 };
 
@@ -13,6 +14,7 @@ typedef struct {
   const kd_profile *override;
   int line; /* the one to blame for an error */
   int64_t values_left, statements;
+  kd_op formula; /* the latest that the file has brought, or 0 */
   kd_error *error;
 } parser;
 
@@ -21,7 +23,7 @@ static void advance(parser *p) { p->word = kd_next_word(&p->lexer); }
 static bool starts_statement(const kd_word *word) {
   if (word->is_key || (word->text[0] >= '+' && word->text[0] <= '9')) return false;
   return !word->text[0] || kd_op_named(word->text) ||
-         kd_among(word->text, "then profile format finding");
+         kd_among(word->text, "then profile format finding formula");
 }
 
 static bool gather_keys(parser *p, kd_keys *keys) {
@@ -50,14 +52,10 @@ static bool all_used(kd_keys *keys, kd_op op) {
 }
 
 static bool parse_call(parser *p, kd_entry *entry) {
-  const kd_op op = p->word.is_key ? 0 : kd_op_named(p->word.text);
-  if (!op) {
-    kd_fail(p->error, "a case starts with an operator, not with '%s%s'; they are:", p->word.text,
-            p->word.is_key ? "=" : "");
-    for (kd_op known = 1; known < KD_OPS; known++)
-      kd_append(p->error->text, sizeof p->error->text, " %s", kd_ops[known].name);
-    return false;
-  }
+  if (p->word.is_key)
+    return kd_fail(p->error, "a case starts with an operator, not with '%s='", p->word.text);
+  kd_op op = kd_op_or_gradient(p->formula, p->word.text, p->error);
+  if (!op && !(op = kd_need_op(p->word.text, p->error))) return false;
   if (entry->sequence.count == KD_MAX_CALLS)
     return kd_fail(p->error, "a sequence is limited to %d calls", KD_MAX_CALLS);
   kd_case *call = kd_sequence_add(&entry->sequence);
@@ -127,12 +125,30 @@ static bool parse_finding(parser *p, const char *line) {
   free(p->file->kind);
   free(p->file->target);
   free(p->file->rules);
+  free(p->file->call);
+  p->file->call = kd_quoted_value(line, "call");
   p->file->kind = kd_quoted_value(line, "kind");
   p->file->target = kd_quoted_value(line, "target");
   p->file->rules = kd_quoted_value(line, "rules");
   if (p->file->rules && !kd_profile_parse(&(kd_profile){0}, p->file->rules, p->error)) return false;
   return (p->file->kind && p->file->target) ||
          kd_fail(p->error, "'finding' takes kind=KIND and target=TARGET");
+}
+
+/* A formula is all of the `formula` lines that come together. */
+static bool parse_formula(parser *p) {
+  char *text;
+  size_t length;
+  FILE *out = kd_open_text(&text, &length);
+  for (; kd_among(p->word.text, "formula") && !p->word.is_key; advance(p)) {
+    char *line = kd_rest_of_line(&p->lexer);
+    fprintf(out, "%s\n", line);
+    free(line);
+  }
+  fclose(out);
+  p->formula = kd_add_formula(text, false, p->error);
+  free(text);
+  return p->formula || kd_fail_in(p->error, "in the formula that starts here");
 }
 
 static bool parse_statement(parser *p) {
@@ -152,6 +168,7 @@ static bool parse_statement(parser *p) {
     advance(p);
     return fine;
   }
+  if (kd_among(p->word.text, "formula") && !p->word.is_key) return parse_formula(p);
   return strcasecmp(p->word.text, "then") == 0 ? parse_then(p) : parse_entry(p);
 }
 
@@ -200,5 +217,6 @@ void kd_file_free(kd_file *file) {
   free(file->kind);
   free(file->target);
   free(file->rules);
+  free(file->call);
   *file = (kd_file){0};
 }

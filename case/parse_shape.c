@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "case/window/family.h"
+#include "case/family.h"
 
 /* What a key gives for each axis, such as "7" or "0:1", however the axes were separated. */
 static bool parse_types(kd_keys *keys, kd_shape *shape) {
@@ -17,7 +17,10 @@ static bool parse_types(kd_keys *keys, kd_shape *shape) {
   }
   if (!(key = kd_take_key(keys, "layout"))) return true;
   shape->layout = kd_find_name(kd_layouts, KD_LAYOUTS, kd_only_word(key).text);
-  return shape->layout || kd_key_fail(keys, key, "a layout is nchw, nhwc or strided");
+  return shape->layout ||
+         kd_key_fail(keys, key,
+                     kd_is_formula(shape->op) ? "a layout is dense or strided"
+                                              : "a layout is nchw, nhwc or strided");
 }
 
 bool kd_parse_sizes(kd_keys *keys, kd_shape *shape) {
@@ -47,14 +50,14 @@ bool kd_parse_attribute(kd_keys *keys, kd_attribute attribute, bool needed, kd_w
 static bool parse_storage(kd_keys *keys, kd_shape *shape, kd_operand operand) {
   kd_storage *storage = &shape->storage[operand];
   const int axes = kd_operand_axes(shape, operand);
-  const kd_key *key = kd_take_key(keys, "%s.strides", kd_operands[operand].name);
+  const kd_key *key = kd_take_key(keys, "%s.strides", kd_operand_name(shape->op, operand));
   storage->has_strides = key;
   if (key && shape->layout != KD_STRIDED) return kd_key_fail(keys, key, "needs layout=strided");
   if (key && !(kd_key_axes(keys, key, axes, false, storage->stride) &&
                kd_at_least(keys, key, "a tensor's stride", storage->stride, axes, 0)))
     return false;
 
-  if (!(key = kd_take_key(keys, "%s.place", kd_operands[operand].name))) return true;
+  if (!(key = kd_take_key(keys, "%s.place", kd_operand_name(shape->op, operand)))) return true;
   const kd_word word = kd_only_word(key);
   int64_t place = kd_among(word.text, "end") ? KD_AT_END : KD_AT_START;
   if (!kd_among(word.text, "start end") &&
@@ -105,8 +108,9 @@ bool kd_parse_shape(kd_keys *keys, kd_op op, const kd_profile *profile, kd_shape
   if (!kd_family_of(shape)->parse(keys, shape) || !parse_types(keys, shape) ||
       !parse_invalid(keys, &shape->invalid) || !parse_running(keys, shape))
     return false;
-  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
-    if (kd_carries(shape, operand) && !parse_storage(keys, shape, operand)) return false;
+  KD_EACH_OPERAND(operand, kd_placed(shape)) {
+    if (!parse_storage(keys, shape, operand)) return false;
+  }
   shape->keep_last = kd_rules_for(profile, shape).of[KD_LAST_WINDOW] == KD_KEEP;
   keys->line = keys->call_line;
   return kd_shape_check(shape, keys->error);

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <strings.h>
 
-#include "case/window/family.h"
+#include "case/family.h"
 #include "case/window/index.h"
 
 typedef struct {
@@ -40,8 +40,8 @@ static bool parse_list(kd_keys *keys, const kd_key *key, kd_operand operand, kd_
     return kd_fail(keys->error, "%s has %" PRId64 " value%s, and this shape needs %" PRId64,
                    key->name.text, given, given == 1 ? "" : "s", count);
 
-  const bool sparse =
-      count > KD_DENSE_ELEMENTS && nonzero < count / 4 && !kd_operands[operand].indexes;
+  const bool sparse = count > KD_DENSE_ELEMENTS && nonzero < count / 4 &&
+                      !kd_holds_indexes(call->shape.op, operand) && !kd_is_formula(call->shape.op);
   if ((*keys->values_left -= sparse ? 4 * nonzero : count) < 0)
     return kd_fail(keys->error, "the file lists more than the limit of 2^26 values");
   kd_values *values = &call->values[operand];
@@ -73,11 +73,25 @@ static bool indexes_to_cells(kd_keys *keys, const kd_profile *profile, const kd_
   return true;
 }
 
+static bool check_indexes(kd_keys *keys, const kd_case *call, kd_operand operand) {
+  const kd_operand_declaration *own = &kd_ops[call->shape.op].formula->operands[operand];
+  const int64_t bound = kd_index_bound(&call->shape, operand);
+  for (int64_t element = 0; element < call->values[operand].count; element++) {
+    const long double index = kd_value(&call->values[operand], element);
+    if ((index < 0 || index >= bound) &&
+        !(own->spare_index && index == call->shape.variable[own->spare_index]))
+      return kd_fail(keys->error, "%s: value %" PRId64 " is %.0Lf, and must be from 0 to %" PRId64,
+                     own->name, element + 1, index, bound - 1);
+  }
+  return true;
+}
+
 static bool parse_input(kd_keys *keys, const kd_profile *profile, kd_operand operand, kd_case *call,
                         kd_remarks *remarks) {
-  const char *name = kd_operands[operand].name;
+  const char *name = kd_operand_name(call->shape.op, operand);
   const kd_key *key = kd_carries(&call->shape, operand) ? kd_take_key(keys, "%s", name) : NULL;
-  if (!key && kd_is_vector(operand)) {
+  if (!key && (kd_is_formula(call->shape.op) ? !kd_carries(&call->shape, operand)
+                                             : kd_is_vector(operand))) {
     kd_values_init(&call->values[operand], call->shape.dtype,
                    kd_operand_count(&call->shape, operand), false);
     return true;
@@ -85,7 +99,7 @@ static bool parse_input(kd_keys *keys, const kd_profile *profile, kd_operand ope
   kd_lexer lexer = key ? key->value : (kd_lexer){"", 0};
   const kd_word word = key && key->words == 1 ? kd_next_word(&lexer) : (kd_word){0};
   const bool ramp = strcasecmp(word.text, "ramp") == 0;
-  if ((ramp || kd_operands[operand].indexes) &&
+  if ((ramp || kd_holds_indexes(call->shape.op, operand)) &&
       kd_operand_count(&call->shape, operand) > KD_MAX_STORED)
     return kd_fail(keys->error, "%s needs a value in each element, and the limit is 2^27", name);
 
@@ -99,8 +113,10 @@ static bool parse_input(kd_keys *keys, const kd_profile *profile, kd_operand ope
     remarks->seed[operand] = (uint64_t)seed;
   } else {
     if (!parse_list(keys, key, operand, call)) return false;
-    if (kd_operands[operand].indexes)
-      return indexes_to_cells(keys, profile, &call->shape, &call->values[operand]);
+    if (kd_holds_indexes(call->shape.op, operand))
+      return kd_is_formula(call->shape.op)
+                 ? check_indexes(keys, call, operand)
+                 : indexes_to_cells(keys, profile, &call->shape, &call->values[operand]);
     if (kd_case_share(call))
       return kd_fail(keys->error, "%s has a stride of 0 along an axis where its values differ",
                      name);
@@ -113,9 +129,10 @@ bool kd_parse_values(kd_keys *keys, const kd_profile *profile, kd_case *call, kd
     if (kd_reads(call->shape.op, operand) && !parse_input(keys, profile, operand, call, remarks))
       return false;
     if (!kd_writes(call->shape.op, operand)) continue;
-    const kd_key *key = kd_take_key(keys, "want.%s", kd_operands[operand].name);
+    const kd_key *key = kd_take_key(keys, "want.%s", kd_operand_name(call->shape.op, operand));
     if (key && !parse_list(keys, key, operand, call)) return false;
   }
+  if (kd_is_formula(call->shape.op)) return true;
   const kd_key *key = kd_take_key(keys, "want.size");
   remarks->wants_size = key;
   const int axes = kd_axes_of(&call->shape) - kd_first_sized_axis(&call->shape);
@@ -140,7 +157,8 @@ void kd_entry_divide_channels(kd_entry *entry, int64_t divisor) {
     kd_case *call = &entry->sequence.calls[i];
     bool listed = false;
     for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
-      listed |= call->values[operand].count > 0 && kd_operands[operand].sizing != KD_SINGLE;
+      listed |=
+          call->values[operand].count > 0 && (operand != KD_VALUE || kd_is_formula(call->shape.op));
     if (!listed) kd_family_of(&call->shape)->divide_channels(&call->shape, divisor);
   }
 }

@@ -32,7 +32,8 @@ static long double value_at(const kd_values *values, kd_pattern pattern, int64_t
 void kd_fill_pattern(kd_case *call, kd_pattern pattern, uint64_t *random) {
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
     kd_values *values = &call->values[operand];
-    if (!kd_reads(call->shape.op, operand) || kd_operands[operand].indexes || operand == KD_VALUE)
+    if (!kd_reads_numbers(call->shape.op, operand) ||
+        (operand == KD_VALUE && !kd_is_formula(call->shape.op)))
       continue;
     for (int64_t element = 0; element < values->count; element++)
       kd_set_value(values, element, value_at(values, pattern, element, random));

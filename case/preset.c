@@ -4,7 +4,8 @@
 
 const kd_preset kd_presets[] = {
     {"torch", "nan=propagate nan_index=last ties=first index=plane last_window=drop round=even "
-              "conv_pad=any maxpool_grad.accumulate=storage maxpool_grad_argmax.accumulate=storage "
+              "argmax.nan_index=first conv_pad=any maxpool_grad.accumulate=storage "
+              "maxpool_grad_argmax.accumulate=storage "
               "avgpool_grad.accumulate=storage conv_grad_input.accumulate=storage "
               "conv_grad_weight.accumulate=storage pad_grad.accumulate=storage "
               "adaptive_maxpool_grad.accumulate=storage "

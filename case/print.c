@@ -1,7 +1,7 @@
 /* Writes cases in the form that kd_parse_file reads. */
 #include <inttypes.h>
 
-#include "case/window/family.h"
+#include "case/family.h"
 
 void kd_print_axes(FILE *out, const int64_t *values, int count) {
   for (int axis = 0; axis < count; axis++)
@@ -38,7 +38,7 @@ void kd_print_pads(FILE *out, const int64_t *before, const int64_t *after, int c
 }
 
 static void print_storage(FILE *out, const kd_shape *shape, kd_operand operand) {
-  const char *name = kd_operands[operand].name;
+  const char *name = kd_operand_name(shape->op, operand);
   const int place = shape->storage[operand].place;
   if (shape->layout == KD_STRIDED) {
     int64_t stride[KD_AXES];
@@ -51,11 +51,11 @@ static void print_storage(FILE *out, const kd_shape *shape, kd_operand operand) 
 }
 
 void kd_print_shape(FILE *out, const kd_shape *shape) {
-  fprintf(out, "%s dtype=%s layout=%s", kd_ops[shape->op].name, kd_dtypes[shape->dtype].name,
-          kd_layouts[shape->layout].name);
+  fprintf(out, "%s dtype=%s", kd_ops[shape->op].name, kd_dtypes[shape->dtype].name);
+  if (!kd_is_formula(shape->op) || shape->layout == KD_STRIDED)
+    fprintf(out, " layout=%s", kd_layouts[shape->layout].name);
   kd_family_of(shape)->print(out, shape);
-  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
-    if (kd_carries(shape, operand)) print_storage(out, shape, operand);
+  KD_EACH_OPERAND(operand, kd_placed(shape)) print_storage(out, shape, operand);
   if (shape->invalid.present)
     fprintf(out, " invalid=%s:%" PRId64 "@%d", kd_attributes[shape->invalid.attribute].name,
             shape->invalid.value, shape->invalid.axis);
@@ -94,7 +94,7 @@ static void print_values(FILE *out, const kd_values *values, int64_t row) {
   }
 }
 
-void kd_print_sequence(FILE *out, const kd_sequence *sequence) {
+void kd_print_calls(FILE *out, const kd_sequence *sequence) {
   if (sequence->count && sequence->calls[0].shape.keep_last)
     fputs("profile last_window=keep\n", out);
   for (const kd_case *call = sequence->calls; call < sequence->calls + sequence->count; call++) {
@@ -104,11 +104,22 @@ void kd_print_sequence(FILE *out, const kd_sequence *sequence) {
       if (!kd_reads(call->shape.op, operand) || call->values[operand].count == 0) continue;
       int64_t size[KD_AXES];
       kd_operand_sizes(&call->shape, operand, size);
-      fprintf(out, "\n  %s=", kd_operands[operand].name);
+      fprintf(out, "\n  %s=", kd_operand_name(call->shape.op, operand));
       print_values(out, &call->values[operand], size[kd_operand_axes(&call->shape, operand) - 1]);
     }
     fputc('\n', out);
   }
+}
+
+void kd_print_sequence(FILE *out, const kd_sequence *sequence) {
+  const char *printed = NULL;
+  for (int i = 0; i < sequence->count; i++) {
+    const kd_op_info *op = &kd_ops[sequence->calls[i].shape.op];
+    if (op->origin == KD_BUILT_IN || op->source == printed) continue;
+    for (const char *line = printed = op->source; *line; line += strcspn(line, "\n") + 1)
+      fprintf(out, "formula %.*s\n", (int)strcspn(line, "\n"), line);
+  }
+  kd_print_calls(out, sequence);
 }
 
 char *kd_sequence_text(const kd_sequence *sequence) {

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "case/feature.h"
+#include "graph/registry.h"
 
 enum { MAX_BYTES = 4096 };
 
@@ -16,6 +17,7 @@ const kd_option_info kd_options[KD_OPTIONS] = {
     [KD_TIES] = {"ties", {"first", "last", "first_column", "all", "any"}, ""},
     [KD_ROUND] = {"round", {"even", "away", "up", "trunc"}, ""},
     [KD_CONV_PAD] = {"conv_pad", {"multiply", "skip", "any"}, ""},
+    [KD_EMPTY_ROW] = {"empty_row", {"nan", "zeros", "any"}, ""},
     [KD_NEG_INF] = {"neg_inf", {"off", "lowest"}, "no"},
     [KD_NAN_GRAD] = {"nan_grad", {"off", "drop"}, "no"},
     [KD_DIVISOR] = {"divisor", {"off", "kernel"}, "no"},
@@ -23,11 +25,43 @@ const kd_option_info kd_options[KD_OPTIONS] = {
     [KD_SUBNORMALS] = {"subnormals", {"off", "flush"}, "no"},
     [KD_WINDOW_SUM] = {"window_sum", {"off", "sliding"}, "no"},
     [KD_MULTIPLY] = {"multiply", {"off", "tf32"}, "no"},
+    [KD_VARIANCE] = {"variance", {"off", "one_pass"}, "no"},
     [KD_CONV_ERROR] = {"conv_error", {NULL}, ""},
+    [KD_MATH_ERROR] = {"math_error", {NULL}, ""},
     [KD_OVERREAD] = {"overread", {NULL}, ""},
     [KD_ALIGN] = {"align", {NULL}, ""},
     [KD_VALIDATES] = {"validates", {"no", "yes"}, "off"},
 };
+
+#define NODE(name) ((uint64_t)1 << KD_NODE_##name)
+
+static bool bears_on_formula(kd_option option, const kd_formula *formula) {
+  static const uint64_t primitives[KD_OPTIONS] = {
+      [KD_NAN] = NODE(MAXIMUM) | NODE(MAX) | NODE(WINNERS),
+      [KD_NAN_INDEX] = NODE(WINNERS),
+      [KD_TIES] = NODE(WINNERS) | NODE(MAX_SHARE),
+      [KD_EMPTY_ROW] = NODE(SOFTMAX),
+      [KD_NEG_INF] = NODE(MAX),
+      [KD_ACCUMULATE] = UINT64_MAX,
+      [KD_SUBNORMALS] = UINT64_MAX,
+      [KD_MULTIPLY] = NODE(MATMUL),
+      [KD_VARIANCE] = NODE(VARIANCE),
+      [KD_MATH_ERROR] = (2 * NODE(COS) - NODE(RECIPROCAL)) | NODE(SOFTMAX) | NODE(LOGSUMEXP),
+      [KD_OVERREAD] = UINT64_MAX,
+      [KD_ALIGN] = UINT64_MAX};
+  return formula->primitives & primitives[option] &&
+         !(option == KD_EMPTY_ROW && formula->is_gradient);
+}
+
+bool kd_bears_on(kd_option option, kd_op op) {
+  const kd_family family = kd_ops[op].family;
+  if (family == KD_FORMULAS) return bears_on_formula(option, kd_ops[op].formula);
+  if (option == KD_EMPTY_ROW || option == KD_VARIANCE || option == KD_MATH_ERROR) return false;
+  if (option == KD_CONV_PAD || option == KD_MULTIPLY || option == KD_CONV_ERROR)
+    return family == KD_CONVOLUTION;
+  return (option >= KD_ACCUMULATE && option != KD_WINDOW_SUM) ||
+         (family != KD_CONVOLUTION && family != KD_BORDERING);
+}
 
 static bool covers(const kd_setting *setting, kd_op op, kd_dtype dtype, int rank) {
   return (!setting->op || setting->op == op) && (!setting->dtype || setting->dtype == dtype) &&
@@ -59,8 +93,8 @@ bool kd_profile_set(kd_profile *profile, kd_setting setting) {
 }
 
 static bool set_or_fail(kd_profile *profile, kd_setting setting, kd_error *error) {
-  /* Probing adds a setting for each convention, and an explanation tries one more. */
-  const int limit = KD_MAX_SETTINGS - KD_CONVENTIONS - 1;
+  /* The rest are for probing, and for an explanation to try. */
+  const int limit = 120;
   return (kd_profile_set(profile, setting) && profile->count <= limit) ||
          kd_fail(error, "a profile is limited to %d settings", limit);
 }
@@ -79,8 +113,8 @@ bool kd_profile_settles(const kd_profile *profile, kd_option option) {
 }
 
 static bool parse_scope(kd_setting *setting, const char *word, kd_error *error) {
-  const kd_feature feature = kd_feature_named(word);
-  if (kd_has(KD_ALL_OPS, feature) && !setting->op)
+  const kd_feature feature = kd_feature_named(0, word);
+  if (!setting->op && kd_op_named(word))
     setting->op = kd_op_named(word);
   else if (kd_has(KD_ALL_DTYPES, feature) && !setting->dtype)
     setting->dtype = kd_dtype_named(word);
@@ -128,7 +162,7 @@ static bool parse_fraction(kd_setting *setting, const char *value, kd_error *err
 
 static bool parse_value(kd_setting *setting, const char *value, kd_error *error) {
   const kd_option_info *info = &kd_options[setting->option];
-  if (setting->option == KD_CONV_ERROR) return parse_fraction(setting, value, error);
+  if (kd_is_fraction(setting->option)) return parse_fraction(setting, value, error);
   if (!info->choices[0]) return parse_bytes(setting, value, error);
   if (kd_among(value, info->alternative)) value = info->choices[0];
   if (setting->option == KD_VALIDATES && kd_among(value, "true 1")) value = "yes";
@@ -191,13 +225,13 @@ void kd_print_setting(FILE *out, const kd_setting *setting) {
   const kd_option_info *info = &kd_options[setting->option];
   if (setting->op) fprintf(out, "%s.", kd_ops[setting->op].name);
   if (setting->dtype) fprintf(out, "%s.", kd_dtypes[setting->dtype].name);
-  if (setting->rank) fprintf(out, "%s.", kd_feature_word(KD_FIRST_RANK + setting->rank - 1));
+  if (setting->rank) fprintf(out, "%s.", kd_feature_word(0, KD_FIRST_RANK + setting->rank - 1));
   char number[KD_NUMBER_SIZE];
   if (setting->option < KD_CONVENTIONS)
     fprintf(out, "%s=%s", info->name, info->choices[__builtin_ctz(setting->value)]);
   else if (info->choices[0])
     fprintf(out, "%s=%s", info->name, info->choices[setting->value]);
-  else if (setting->option == KD_CONV_ERROR)
+  else if (kd_is_fraction(setting->option))
     fprintf(out, "%s=%s", info->name, kd_number_text(KD_F32, setting->value, number));
   else
     fprintf(out, "%s=%u", info->name, setting->value);

@@ -14,6 +14,7 @@ typedef enum {
   KD_TIES,
   KD_ROUND,
   KD_CONV_PAD,
+  KD_EMPTY_ROW,
   KD_CONVENTIONS,
   KD_NEG_INF = KD_CONVENTIONS,
   KD_NAN_GRAD,
@@ -22,7 +23,9 @@ typedef enum {
   KD_SUBNORMALS,
   KD_WINDOW_SUM,
   KD_MULTIPLY,
-  KD_CONV_ERROR, /* its value is the bits of a float */
+  KD_VARIANCE,
+  KD_CONV_ERROR, /* the value of these two is the bits of a float */
+  KD_MATH_ERROR,
   KD_OVERREAD,
   KD_ALIGN,
   KD_VALIDATES,
@@ -37,8 +40,9 @@ enum { KD_FIRST_NAN = 1, KD_LAST_NAN = 2, KD_ANY_NAN = 4 };
 enum { KD_FIRST = 1, KD_LAST = 2, KD_FIRST_COLUMN = 4, KD_ALL = 8, KD_ANY_TIE = 16 };
 enum { KD_EVEN = 1, KD_AWAY = 2, KD_UP = 4, KD_TRUNC = 8 };
 enum { KD_MULTIPLY_PADS = 1, KD_SKIP_PADS = 2, KD_ANY_PADS = 4 };
+enum { KD_EMPTY_NAN = 1, KD_EMPTY_ZEROS = 2, KD_ANY_EMPTY = 4 };
 
-enum { KD_MAX_CHOICES = 6, KD_MAX_SETTINGS = 128 };
+enum { KD_MAX_CHOICES = 6, KD_MAX_SETTINGS = 160 };
 
 typedef struct {
   const char *name;
@@ -49,6 +53,12 @@ typedef struct {
 } kd_option_info;
 
 extern const kd_option_info kd_options[KD_OPTIONS];
+
+static inline bool kd_is_fraction(kd_option option) {
+  return option == KD_CONV_ERROR || option == KD_MATH_ERROR;
+}
+/* Whether an option can have to do with an operator's calls, or with others of its family. */
+bool kd_bears_on(kd_option option, kd_op op);
 
 typedef struct {
   kd_option option;

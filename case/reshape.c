@@ -1,5 +1,6 @@
 #include "case/reshape.h"
 
+#include "case/formula/usage.h"
 #include "case/window/window.h"
 
 /* Takes the dropped axis out of a list of places, sizes or strides. */
@@ -70,22 +71,65 @@ static int64_t move_cell(const kd_frame *from, int64_t cell, int dropped, const 
   return kd_tap_at(to, at + KD_SPATIAL).cell;
 }
 
+static kd_crop crop_along(const kd_formula *formula, const kd_cropping *cropping, int axis) {
+  const kd_node *length = &formula->nodes[axis];
+  return length->primitive == KD_NODE_VARIABLE ? cropping->of_size[length->number] : (kd_crop){0};
+}
+
+/* An index follows its place. If that has gone, it takes the first. */
+static int64_t move_index(const kd_case *from, const kd_cropping *cropping, kd_operand operand,
+                          int64_t index, const kd_shape *to) {
+  const kd_operand_declaration *own = &kd_formula_of(to)->operands[operand];
+  if (own->spare_index && (double)index == from->shape.variable[own->spare_index])
+    return (int64_t)to->variable[own->spare_index];
+  const kd_crop crops[KD_AXES] = {crop_along(kd_formula_of(to), cropping, own->bound)};
+  const int64_t size[KD_AXES] = {kd_index_bound(to, operand), 1, 1, 1, 1, 1, 1, 1};
+  int64_t at[KD_AXES] = {index};
+  return move(at, crops, 0, size) ? at[0] : 0;
+}
+
+static void move_named_input(const kd_case *from, const kd_cropping *cropping, kd_operand operand,
+                             kd_case *to) {
+  const kd_formula *formula = kd_formula_of(&to->shape);
+  const kd_operand_declaration *own = &formula->operands[operand];
+  const kd_values *old = &from->values[operand];
+  kd_crop crops[KD_AXES] = {0};
+  for (int axis = 0; axis < own->rank; axis++)
+    crops[axis] = crop_along(formula, cropping, own->shape[axis]);
+  int64_t old_size[KD_AXES], size[KD_AXES];
+  kd_operand_sizes(&from->shape, operand, old_size);
+  kd_operand_sizes(&to->shape, operand, size);
+  for (int64_t element = 0; element < old->count; element++) {
+    int64_t at[KD_AXES] = {0};
+    uint64_t bits = kd_bits(old, element);
+    if (!bits && !own->spare_index) continue;
+    kd_unravel_axes(own->rank, old_size, element, at);
+    if (!move(at, crops, 0, size)) continue;
+    if (own->bound)
+      bits = (uint64_t)move_index(from, cropping, operand, (int64_t)kd_decode(old->dtype, bits),
+                                  &to->shape);
+    else if (to->values[operand].dtype != old->dtype)
+      bits = kd_encode(to->values[operand].dtype, kd_decode(old->dtype, bits));
+    kd_set_bits(&to->values[operand], kd_ravel_axes(own->rank, size, at), bits);
+  }
+}
+
 static void move_input(const kd_case *from, const kd_cropping *cropping, kd_operand operand,
                        kd_case *to) {
   const kd_values *old = &from->values[operand];
   kd_values *values = &to->values[operand];
-  const kd_crop *crops = cropping->of[kd_operands[operand].sizing];
+  const kd_crop *crops = cropping->of[kd_window_operands[operand].sizing];
   const kd_grid old_grid = kd_grid_of(&from->shape), grid = kd_grid_of(&to->shape);
   int64_t old_size[KD_AXES], size[KD_AXES], at[KD_AXES];
   kd_operand_sizes(&from->shape, operand, old_size);
   kd_operand_sizes(&to->shape, operand, size);
   for (int64_t slot = 0; slot < old->stored; slot++) {
     uint64_t bits = kd_stored_bits(old, slot);
-    if (!bits && !kd_operands[operand].indexes) continue;
+    if (!bits && operand != KD_ARGMAX) continue;
     kd_unravel(old_size, kd_stored_element(old, slot), at);
     if (!move(at, crops, dropped_from(cropping, operand), size)) continue;
     const int64_t element = kd_ravel(size, at);
-    if (kd_operands[operand].indexes) {
+    if (operand == KD_ARGMAX) {
       const kd_frame old_frame = kd_frame_of(&old_grid, slot), frame = kd_frame_of(&grid, element);
       bits = (uint64_t)move_cell(&old_frame, (int64_t)bits, cropping->dropped, &frame);
     } else if (values->dtype != old->dtype) {
@@ -110,7 +154,7 @@ bool kd_reshape(const kd_case *from, const kd_shape *shape, const kd_cropping *c
     if (storage->has_strides &&
         memcmp(storage->stride, from->shape.storage[operand].stride, sizeof storage->stride) == 0)
       refit_strides(&from->shape, &fitted, operand, dropped_from(cropping, operand));
-    if (kd_reads(fitted.op, operand) && kd_operands[operand].indexes &&
+    if (kd_reads(fitted.op, operand) && kd_holds_indexes(fitted.op, operand) &&
         kd_operand_count(&fitted, operand) > KD_MAX_STORED)
       return false;
   }
@@ -118,12 +162,13 @@ bool kd_reshape(const kd_case *from, const kd_shape *shape, const kd_cropping *c
   kd_case_init(to, &fitted);
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
     if (kd_reads(fitted.op, operand) && kd_reads(from->shape.op, operand))
-      move_input(from, cropping, operand, to);
+      (kd_is_formula(fitted.op) ? move_named_input : move_input)(from, cropping, operand, to);
   kd_case_share(to);
   return true;
 }
 
 const kd_case *kd_sized_for(const kd_case *call, const kd_rules *rules, kd_case *spare) {
+  if (kd_is_formula(call->shape.op)) return kd_completed(call, spare);
   const bool keep_last = !(rules->of[KD_LAST_WINDOW] & KD_DROP);
   if (keep_last == call->shape.keep_last || !call->shape.window.ceil_mode) return call;
   kd_shape shape = call->shape;

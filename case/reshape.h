@@ -13,6 +13,7 @@ typedef struct {
 
 typedef struct {
   kd_crop of[KD_SIZINGS][KD_AXES];
+  kd_crop of_size[KD_SIZES]; /* a formula's, in every operand that has it for an axis */
   /* An axis, counted from 1, of which only the place at the origin stays. The axes after it move
    * down. Vectors keep theirs. */
   int dropped;
@@ -25,7 +26,8 @@ bool kd_reshape(const kd_case *from, const kd_shape *shape, const kd_cropping *c
                 kd_case *to);
 
 /* The call, sized by the rules' last_window: itself, or `spare`, which starts zeroed and which the
- * caller frees. A window that it gains has a dy of 1. NULL if that would pass a limit. */
+ * caller frees. A window that it gains has a dy of 1. NULL if that would pass a limit. A
+ * formula's call is kd_completed. */
 const kd_case *kd_sized_for(const kd_case *call, const kd_rules *rules, kd_case *spare);
 
 #endif

@@ -1,9 +1,10 @@
 #include "case/shape.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
-#include "case/window/family.h"
+#include "case/family.h"
 
 kd_shape kd_shape_default(kd_op op, int rank) {
   kd_shape shape = {.op = op,
@@ -43,9 +44,23 @@ int64_t kd_pooled_size(const kd_shape *shape, int axis) {
   return count - (!shape->keep_last && count > 0 && (count - 1) * stride >= input_end);
 }
 
+static const int64_t ones[KD_AXES] = {1, 1, 1, 1, 1, 1, 1, 1};
+
+static void declared_sizes(const kd_shape *shape, kd_operand operand, int64_t size[KD_AXES]) {
+  const kd_formula *formula = kd_ops[shape->op].formula;
+  const kd_operand_declaration *own = &formula->operands[operand];
+  memcpy(size, ones, sizeof ones);
+  for (int axis = 0; axis < own->rank; axis++)
+    size[axis] = kd_length_of(formula, own->shape[axis], shape->variable);
+  if (!kd_carries(shape, operand)) size[0] = 0;
+}
+
 void kd_operand_sizes(const kd_shape *shape, kd_operand operand, int64_t size[KD_AXES]) {
-  const kd_sizing sizing = kd_operands[operand].sizing;
-  static const int64_t ones[KD_AXES] = {1, 1, 1, 1, 1, 1, 1, 1};
+  if (kd_is_formula(shape->op)) {
+    declared_sizes(shape, operand, size);
+    return;
+  }
+  const kd_sizing sizing = kd_window_operands[operand].sizing;
   memcpy(size, sizing <= KD_LIKE_Y ? shape->size : ones, sizeof ones);
   if (sizing == KD_LIKE_Y) {
     for (int axis = 0; axis < shape->window.rank; axis++)
@@ -63,8 +78,16 @@ void kd_operand_sizes(const kd_shape *shape, kd_operand operand, int64_t size[KD
 int64_t kd_operand_count(const kd_shape *shape, kd_operand operand) {
   int64_t size[KD_AXES], count = 1;
   kd_operand_sizes(shape, operand, size);
-  for (int axis = kd_axes_of(shape) - 1; axis >= 0; axis--) count = kd_times(count, size[axis]);
+  for (int axis = (int)kd_max(0, kd_operand_axes(shape, operand) - 1); axis >= 0; axis--)
+    count = kd_times(count, size[axis]);
   return count;
+}
+
+int64_t kd_shape_elements(const kd_shape *shape) {
+  int64_t most = 0;
+  KD_EACH_OPERAND(operand, kd_is_formula(shape->op) ? kd_ops[shape->op].inputs : 1U << KD_X)
+  most = kd_max(most, kd_operand_count(shape, operand));
+  return most;
 }
 
 void kd_operand_strides(const kd_shape *shape, kd_operand operand, int64_t stride[KD_AXES]) {
@@ -116,11 +139,14 @@ int64_t kd_shape_taps(const kd_shape *shape) {
 }
 
 int64_t kd_shape_terms(const kd_shape *shape) {
+  if (kd_is_formula(shape->op))
+    return (int64_t)fmin(kd_cost_of(kd_ops[shape->op].formula, shape->variable), 0x1p61);
   const int64_t channels = shape->groups ? shape->size[KD_C] / shape->groups : 1;
   return kd_times(kd_operand_count(shape, KD_Y), kd_times(kd_shape_taps(shape), channels));
 }
 
 int64_t kd_shape_work(const kd_shape *shape) {
+  if (kd_is_formula(shape->op)) return kd_shape_terms(shape);
   return kd_min(kd_shape_terms(shape), INT64_MAX / 2) +
          kd_min(kd_operand_count(shape, KD_X), INT64_MAX / 2);
 }
@@ -135,6 +161,7 @@ int64_t kd_shape_footprint(const kd_shape *shape) {
 }
 
 bool kd_has_real_window(const kd_shape *shape) {
+  if (kd_is_formula(shape->op)) return true;
   const int64_t outputs = kd_operand_count(shape, KD_Y), inputs = kd_operand_count(shape, KD_X);
   if (outputs == 0 || inputs == 0 || shape->invalid.present) return false;
   if (shape->padded_axes) return outputs > inputs;
@@ -205,7 +232,7 @@ static bool check_invalid(const kd_shape *shape, kd_error *error) {
 }
 
 static bool check_storage(const kd_shape *shape, kd_operand operand, kd_error *error) {
-  const char *name = kd_operands[operand].name;
+  const char *name = kd_operand_name(shape->op, operand);
   int64_t size[KD_AXES], stride[KD_AXES], reached = 1, room = 1;
   kd_operand_sizes(shape, operand, size);
   for (int axis = 0; axis < KD_AXES; axis++) room = kd_times(room, kd_max(1, size[axis]));
@@ -216,8 +243,7 @@ static bool check_storage(const kd_shape *shape, kd_operand operand, kd_error *e
   int order[KD_AXES];
   kd_operand_strides(shape, operand, stride);
   kd_order_axes(stride, order);
-  const bool may_share =
-      kd_reads(shape->op, operand) && !kd_operands[operand].indexes && room <= KD_DENSE_ELEMENTS;
+  const bool may_share = kd_reads_numbers(shape->op, operand) && room <= KD_DENSE_ELEMENTS;
   for (int turn = 0; turn < KD_AXES; turn++) {
     const int axis = order[turn];
     if (!kd_check_range("a tensor's stride", stride[axis], 0, error)) return false;
@@ -239,9 +265,13 @@ bool kd_shape_check(kd_shape *shape, kd_error *error) {
       (family->check && !family->check(shape, error)) || !check_invalid(shape, error))
     return false;
   kd_shape_resolve(shape);
-  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
-    if (kd_carries(shape, operand) && !check_storage(shape, operand, error)) return false;
+  KD_EACH_OPERAND(operand, kd_placed(shape)) {
+    if (!check_storage(shape, operand, error)) return false;
+  }
   return kd_shape_work(shape) <= (int64_t)1 << family->most_work ||
-         kd_fail(error, "the windows have more than the limit of 2^%d taps in all",
+         kd_fail(error,
+                 kd_is_formula(shape->op)
+                     ? "the call takes more than the limit of 2^%d steps"
+                     : "the windows have more than the limit of 2^%d taps in all",
                  family->most_work);
 }

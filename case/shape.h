@@ -1,8 +1,11 @@
 /* Everything about a call but its values, and the geometry that follows from it.
  *
- * A shape always has KD_AXES sizes and a window of KD_MAX_SPATIAL axes. Those past its rank have
- * size 1 and each attribute at its minimum, so code may loop over all of them. A "cell" is a
- * row-major place in one plane of the input; an "element" is a row-major place in a whole tensor.
+ * A formula's call is its variables and the operands that are present. The rest is about windows.
+ *
+ * A window operator's shape always has KD_AXES sizes and a window of KD_MAX_SPATIAL axes. Those
+ * past its rank have size 1 and each attribute at its minimum, so code may loop over all of them. A
+ * "cell" is a row-major place in one plane of the input; an "element" is a row-major place in a
+ * whole tensor.
  */
 #ifndef KD_CASE_SHAPE_H
 #define KD_CASE_SHAPE_H
@@ -62,8 +65,11 @@ typedef struct {
   int64_t depth;
   int32_t padded_axes; /* the tensors' rank, where the window's is 0 */
   kd_border border;
-  kd_storage storage[KD_OPERANDS];
   kd_invalid_attribute invalid;
+  unsigned present;               /* a formula's operands, a bit for each */
+  double variable[KD_VARIABLES];  /* its sizes and attributes */
+  uint8_t own_dtype[KD_OPERANDS]; /* of an operand that has another type than the call; else 0 */
+  kd_storage storage[KD_OPERANDS];
 } kd_shape;
 
 /* One f32 cell, channels first, under a window of one tap. Its family has yet to fill in the rest.
@@ -81,7 +87,8 @@ static inline bool kd_pads_same(const kd_window *window) {
   return window->padding == KD_PAD_SAME_UPPER || window->padding == KD_PAD_SAME_LOWER;
 }
 static inline kd_dtype kd_operand_dtype(const kd_shape *shape, kd_operand operand) {
-  return kd_operands[operand].indexes ? KD_I64 : shape->dtype;
+  if (shape->own_dtype[operand]) return shape->own_dtype[operand];
+  return kd_holds_indexes(shape->op, operand) ? KD_I64 : shape->dtype;
 }
 
 /* The rank of x. */
@@ -98,18 +105,38 @@ static inline int kd_first_sized_axis(const kd_shape *shape) {
   return shape->padded_axes ? 0 : KD_SPATIAL;
 }
 static inline int kd_operand_axes(const kd_shape *shape, kd_operand operand) {
+  if (kd_is_formula(shape->op)) return kd_ops[shape->op].formula->operands[operand].rank;
   return kd_is_vector(operand) ? 1 : kd_axes_of(shape);
 }
-/* Whether the operator uses this operand, and the call does not do without it. */
-static inline bool kd_carries(const kd_shape *shape, kd_operand operand) {
-  const kd_sizing sizing = kd_operands[operand].sizing;
-  return kd_uses(shape->op, operand) && (sizing != KD_PER_FILTER || shape->has_bias) &&
-         (sizing != KD_SINGLE || shape->border.mode == KD_CONSTANT);
+/* The operands that the operator uses and the call does not do without, a bit for each. */
+static inline unsigned kd_carried(const kd_shape *shape) {
+  if (kd_is_formula(shape->op)) return shape->present;
+  return (kd_ops[shape->op].inputs | kd_ops[shape->op].outputs) &
+         ~((unsigned)!shape->has_bias << KD_BIAS | (unsigned)(shape->border.mode != KD_CONSTANT)
+                                                       << KD_VALUE);
 }
+static inline bool kd_carries(const kd_shape *shape, kd_operand operand) {
+  return kd_carried(shape) >> operand & 1;
+}
+/* Those with memory of their own, which an input that is written in place leaves to its output. */
+static inline unsigned kd_placed(const kd_shape *shape) {
+  return kd_carried(shape) &
+         (kd_is_formula(shape->op) ? ~kd_ops[shape->op].formula->overwritten : ~0U);
+}
+/* The operand whose values another's memory holds before the call, or -1. */
+static inline kd_operand kd_filled_from(kd_op op, kd_operand operand) {
+  if (!kd_writes(op, operand)) return operand;
+  return kd_is_formula(op) ? kd_ops[op].formula->operands[operand].overwrites - 1 : -1;
+}
+
+#define KD_EACH_OPERAND(operand, operands)                                                         \
+  for (kd_operand operand##s_left = (kd_operand)(operands), operand;                               \
+       operand##s_left && ((operand) = __builtin_ctz(operand##s_left), true);                      \
+       operand##s_left &= operand##s_left - 1)
 
 /* The number of windows along a spatial axis. */
 int64_t kd_pooled_size(const kd_shape *shape, int axis);
-/* These two work for any operand, whether or not the operator uses it. */
+/* These two work for any operand of the family. One that a call does without may be empty. */
 void kd_operand_sizes(const kd_shape *shape, kd_operand operand, int64_t size[KD_AXES]);
 int64_t kd_operand_count(const kd_shape *shape, kd_operand operand);
 void kd_operand_strides(const kd_shape *shape, kd_operand operand, int64_t stride[KD_AXES]);
@@ -118,11 +145,18 @@ int64_t kd_operand_extent(const kd_shape *shape, kd_operand operand);
 /* The axes from the shortest stride to the longest. */
 void kd_order_axes(const int64_t stride[KD_AXES], int order[KD_AXES]);
 
+/* A formula's input of indexes holds numbers below this. */
+static inline int64_t kd_index_bound(const kd_shape *shape, kd_operand operand) {
+  const kd_formula *formula = kd_ops[shape->op].formula;
+  return kd_length_of(formula, formula->operands[operand].bound, shape->variable);
+}
+/* The elements of x; or of a formula's largest input. */
+int64_t kd_shape_elements(const kd_shape *shape);
 /* The most taps that one window has in one channel. */
 int64_t kd_shape_taps(const kd_shape *shape);
 /* The terms of all elements of y together, at most. */
 int64_t kd_shape_terms(const kd_shape *shape);
-/* A measure of a call's cost: its cells, plus its terms. */
+/* A measure of a call's cost: its cells, plus its terms; or the like for a formula's steps. */
 int64_t kd_shape_work(const kd_shape *shape);
 /* The same for a kernel that first writes out x with its padding. */
 int64_t kd_shape_footprint(const kd_shape *shape);

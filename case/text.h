@@ -34,6 +34,7 @@ typedef struct {
   int profile_count;
   char *kind, *target; /* from a `finding` line, or NULL */
   char *rules;         /* likewise: valid settings that the finding was judged by, and broke */
+  char *call;          /* likewise: its --call. It tells whose finding it is, and is never run */
   bool newer;          /* set when parsing fails because the format is a later one */
 } kd_file;
 
@@ -57,7 +58,8 @@ void kd_entry_divide_channels(kd_entry *entry, int64_t divisor);
 
 /* The operator and its keys, on one line and without a line end. */
 void kd_print_shape(FILE *out, const kd_shape *shape);
-/* Whole lines, which leave nothing to be filled in. */
+/* Whole lines, which leave nothing to be filled in. The second starts with a user's formula. */
+void kd_print_calls(FILE *out, const kd_sequence *sequence);
 void kd_print_sequence(FILE *out, const kd_sequence *sequence);
 char *kd_sequence_text(const kd_sequence *sequence);
 /* "3x4" */

@@ -43,16 +43,18 @@ static kd_trial try_call(void *context, const kd_sequence *sequence) {
 
 static bool find(comparing *c, kd_difference *difference) {
   /* An index that is an input would only crash a target that reads it another way. */
-  kd_scope scope = {.allowed = c->first->allowed & c->second->allowed &
-                               ~KD_OP_BIT(KD_MAXPOOL_GRAD_ARGMAX) &
-                               ~KD_OP_BIT(KD_ADAPTIVE_MAXPOOL_GRAD_ARGMAX)};
+  kd_scope scope = {c->first->tally.tested_ops & c->second->tally.tested_ops &
+                        ~KD_OP(KD_MAXPOOL_GRAD_ARGMAX) & ~KD_OP(KD_ADAPTIVE_MAXPOOL_GRAD_ARGMAX),
+                    .allowed = c->first->allowed & c->second->allowed};
+  KD_EACH_OP(op, scope.ops) scope.ops &= kd_bears_on(c->option, op) ? KD_EVERY_OP : ~KD_OP(op);
   scope.allowed &= (c->first->tally.tested & c->second->tally.tested) | ~KD_OFFERABLE;
   if (c->option == KD_LAST_WINDOW) scope.wanted = KD_BIT(KD_HAS_CEIL) | KD_BIT(KD_HAS_DROPPED);
   if (c->option == KD_DIVISOR) scope.wanted = KD_BIT(KD_HAS_CEIL) | KD_BIT(KD_HAS_OVERHANG);
-  if (c->option == KD_CONV_PAD || c->option >= KD_MULTIPLY) scope.wanted = KD_OP_BIT(KD_CONV);
+  if (c->option == KD_CONV_PAD || c->option >= KD_MULTIPLY)
+    scope.ops &= KD_OP(KD_CONV) | ~KD_WINDOW_OPS;
   uint64_t random = 1;
   kd_sequence *sequence = &difference->sequence;
-  for (int draw = 0; draw < DRAWS; draw++) {
+  for (int draw = 0; scope.ops && draw < DRAWS; draw++) {
     if (kd_draw_call(scope, &random, kd_sequence_add(sequence))) {
       kd_fill_probe(sequence->calls, c->option, &random);
       if (try_call(c, sequence) == KD_STILL_FAILS) break;

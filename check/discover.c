@@ -1,15 +1,14 @@
-/* A source written when there was only pooling gets today's KD_ABI once it is compiled again, and
- * may take any operator that it does not know for one that it does. So a target that names no
- * operator is sent a later one only if the user asks for it, or the target shows that it knows it.
+/* A target may take an operator that it does not know for one that it does. So one that names no
+ * operator is sent more than pooling only if the user asks for that, or it shows that it knows it.
  */
 #include "check/session.h"
 
 enum { ENOUGH_PASSES = 3, MOST_DRAWS = 40, MOST_DOUBTS = 3 };
 
-static kd_features plain_scope(const kd_session *session, kd_op op) {
+static kd_scope plain_scope(const kd_session *session, kd_op op) {
   const kd_features odd = (KD_OPTIONAL & ~KD_BIT(KD_HAS_GROUPS)) | KD_BIT(KD_HAS_OFFSET) |
                           KD_BIT(KD_HAS_SAME_UPPER) | KD_BIT(KD_HAS_SAME_LOWER);
-  return (session->offered & ~KD_ALL_OPS & ~odd) | KD_OP_BIT(op);
+  return (kd_scope){KD_OP(op), .allowed = session->offered & ~odd};
 }
 
 /* KD_PASSED if several plain calls do; KD_FOUND at the first that is wrong; otherwise KD_REFUSED.
@@ -21,7 +20,7 @@ static kd_outcome try_operator(kd_session *session, kd_op op, int passes) {
   kd_error error;
   kd_profile_merge(&profile, &session->profile, &error);
   uint64_t random = (uint64_t)op;
-  kd_scope scope = {.allowed = plain_scope(session, op)};
+  kd_scope scope = plain_scope(session, op);
   kd_case call;
   for (int draw = 0; draw < MOST_DRAWS && !kd_session_is_over(session); draw++) {
     if (!kd_draw_call(scope, &random, &call)) continue;
@@ -44,24 +43,22 @@ static bool takes_pooling(kd_session *session) {
 }
 
 void kd_discover(kd_session *session) {
-  const kd_features later = session->offered & KD_ALL_OPS & ~KD_POOLING_OPS;
+  const kd_op_set later = session->offered_ops & KD_WINDOW_OPS & ~KD_POOLING_OPS;
   if (!later) return;
-  if (!kd_within(KD_ALL_OPS, session->settings->only)) {
-    session->offered &= ~later | session->settings->only;
+  if (session->settings->only_ops != KD_EVERY_OP) {
+    session->offered_ops &= ~later | session->settings->only_ops;
     return;
   }
   session->runner.patience = KD_WATCHFUL;
-  kd_features passed = 0, failed = 0;
-  for (kd_op op = KD_CONV;
-       op < KD_OPS && !session->hangs && (passed || kd_count_features(failed) < MOST_DOUBTS);
-       op++) {
-    const kd_outcome outcome =
-        later & KD_OP_BIT(op) ? try_operator(session, op, ENOUGH_PASSES) : KD_REFUSED;
-    if (outcome != KD_REFUSED) *(outcome == KD_PASSED ? &passed : &failed) |= KD_OP_BIT(op);
+  kd_op_set passed = 0, failed = 0;
+  KD_EACH_OP(op, later) {
+    if (session->hangs || (!passed && kd_count_ops(failed) >= MOST_DOUBTS)) break;
+    const kd_outcome outcome = try_operator(session, op, ENOUGH_PASSES);
+    if (outcome != KD_REFUSED) *(outcome == KD_PASSED ? &passed : &failed) |= KD_OP(op);
   }
   /* One that knows some of them, or has no use but them, is left to refuse the rest itself. */
   if (!passed && takes_pooling(session)) {
-    session->offered &= ~later;
+    session->offered_ops &= ~later;
     session->doubtful = failed;
   }
   session->hangs = false;

@@ -42,6 +42,7 @@ void kd_session_check(kd_session *session, const kd_sequence *sequence, kd_verdi
   kd_tally_count(&session->tally, verdict);
   const kd_case *last =
       outcome == KD_FOUND ? kd_failing_call(sequence, verdict) : kd_last_call(sequence);
+  if (outcome == KD_PASSED) kd_tally_resolution(&session->tally, &last->shape, verdict->resolution);
   /* Where some calls were taken and some not, the verdict does not say which. */
   for (const kd_case *call = sequence->calls; call <= last; call++)
     if (!verdict->skipped || outcome == KD_REFUSED || (outcome == KD_FOUND && call == last))
@@ -56,6 +57,8 @@ static void look_into(kd_session *session, const kd_sequence *sequence, const kd
 }
 
 kd_outcome kd_session_examine(kd_session *session, const kd_sequence *sequence) {
+  for (int i = 0; i < sequence->count; i++)
+    if (!kd_has_wanted_values(session->allowed, &sequence->calls[i])) return KD_GAVE_UP;
   kd_verdict verdict;
   kd_session_check(session, sequence, &verdict);
   const kd_outcome outcome = verdict.outcome;

@@ -1,10 +1,10 @@
 #include "check/first_cases.h"
 
 #include "case/patterns.h"
+#include "check/formulas.h"
 #include "gen/around.h"
 
 #define B(name) KD_BIT(KD_HAS_##name)
-#define FLOATS KD_BITS(KD_FIRST_DTYPE, KD_FIRST_DTYPE + KD_BF16)
 #define DECLINED "%s went untested: %s declined a call that it takes with other values"
 
 enum {
@@ -47,13 +47,13 @@ static void try_values(kd_session *session, kd_case *call, int turn, uint64_t *r
               {KD_PATTERN_TIED, "equal values"},
               {KD_PATTERN_INFINITE, "infinities"}};
   const kd_op op = call->shape.op;
-  const int left_out = session->values_tried & KD_OP_BIT(op) ? 2 + turn % 2 : -1;
+  const int left_out = kd_has_op(session->values_tried, op) ? 2 + turn % 2 : -1;
   for (int i = 0; i < KD_COUNT(sets); i++)
     if (i != left_out && kd_pattern_suits(&call->shape, sets[i].pattern) &&
         try_pattern(session, call, sets[i].pattern, random) == KD_REFUSED)
       kd_session_lacks(session, DECLINED, sets[i].name, kd_ops[op].name);
   if (kd_is_float(call->shape.dtype) && kd_has_real_window(&call->shape))
-    session->values_tried |= KD_OP_BIT(op);
+    session->values_tried |= KD_OP(op);
 }
 
 static const kd_shape *draw_origin(search *s, kd_op op) {
@@ -78,10 +78,10 @@ static bool is_suitable(const search *s, const kd_shape *shape, kd_scope scope) 
 
 /* One call with `wish`, as far as the generator sees to it. False leaves nothing to free. */
 static bool draw(search *s, kd_op op, kd_features wish, kd_sequence *sequence) {
-  const kd_features allowed =
-      s->session->allowed & ~(KD_ALL_OPS | B(LARGE) | B(HUGE) | B(SEQUENCE));
-  kd_scope scope = kd_next_scope(s->learner, allowed | KD_OP_BIT(op), &s->random);
-  scope.allowed = (scope.allowed & ~KD_ALL_OPS) | KD_OP_BIT(op) | (wish & allowed);
+  const kd_features allowed = s->session->allowed & ~(B(LARGE) | B(HUGE) | B(SEQUENCE));
+  kd_scope scope = kd_next_scope(s->learner, KD_OP(op), allowed, &s->random);
+  scope.ops = KD_OP(op);
+  scope.allowed |= wish & allowed;
   scope.wanted |= wish;
   uint8_t bytes[KD_GEN_BYTES];
   kd_random_bytes(&s->random, bytes, sizeof bytes);
@@ -91,7 +91,7 @@ static bool draw(search *s, kd_op op, kd_features wish, kd_sequence *sequence) {
   else
     kd_generate(bytes, sizeof bytes, scope, sequence);
   if (sequence->count && is_suitable(s, &sequence->calls->shape, scope) &&
-      kd_worth_sending(s->learner, kd_shape_features(&sequence->calls->shape), &s->random))
+      kd_worth_sending(s->learner, op, kd_shape_features(&sequence->calls->shape), &s->random))
     return true;
   kd_sequence_free(sequence);
   return false;
@@ -120,46 +120,46 @@ static kd_features wish_for(kd_feature feature) {
   return KD_BIT(feature) | kd_evidence_for(feature);
 }
 
-static kd_features operators_in(const kd_session *session, kd_first_plan plan) {
-  kd_features ops = plan.origin_count ? 0 : KD_ALL_OPS;
-  for (int i = 0; i < plan.origin_count; i++) ops |= KD_OP_BIT(plan.origins[i].op);
-  return ops & session->allowed;
+static kd_op_set operators_in(const kd_session *session, kd_first_plan plan) {
+  kd_op_set ops = plan.origin_count ? 0 : KD_EVERY_OP;
+  for (int i = 0; i < plan.origin_count; i++) ops |= KD_OP(plan.origins[i].op);
+  return ops & session->allowed_ops;
 }
 
-/* Gives the operators that it took a call of. */
-static kd_features try_operators(search *s) {
+/* Gives the window operators that it took a call of. */
+static kd_op_set try_operators(search *s) {
   const kd_session *session = s->session;
-  const kd_features floats = session->allowed & FLOATS;
+  const kd_features floats = session->allowed & KD_FLOATS;
   const kd_features usual = (floats & -floats) | (session->allowed & B(PADDING)) | B(CHANNELS);
-  const kd_features ops = operators_in(session, s->plan);
-  kd_features taken = 0;
+  const kd_op_set ops = operators_in(session, s->plan) & KD_WINDOW_OPS;
+  kd_op_set taken = 0;
   /* Each lap has more draws. The last are for the operators that the run cannot do without. */
-  for (int draws = DRAWS_FOR_WISH / 2; draws < KD_DRAWS_TO_FIND_ONE; draws *= 3) {
-    const kd_features sought = draws < DRAWS_FOR_OPERATOR || !taken ? ops : session->required & ops;
-    const int share = draws < DRAWS_FOR_OPERATOR || taken ? 1 : kd_count_features(ops);
-    KD_EACH_FEATURE(feature, sought & ~taken) {
-      if (try_shape(s, kd_op_of(feature), usual, draws / share)) taken |= KD_BIT(feature);
+  for (int draws = DRAWS_FOR_WISH / 2; ops && draws < KD_DRAWS_TO_FIND_ONE; draws *= 3) {
+    const kd_op_set sought = draws < DRAWS_FOR_OPERATOR || !taken ? ops : session->required & ops;
+    const int share = draws < DRAWS_FOR_OPERATOR || taken ? 1 : kd_count_ops(ops);
+    KD_EACH_OP(op, sought & ~taken) {
+      if (try_shape(s, op, usual, draws / share)) taken |= KD_OP(op);
     }
   }
   /* So that a target which takes only those is told so. */
-  KD_EACH_FEATURE(feature, taken ? 0 : ops)
-  try_shape(s, kd_op_of(feature), B(ONE_TAP), DRAWS_FOR_WISH);
+  KD_EACH_OP(op, taken ? 0 : ops) try_shape(s, op, B(ONE_TAP), DRAWS_FOR_WISH);
   return taken;
 }
 
 /* The next of `ops`, in rotation, that can have the feature; or 0. */
-static kd_op operator_for(const search *s, kd_features ops, kd_feature feature) {
-  KD_EACH_FEATURE(op, ops) {
-    if (!kd_has(kd_features_for(kd_op_of(op)), feature)) ops &= ~KD_BIT(op);
+static kd_op operator_for(const search *s, kd_op_set ops, kd_feature feature) {
+  KD_EACH_OP(op, ops) {
+    if (!kd_has(kd_features_for(op), feature)) ops &= ~KD_OP(op);
   }
-  return ops ? kd_op_of(kd_first_feature(kd_nth_feature(ops, s->shapes % kd_count_features(ops))))
-             : 0;
+  return ops ? kd_nth_op(ops, s->shapes) : 0;
 }
 
 void kd_run_first_cases(kd_session *session, kd_first_plan plan, kd_learner *learner) {
   search s = {session, plan, learner, plan.seed, 0};
-  const kd_features ops = try_operators(&s);
-  const kd_features wishes = session->allowed & ~KD_ALL_OPS & ~B(HUGE) &
+  const kd_op_set ops = try_operators(&s);
+  KD_EACH_OP(op, operators_in(session, plan) & ~KD_WINDOW_OPS)
+  kd_run_first_formula_cases(session, op, plan, learner);
+  const kd_features wishes = session->allowed & ~B(HUGE) &
                              (KD_OFFERABLE | B(INVALID) | B(STRIDE) | B(BATCH) | B(MANY_CHANNELS));
   for (int lap = 0; ops && lap < LEAST_SHAPES; lap++) {
     KD_EACH_FEATURE(feature, wishes) {
@@ -196,19 +196,18 @@ static void try_like_forward(kd_session *session, kd_op op, uint64_t *random) {
 
 void kd_find_gaps(kd_session *session, kd_first_plan plan) {
   const kd_tally *tally = &session->tally;
-  KD_EACH_FEATURE(feature, operators_in(session, plan)) {
-    const kd_op op = kd_op_of(feature);
+  KD_EACH_OP(op, operators_in(session, plan)) {
     const kd_shape *example = &tally->examples[op];
     if (session->known.dropped[op] || (plan.origin_count && !example->op)) continue;
-    if (!example->op) try_like_forward(session, op, &plan.seed);
-    if (!example->op && kd_has(tally->tested, feature)) {
+    if (!example->op && !kd_is_formula(op)) try_like_forward(session, op, &plan.seed);
+    if (!example->op && kd_has_op(tally->tested_ops, op)) {
       kd_session_lacks(session, "no window was tested: %s took only calls that copy each cell",
                        kd_ops[op].name);
-    } else if (!example->op && kd_has(session->required, feature)) {
+    } else if (!example->op && kd_has_op(session->required, op)) {
       kd_session_lacks(session,
                        "it took no call of %s; take that out of `offers` or --ops, if it has none",
                        kd_ops[op].name);
-    } else if (example->op && !kd_has(session->values_tried, feature) &&
+    } else if (example->op && !kd_is_formula(op) && !kd_has_op(session->values_tried, op) &&
                kd_pattern_suits(example, KD_PATTERN_NAN)) {
       kd_case call;
       kd_case_init(&call, example);

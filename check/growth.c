@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "check/session.h"
-#include "shrink/window/edit.h"
+#include "shrink/edit.h"
 
 enum {
   MOST_HALVINGS = 48,
@@ -32,21 +32,21 @@ static double share_left(const kd_shape *from, const kd_step *step, int place, i
  * largest number that will do, since the small ones choose a library's path. */
 static bool cut_down(const kd_session *session, const kd_case *from, double least, kd_case *to) {
   int64_t largest = 0;
-  for (const kd_step *step = kd_steps; step < kd_steps + kd_step_count; step++)
-    for (int place = KD_EVERY; step->has_amount && place < kd_place_count(step, &from->shape);
-         place++) {
-      int64_t amount = 1;
-      while (amount < KD_MAX_ELEMENTS && share_left(&from->shape, step, place, amount) > 0.75)
-        amount *= 2;
-      const double share = share_left(&from->shape, step, place, amount);
-      kd_case next;
-      if (amount <= largest || share < least || share > 0.75 ||
-          !kd_take_step(from, step, place, amount, &next))
-        continue;
-      const bool allowed = kd_session_allows(session, &(kd_sequence){&next, 1});
-      if (!allowed || largest) kd_case_free(allowed ? to : &next);
-      if (allowed) *to = next, largest = amount;
-    }
+  KD_EACH_STEP(step)
+  for (int place = KD_EVERY; step->has_amount && place < kd_place_count(step, &from->shape);
+       place++) {
+    int64_t amount = 1;
+    while (amount < KD_MAX_ELEMENTS && share_left(&from->shape, step, place, amount) > 0.75)
+      amount *= 2;
+    const double share = share_left(&from->shape, step, place, amount);
+    kd_case next;
+    if (amount <= largest || share < least || share > 0.75 ||
+        !kd_take_step(from, step, place, amount, &next))
+      continue;
+    const bool allowed = kd_session_allows(session, &(kd_sequence){&next, 1});
+    if (!allowed || largest) kd_case_free(allowed ? to : &next);
+    if (allowed) *to = next, largest = amount;
+  }
   return largest;
 }
 

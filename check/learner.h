@@ -16,19 +16,22 @@ enum { KD_DRAWS_TO_FIND_ONE = 8000 };
 /* A zeroed one knows nothing. */
 typedef struct {
   kd_features taken, shunned;
-  kd_features taken_with[KD_FEATURES];
-  kd_features blamed_with[KD_FEATURES];     /* the pairs that have any blame */
-  uint16_t blame[KD_FEATURES][KD_FEATURES]; /* a single feature's is on the diagonal */
+  kd_op_set taken_ops, shunned_ops;
+  /* A row for each feature, and then in the place of KD_HAS_OPERATOR's one for each operator. */
+  kd_features taken_with[KD_FEATURES + KD_OPS];
+  kd_features blamed_with[KD_FEATURES + KD_OPS];     /* the pairs that have any blame */
+  uint16_t blame[KD_FEATURES + KD_OPS][KD_FEATURES]; /* a single feature's is in its own column */
   kd_constraint constraints[KD_FAMILIES];
   /* It rises with each refusal of a call drawn freely, and falls with each that is taken. */
   int refusals;
   bool constrained; /* the latest scope was */
+  bool has_blamed;
 } kd_learner;
 
 /* `features` are those of the shape. */
 void kd_learn(kd_learner *learner, const kd_shape *shape, kd_features features, bool taken);
-bool kd_worth_sending(const kd_learner *learner, kd_features features, uint64_t *random);
+bool kd_worth_sending(const kd_learner *learner, kd_op op, kd_features features, uint64_t *random);
 /* What to generate next: mostly what is not shunned, and now and then one thing that is. */
-kd_scope kd_next_scope(kd_learner *learner, kd_features allowed, uint64_t *random);
+kd_scope kd_next_scope(kd_learner *learner, kd_op_set ops, kd_features allowed, uint64_t *random);
 
 #endif

@@ -1,8 +1,8 @@
 /* Opening a session: loading the target, and settling what it offers and is held to. */
 #include <stdlib.h>
 
-#include "case/window/family.h"
 #include "check/session.h"
+#include "graph/registry.h"
 
 static bool validates(const kd_profile *profile) {
   for (int i = 0; i < profile->count; i++)
@@ -10,30 +10,48 @@ static bool validates(const kd_profile *profile) {
   return false;
 }
 
-static bool take_offers(kd_session *session, kd_error *error) {
+/* A formula is sent only where it is named: by the target, or else by the user. */
+static bool take_operators(kd_session *session, kd_op_set named, kd_error *error) {
   const kd_description *description = &session->description;
-  const char *given = session->settings->offers;
-  const char *text = given ? given : description->has_offers ? description->offers : NULL;
-  session->offered = KD_ALL_FEATURES;
-  if (text && !kd_parse_offers(text, &session->offered, error))
-    return kd_fail_in(error, given ? "--offers" : "its offers");
-  for (kd_op op = 1; op < KD_OPS; op++)
-    if (kd_family_of_op(op)->abi > description->abi) session->offered &= ~KD_OP_BIT(op);
-  if (!text || !kd_names_operator(text)) kd_discover(session);
-  session->offered &= kd_features_for_all(session->offered, true);
-  session->allowed = session->offered & session->settings->only;
+  const kd_op_set asked =
+      session->settings->only_ops == KD_EVERY_OP ? 0 : session->settings->only_ops;
+  const kd_op_set served = (description->has_run ? KD_WINDOW_OPS : 0) |
+                           (description->has_run_named ? KD_EVERY_OP & ~KD_WINDOW_OPS : 0);
+  if (named & ~served) {
+    const kd_op op = kd_nth_op(named & ~served, 0);
+    return kd_fail(error, "it offers %s, and has no %s function", kd_ops[op].name,
+                   kd_is_formula(op) ? "run_named" : "run");
+  }
+  session->offered_ops = kd_with_namesakes(named ? named : KD_WINDOW_OPS | asked) & served;
+  if (!session->offered_ops) return kd_fail(error, "name its operators in `offers`, or with --op");
+  if (!named) kd_discover(session);
+  return true;
+}
+
+static bool take_offers(kd_session *session, kd_error *error) {
+  const kd_settings *settings = session->settings;
+  const kd_description *description = &session->description;
+  const char *text = settings->offers          ? settings->offers
+                     : description->has_offers ? description->offers
+                                               : NULL;
+  kd_offers offers = {.features = KD_ALL_FEATURES & ~KD_BIT(KD_HAS_VIEWS)};
+  if (text && !kd_parse_offers(text, &offers, error))
+    return kd_fail_in(error, settings->offers ? "--offers" : "its offers");
+  session->offered = offers.features;
+  if (!take_operators(session, offers.named, error)) return false;
+  session->offered &= kd_features_for_all(kd_with_kindred(session->offered_ops));
+  session->allowed = session->offered & settings->only;
+  session->allowed_ops = session->offered_ops & settings->only_ops;
   if (!validates(&session->profile)) session->allowed &= ~KD_BIT(KD_HAS_INVALID);
   /* In the types that are left, an operator may have nothing to offer. */
-  const kd_features only = session->settings->only;
-  if (kd_within(KD_ALL_DTYPES, only))
-    session->required = session->allowed & KD_ALL_OPS &
-                        (!kd_within(KD_ALL_OPS, only) ? only
-                         : text                       ? kd_promised_operators(text)
-                                                      : 0);
-  for (kd_op op = 1; op < KD_OPS; op++)
-    if (!(kd_features_for(op) & session->allowed & KD_ALL_DTYPES) ||
-        !(kd_features_for(op) & session->allowed & KD_ALL_RANKS))
-      session->required &= ~KD_OP_BIT(op);
+  if (kd_within(KD_ALL_DTYPES, settings->only))
+    session->required = session->allowed_ops &
+                        (settings->only_ops != KD_EVERY_OP ? settings->only_ops : offers.promised);
+  KD_EACH_OP(op, session->required) {
+    const kd_features possible = kd_features_for(op) & session->allowed;
+    if (!(possible & KD_ALL_DTYPES) || (!kd_is_formula(op) && !(possible & KD_ALL_RANKS)))
+      session->required &= ~KD_OP(op);
+  }
   return true;
 }
 

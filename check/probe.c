@@ -1,15 +1,20 @@
-/* Works out a target's conventions by majority, so that a fault in some calls cannot pass for one.
+/* Works out the window operators' conventions by majority, so that a fault in some calls cannot
+ * pass for one.
  */
 #include <stdlib.h>
 
 #include "case/patterns.h"
 #include "case/text.h"
-#include "check/session.h"
+#include "check/formulas.h"
 
-enum { SHAPES = 12, VALUE_SETS = 2, MOST_DRAWS = 1500, MOST_PROBES = KD_OPS * SHAPES * VALUE_SETS };
+enum {
+  SHAPES = 12,
+  VALUE_SETS = 2,
+  MOST_DRAWS = 1500,
+  MOST_PROBES = KD_FIRST_FORMULA * SHAPES * VALUE_SETS
+};
 
 #define B(name) KD_BIT(KD_HAS_##name)
-#define FLOATS KD_BITS(KD_FIRST_DTYPE, KD_FIRST_DTYPE + KD_BF16)
 #define OP(name) (1U << KD_##name | 1U << KD_ADAPTIVE_##name)
 #define ROUTING (OP(MAXPOOL_ARGMAX) | OP(MAXPOOL_GRAD))
 #define POOLING ((2U << KD_AVGPOOL_GRAD) - 1)
@@ -22,11 +27,11 @@ static const struct {
 } plans[KD_CONVENTIONS] = {
     [KD_LAST_WINDOW] = {POOLING & ~OP(MAXPOOL_GRAD_ARGMAX), KD_ALL_DTYPES, B(CEIL) | B(DROPPED), 2},
     [KD_INDEX] = {OP(MAXPOOL_ARGMAX) | OP(MAXPOOL_GRAD_ARGMAX), KD_ALL_DTYPES, 0, 6},
-    [KD_NAN] = {OP(MAXPOOL) | ROUTING | 1U << KD_DEPTH_MAXPOOL, FLOATS, 0, 3},
-    [KD_NAN_INDEX] = {ROUTING, FLOATS, 0, 2},
+    [KD_NAN] = {OP(MAXPOOL) | ROUTING | 1U << KD_DEPTH_MAXPOOL, KD_FLOATS, 0, 3},
+    [KD_NAN_INDEX] = {ROUTING, KD_FLOATS, 0, 2},
     [KD_TIES] = {ROUTING, KD_ALL_DTYPES, 0, 4},
     [KD_ROUND] = {OP(AVGPOOL), KD_DTYPE_BIT(KD_I8) | KD_DTYPE_BIT(KD_U8), 0, 4},
-    [KD_CONV_PAD] = {1U << KD_CONV, FLOATS, B(PADDING), 2},
+    [KD_CONV_PAD] = {1U << KD_CONV, KD_FLOATS, B(PADDING), 2},
 };
 
 typedef struct {
@@ -39,7 +44,7 @@ typedef struct {
   kd_probing probing;
   uint32_t values[KD_CONVENTIONS]; /* so far; one that is yet to be probed is open */
   kd_learner learner;
-  int deaths[KD_OPS], draws;
+  int deaths[KD_FIRST_FORMULA], draws;
   probe probes[MOST_PROBES];
   int count;
 } prober;
@@ -103,12 +108,13 @@ static kd_outcome add_probe(prober *p, kd_option option, kd_case *call) {
 /* Every other shape is asked to be rich enough to tell all indexes and scan orders apart. */
 static kd_scope scope_for(prober *p, kd_option option, kd_op op, bool rich, uint64_t *random) {
   const kd_features offered = p->session->offered;
-  kd_scope scope = kd_next_scope(&p->learner, offered & (KD_OP_BIT(op) | ~KD_ALL_OPS), random);
+  kd_scope scope = kd_next_scope(&p->learner, KD_OP(op), offered, random);
+  scope.ops = KD_OP(op);
   /* Floats where there are any, so that the options share shapes, which may be costly to set up. */
   const kd_features dtypes =
-      plans[option].dtypes & scope.allowed & FLOATS ? FLOATS : plans[option].dtypes;
-  scope.allowed &= ~KD_ALL_OPS & (dtypes | ~KD_ALL_DTYPES);
-  scope.allowed |= (KD_OP_BIT(op) | plans[option].wanted) & offered;
+      plans[option].dtypes & scope.allowed & KD_FLOATS ? KD_FLOATS : plans[option].dtypes;
+  scope.allowed &= dtypes | ~KD_ALL_DTYPES;
+  scope.allowed |= plans[option].wanted & offered;
   scope.wanted = plans[option].wanted;
   if (!rich) return scope;
   scope.wanted |= (B(BATCH) | B(CHANNELS)) & scope.allowed;
@@ -131,7 +137,8 @@ static void gather(prober *p, kd_option option, kd_op op) {
       continue;
     }
     const kd_features features = kd_shape_features(&call.shape);
-    kd_outcome outcome = kd_worth_sending(&p->learner, features, &random) ? KD_PASSED : KD_GAVE_UP;
+    kd_outcome outcome =
+        kd_worth_sending(&p->learner, op, features, &random) ? KD_PASSED : KD_GAVE_UP;
     for (int set = 0;
          set < (option < KD_NAN ? 1 : VALUE_SETS) && (outcome == KD_PASSED || outcome == KD_FOUND);
          set++) {
@@ -178,7 +185,7 @@ static uint32_t elect(const prober *p, kd_option option) {
 static bool has_majority(const prober *p, kd_option option, uint32_t value) {
   const uint32_t all = (1U << plans[option].choices) - 1;
   bool contested = false;
-  for (kd_op op = 1; op < KD_OPS; op++) {
+  for (kd_op op = 1; op < KD_FIRST_FORMULA; op++) {
     const int cast = votes(p, option, all, 1U << op);
     if (2 * votes(p, option, value, 1U << op) > cast) return true;
     contested |= cast > 0 && !shapes_the_call(option, op);
@@ -269,9 +276,9 @@ static void choose(prober *p, kd_option option) {
 }
 
 static void probe_option(prober *p, kd_option option) {
-  for (kd_op op = 1; op < KD_OPS; op++)
+  for (kd_op op = 1; op < KD_FIRST_FORMULA; op++)
     /* A wrong guess at an index that is an input can crash a target, so that is a last resort. */
-    if (plans[option].ops >> op & 1 && p->session->offered & KD_OP_BIT(op) &&
+    if (plans[option].ops >> op & 1 && kd_has_op(p->session->offered_ops, op) &&
         !(kd_reads(op, KD_ARGMAX) && p->count))
       gather(p, option, op);
   if (option == KD_NAN && p->probing != KD_SURVEY) {
@@ -306,6 +313,7 @@ void kd_probe(kd_session *session, kd_probing probing) {
   session->profile = profile_with(p, KD_OPTIONS, 0);
   for (int i = 0; i < p->session->declared.count; i++)
     kd_profile_set(&session->shown, p->session->declared.settings[i]);
+  kd_probe_formulas(session);
   kd_runner_stop(&session->runner);
   free(p);
 }

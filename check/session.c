@@ -3,6 +3,8 @@
 #include <stdarg.h>
 #include <stdlib.h>
 
+#include "case/formula/usage.h"
+
 bool kd_session_is_over(const kd_session *session) {
   return kd_interrupted || session->host.broken ||
          (session->settings->fail_fast && kd_findings_new(&session->findings));
@@ -13,14 +15,25 @@ void kd_session_progress(kd_session *session, const char *doing) {
 }
 
 bool kd_session_allows(const kd_session *session, const kd_sequence *sequence) {
-  for (int i = 0; i < sequence->count; i++)
-    if (!kd_within(kd_shape_features(&sequence->calls[i].shape), session->allowed)) return false;
+  for (int i = 0; i < sequence->count; i++) {
+    const kd_shape *shape = &sequence->calls[i].shape;
+    if (!kd_has_op(session->allowed_ops, shape->op) ||
+        !kd_within(kd_shape_features(shape), session->allowed) || !kd_fits_usage(shape))
+      return false;
+  }
   return true;
+}
+
+/* A formula's values are drawn from the right tiers in the first place. */
+bool kd_has_wanted_values(kd_features allowed, const kd_case *call) {
+  return kd_within(KD_VALUE_FEATURES, allowed) || kd_is_formula(call->shape.op) ||
+         kd_within(kd_value_features(call), allowed);
 }
 
 void kd_session_brief(const kd_session *session, const kd_profile *profile, kd_channel *channel) {
   channel->profile = profile ? *profile : session->profile;
   channel->may_ask_argmax = session->offered;
+  channel->argmax_ops = session->offered_ops;
 }
 
 /* Whether a call returns, given time to set up. A plain one is the least likely to hang. */
@@ -35,7 +48,8 @@ static bool wait_for_start(kd_session *session, const kd_sequence *stalled) {
   uint64_t random = 1;
   runner->patience = KD_WAITING;
   for (int i = 0; i < PLAIN_CALLS && verdict.outcome == KD_REFUSED &&
-                  kd_draw_call((kd_scope){.allowed = session->offered & ~odd}, &random, &call);
+                  kd_draw_call((kd_scope){session->offered_ops, .allowed = session->offered & ~odd},
+                               &random, &call);
        i++) {
     kd_runner_run(runner, &(kd_sequence){&call, 1}, &verdict);
     kd_case_free(&call);
@@ -92,7 +106,9 @@ bool kd_draw_advised(const kd_session *session, kd_learner *learner, uint64_t *r
   kd_random_bytes(random, bytes, sizeof bytes);
   *sequence = (kd_sequence){0};
   kd_generate(bytes, sizeof bytes,
-              kd_next_scope(learner, session->allowed & ~KD_BIT(KD_HAS_LARGE), random), sequence);
+              kd_next_scope(learner, session->allowed_ops, session->allowed & ~KD_BIT(KD_HAS_LARGE),
+                            random),
+              sequence);
   kd_sequence_cut(sequence, 0);
   if (sequence->count && kd_session_allows(session, sequence)) return true;
   kd_sequence_free(sequence);

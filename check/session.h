@@ -14,7 +14,9 @@
 typedef struct {
   kd_loading loading;
   const char *offers; /* in place of the target's own, or NULL */
-  kd_features only;   /* from --ops and --dtypes */
+  kd_op_set only_ops; /* from --ops or --op */
+  kd_features only;   /* from --dtypes and --values */
+  unsigned tiers;     /* from --values */
   kd_profile profile;
   double timeout; /* for one call; 0 lets the target's pace decide */
   bool fail_fast;
@@ -44,14 +46,15 @@ struct kd_session {
   kd_host host;
   kd_runner runner;
   kd_description description;
-  kd_features offered, allowed; /* the second also heeds --ops and --dtypes */
-  kd_features doubtful;         /* operators that it answers wrongly, and may never have heard of */
-  kd_features required;         /* operators without which the run is no pass */
-  kd_profile declared;          /* by the target and the user */
-  kd_profile profile;           /* in force */
-  kd_profile shown;             /* the same, less the conventions that no call could show */
-  unsigned probed;              /* a bit for each kd_option */
-  uint32_t loses_nan;           /* the value of `nan` that it follows and has not declared; or 0 */
+  kd_op_set offered_ops, allowed_ops; /* the second of each also heeds the settings */
+  kd_features offered, allowed;
+  kd_op_set doubtful;  /* it answers these wrongly, and may never have heard of them */
+  kd_op_set required;  /* without these the run is no pass */
+  kd_profile declared; /* by the target and the user */
+  kd_profile profile;  /* in force */
+  kd_profile shown;    /* the same, less the conventions that no call could show */
+  unsigned probed;     /* a bit for each kd_option */
+  uint32_t loses_nan;  /* the value of `nan` that it follows and has not declared; or 0 */
 
   double shrink_seconds; /* for one finding */
   kd_findings findings;
@@ -69,8 +72,8 @@ struct kd_session {
   char *reasons[KD_OPS];         /* why it takes no call of an operator, if it said */
   kd_recheck recheck;
   kd_case kept[KD_KEPT_CALLS];
-  kd_features values_tried; /* operators that have had every pattern of values */
-  char *gap;                /* what the run lacks in order to be a pass, or NULL */
+  kd_op_set values_tried; /* operators that have had every pattern of values */
+  char *gap;              /* what the run lacks in order to be a pass, or NULL */
 };
 
 /* Loads the target, and takes its declared profile and then the user's. Whatever the result, the
@@ -83,6 +86,9 @@ void kd_session_close(kd_session *session);
 bool kd_session_is_over(const kd_session *session);
 void kd_session_progress(kd_session *session, const char *doing);
 bool kd_session_allows(const kd_session *session, const kd_sequence *sequence);
+
+/* Whether --values leaves a call in. */
+bool kd_has_wanted_values(kd_features allowed, const kd_case *call);
 
 /* Runs a sequence, under the session's profile if `profile` is NULL. It counts nothing. A hang is
  * only a suspicion. */
@@ -144,6 +150,8 @@ void kd_session_add_finding(kd_session *session, kd_finding *finding);
  * them both. */
 void kd_explain(kd_session *session, kd_finding *finding, const kd_sequence *original,
                 const kd_profile *profile);
+/* What experiments show about a formula's finding, for the caller to free; or NULL. */
+char *kd_diagnose(kd_session *session, const kd_finding *finding, const kd_profile *profile);
 /* If every call with some feature of the finding fails, makes the finding say so, and drops that
  * feature from the run. */
 void kd_generalize(kd_session *session, kd_finding *finding);

@@ -1,6 +1,7 @@
 #include "check/tally.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 static const char *const span_names[KD_SPANS] = {
     "kernel", "stride", "dilation", "pad", "n", "c", "m", "size", "out", "depth", "elements"};
@@ -11,12 +12,36 @@ void kd_tally_count(kd_tally *tally, const kd_verdict *verdict) {
   tally->unjudged += verdict->unjudged;
 }
 
+void kd_tally_resolution(kd_tally *tally, const kd_shape *shape, double resolution) {
+  if (!(resolution > 0 && resolution < 1)) return;
+  uint32_t *count =
+      &tally->resolutions[shape->op][shape->dtype - 1]
+                         [kd_min((int64_t)(-3 * log2(resolution)), KD_RESOLUTION_STEPS - 1)];
+  *count += *count < UINT32_MAX >> 9;
+}
+
+double kd_resolution_of(const kd_tally *tally, kd_dtype dtype) {
+  double coarsest = 0;
+  KD_EACH_OP(op, tally->tested_ops) {
+    const uint32_t *counts = tally->resolutions[op][dtype - 1];
+    int64_t total = 0, finer = 0;
+    int step = KD_RESOLUTION_STEPS;
+    for (int i = 0; i < KD_RESOLUTION_STEPS; i++) total += counts[i];
+    while (10 * finer < total) finer += counts[--step];
+    if (total) coarsest = fmax(coarsest, exp2(-step / 3.0));
+  }
+  return coarsest;
+}
+
+static bool same_limits(kd_span_taken a, kd_span_taken b) {
+  return a.least == b.least && a.most == b.most && a.step == b.step;
+}
+
 static kd_span_taken join(kd_span_taken a, kd_span_taken b) {
   kd_span_taken both = {kd_min(a.least, b.least), kd_max(a.most, b.most),
                         a.step == 1 ? 1 : kd_common_divisor(a.step, b.step), 0};
-  const size_t limits = offsetof(kd_span_taken, refusals);
-  if (memcmp(&both, &a, limits) == 0) both.refusals += a.refusals;
-  if (memcmp(&both, &b, limits) == 0) both.refusals += b.refusals;
+  if (same_limits(both, a)) both.refusals += a.refusals;
+  if (same_limits(both, b)) both.refusals += b.refusals;
   return both;
 }
 
@@ -60,7 +85,7 @@ static void note_spans(kd_tally *tally, const kd_shape *shape, bool taken) {
   if (taken) admit(tally, family, spans);
   for (int i = 0; i < KD_SPANS && !taken && tally->families >> family & 1; i++) {
     const kd_span_taken both = join(own[i], spans[i]);
-    own[i].refusals += memcmp(&both, &own[i], offsetof(kd_span_taken, refusals)) != 0;
+    own[i].refusals += !same_limits(both, own[i]);
   }
 }
 
@@ -73,12 +98,14 @@ void kd_tally_call(kd_tally *tally, const kd_shape *shape, kd_features features,
                    kd_outcome outcome) {
   if (outcome == KD_GAVE_UP) return;
   /* A refusal that an operator, a type or the like accounts for says nothing of sizes. */
-  if (!(features & KD_TRIVIAL) &&
-      (outcome != KD_REFUSED || kd_within(features & KD_OFFERABLE, tally->tested)))
+  if (!(features & KD_TRIVIAL) && !kd_is_formula(shape->op) &&
+      (outcome != KD_REFUSED || (kd_has_op(tally->tested_ops, shape->op) &&
+                                 kd_within(features & KD_OFFERABLE, tally->tested))))
     note_spans(tally, shape, outcome != KD_REFUSED);
   if (outcome == KD_REFUSED) return;
   tally->tested |= kd_shown_by(features);
-  if (outcome == KD_FOUND) tally->failed |= features;
+  if (!(features & KD_TRIVIAL)) tally->tested_ops |= KD_OP(shape->op);
+  if (outcome == KD_FOUND) tally->failed |= features, tally->failed_ops |= KD_OP(shape->op);
   if (outcome == KD_PASSED && !(features & KD_TRIVIAL)) tally->passed[shape->op] |= features;
   if (is_better_example(tally, shape) && kd_has_real_window(shape))
     tally->examples[shape->op] = *shape;
@@ -90,7 +117,12 @@ void kd_tally_merge(kd_tally *total, const kd_tally *part) {
   total->unjudged += part->unjudged;
   total->tested |= part->tested;
   total->failed |= part->failed;
-  for (kd_op op = 1; op < KD_OPS; op++) {
+  total->tested_ops |= part->tested_ops;
+  total->failed_ops |= part->failed_ops;
+  KD_EACH_OP(op, part->tested_ops) {
+    for (int dtype = 0; dtype < KD_BF16; dtype++)
+      for (int step = 0; step < KD_RESOLUTION_STEPS; step++)
+        total->resolutions[op][dtype][step] += part->resolutions[op][dtype][step];
     total->passed[op] |= part->passed[op];
     if (is_better_example(total, &part->examples[op])) total->examples[op] = part->examples[op];
   }

@@ -85,7 +85,7 @@ static void question_witnesses(kd_run *run, kd_session *session, kd_listed *list
   /* Some runs are about the cases that they were given. */
   const bool searches = kd_among(arguments->command, "fuzz conform");
   if (!searches || arguments->update_baseline || arguments->workload ||
-      !(session->allowed & KD_OP_BIT(op)) || run->comparer->witnesses[op])
+      !kd_has_op(session->allowed_ops, op) || run->comparer->witnesses[op])
     return;
   bool lost;
   run->comparer->witnesses[op] = kd_question_witnesses(session, kd_witnesses_of(listed), &lost);
@@ -270,8 +270,8 @@ static void renew_witnesses(kd_run *run, kd_listed *listed) {
   for (int i = 0; i < run->report.count && listed->target; i++) {
     kd_result *result = &run->report.results[i];
     if (!is_for(listed, result) || result->unchecked || kd_session_is_over(&result->session) ||
-        !kd_within(KD_OP_BIT(op) | (listed->identity.features & KD_OFFERABLE),
-                   result->session.allowed))
+        !kd_has_op(result->session.allowed_ops, op) ||
+        !kd_within(listed->identity.features & KD_OFFERABLE, result->session.allowed))
       continue;
     kd_command drawn = {0};
     if (is_chancy(baseline, result, op))

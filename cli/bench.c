@@ -93,7 +93,7 @@ static void print_means(const kd_report *report) {
   for (int i = 0; i < report->results->timing_count; i++)
     timed |= report->results->timings[i].ratio > 0;
   if (timed) puts("\ntime against the first target's, as geometric means:");
-  for (kd_op op = 1; op < KD_OPS; op++)
+  for (kd_op op = 1; op < kd_op_count; op++)
     for (kd_layout layout = 1; layout < KD_LAYOUTS; layout++) {
       for (int i = 1; i < report->count; i++)
         print_mean(&report->results[i], false, op, layout, report);
@@ -142,7 +142,7 @@ static void time_workload(kd_run *run, const kd_file *workload, int threads) {
   free(sessions);
 }
 
-static int bench(const kd_arguments *arguments) {
+static int bench(kd_arguments *arguments) {
   kd_file workload;
   kd_error error;
   if (!arguments->workload && !arguments->layout)

@@ -19,6 +19,7 @@ enum {
   KD_TIMES = 1 << 8,
   KD_WRITES = 1 << 9, /* a file */
   KD_RECORDS = 1 << 10,
+  KD_READS_CASES = 1 << 11, /* which may bring their operator, so it settles that itself */
 };
 
 /* A text or a number that was not given is NULL or -1. */
@@ -27,6 +28,7 @@ typedef struct {
   kd_command words; /* those that are not flags */
   kd_command replay_flags;
   kd_settings settings;
+  const char *op;
   const char *corpus, *json, *workload, *size, *emit, *output;
   const char *html, *markdown, *junit, *baseline, *dimensions;
   bool update_baseline;
@@ -40,17 +42,29 @@ typedef struct {
   const char *usage, *summary, *details, *example;
   unsigned flags;
   int least_words, most_words;
-  int (*run)(const kd_arguments *arguments); /* gives the exit code */
+  int (*run)(kd_arguments *arguments); /* gives the exit code */
 } kd_cli_command;
 
 extern const kd_cli_command kd_fuzz_command, kd_conform_command, kd_replay_command,
     kd_minimize_command, kd_eval_command, kd_probe_command, kd_corpus_command, kd_init_command,
-    kd_harness_command, kd_targets_command, kd_bench_command, kd_record_command;
+    kd_harness_command, kd_targets_command, kd_bench_command, kd_record_command, kd_ops_command;
 
 /* `words` are those after the command's name, up to a NULL. */
 bool kd_parse_arguments(const kd_cli_command *command, char **words, kd_arguments *arguments,
                         kd_error *error);
 void kd_print_flags(FILE *out, unsigned flags);
+
+/* An operator's name, or the path of a formula. 0 comes with an error. */
+kd_op kd_read_operator(const char *given, kd_error *error);
+/* Applies --op, --call, --where and --dtypes to the settings and to the operator. `in_cases` are
+ * the operators of the cases that the command is about, if it has read any. */
+bool kd_settle_operator(kd_arguments *arguments, kd_op_set in_cases, kd_error *error);
+static inline kd_op_set kd_operators_in(const kd_file *file) {
+  kd_op_set ops = 0;
+  for (int i = 0; i < file->count; i++)
+    ops |= KD_OP(kd_last_call(&file->entries[i].sequence)->shape.op);
+  return ops;
+}
 
 /* Prints the error, and gives its exit code. */
 int kd_complain(const kd_error *error);
@@ -98,6 +112,8 @@ bool kd_read_workload(const kd_arguments *arguments, kd_file *workload, kd_error
  * are those that it was stored with, or NULL. */
 kd_finding *kd_replay_entry(kd_session *session, const kd_entry *entry, const char *rules,
                             bool fresh, kd_outcome *outcome);
+/* Whether a stored finding is of this very target, with the same options or --call. */
+bool kd_is_stored_for(const kd_result *result, const kd_file *file);
 /* A stored finding's rules if it is this target's, or else NULL. Another keeps its own conventions.
  */
 const char *kd_rules_of(const kd_result *result, const kd_file *file);

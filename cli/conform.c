@@ -20,7 +20,8 @@ static void conform_target(kd_run *run, kd_result *result, void *context) {
 static void set_layout(kd_sequence *sequence, kd_layout layout) {
   for (int i = 0; layout && i < sequence->count; i++) {
     kd_shape *shape = &sequence->calls[i].shape;
-    if (shape->layout != KD_STRIDED && !shape->padded_axes) shape->layout = layout;
+    if (shape->layout != KD_STRIDED && !shape->padded_axes && !kd_is_formula(shape->op))
+      shape->layout = layout;
   }
 }
 
@@ -49,7 +50,7 @@ static bool make_plan(const kd_arguments *arguments, plan *p, kd_error *error) {
   return kd_read_workload(arguments, &p->workload, error);
 }
 
-static int conform(const kd_arguments *arguments) {
+static int conform(kd_arguments *arguments) {
   plan p = {0};
   kd_error error;
   if (!make_plan(arguments, &p, &error)) return kd_complain(&error);

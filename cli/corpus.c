@@ -132,7 +132,7 @@ static int prune(const kd_arguments *arguments) {
   return KD_EXIT_CLEAN;
 }
 
-static int corpus(const kd_arguments *arguments) {
+static int corpus(kd_arguments *arguments) {
   static const struct {
     const char *name;
     int (*run)(const kd_arguments *);

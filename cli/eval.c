@@ -19,8 +19,8 @@ static void print_output(kd_reference *reference, kd_operand operand) {
   const int64_t most = shape->groups ? kd_min(MOST_PRINTED, MOST_TERMS / terms + 1) : MOST_PRINTED;
   int64_t size[KD_AXES];
   kd_operand_sizes(shape, operand, size);
-  const int64_t row = size[kd_axes_of(shape) - 1];
-  printf("  %s=", kd_operands[operand].name);
+  const int64_t row = size[kd_operand_axes(shape, operand) - 1];
+  printf("  %s=", kd_operand_name(shape->op, operand));
   for (int64_t element = 0, on_line = 0; element < kd_min(count, most); element++, on_line++) {
     const bool new_row = element % row == 0, new_line = new_row && on_line >= PER_LINE;
     if (element) fputs(new_line ? ",\n    " : new_row && row > 1 ? ", " : ",", stdout);
@@ -57,11 +57,12 @@ static void check_wants(kd_reference *reference, const char *path, int line, sco
     if (wanted[operand].count > WHOLE_ELEMENTS) samples[operand] = kd_sample_of(call, operand);
     const bool holds = kd_judge(reference, wanted, samples, KD_DEFAULT_JUNK, &verdict);
     if (holds && reference->unjudged) {
-      printf("  want.%s could not be judged\n", kd_operands[operand].name);
+      printf("  want.%s could not be judged\n", kd_operand_name(call->shape.op, operand));
       total->unjudged++;
       continue;
     }
-    tell(total, path, line, kd_operands[operand].name, holds ? NULL : verdict.message);
+    tell(total, path, line, kd_operand_name(call->shape.op, operand),
+         holds ? NULL : verdict.message);
     if (!holds) wanted[operand] = (kd_values){0};
   }
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) free(samples[operand].elements);
@@ -76,12 +77,15 @@ static void evaluate(const kd_case *call, const kd_remarks *remarks, const kd_pr
   const int64_t *size = reference.grid.pooled + first;
   const kd_method method = kd_ops[shape->op].method;
   kd_print_shape(stdout, shape);
-  printf("\n  %s size ", method == KD_MAXIMUM || method == KD_MEAN ? "pooled" : "output");
-  kd_print_axes(stdout, size, axes);
+  if (method != KD_BY_FORMULA) {
+    printf("\n  %s size ", method == KD_MAXIMUM || method == KD_MEAN ? "pooled" : "output");
+    kd_print_axes(stdout, size, axes);
+  }
   putchar('\n');
   if (shape->invalid.present) puts("  the call is invalid, and must be refused");
   for (kd_operand operand = 0; operand < KD_OPERANDS && !shape->invalid.present; operand++)
-    if (kd_writes(shape->op, operand)) print_output(&reference, operand);
+    if (kd_writes(shape->op, operand) && kd_carries(shape, operand))
+      print_output(&reference, operand);
   const bool same_size = memcmp(size, remarks->want_size, axes * sizeof *size) == 0;
   if (remarks->wants_size)
     tell(total, path, remarks->line, "size", same_size ? NULL : "the size is the one above");
@@ -89,7 +93,7 @@ static void evaluate(const kd_case *call, const kd_remarks *remarks, const kd_pr
   kd_reference_free(&reference);
 }
 
-static int eval(const kd_arguments *arguments) {
+static int eval(kd_arguments *arguments) {
   score total = {0};
   int code = KD_EXIT_CLEAN;
   for (char **path = arguments->words.words; *path; path++) {

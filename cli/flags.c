@@ -4,6 +4,7 @@
 
 #include "cli/cli.h"
 #include "fuzz/fuzz.h"
+#include "graph/registry.h"
 
 typedef struct flag flag;
 typedef bool reader(const flag *f, const char *value, void *place, kd_error *error);
@@ -47,27 +48,73 @@ static bool read_seconds(const flag *f, const char *value, void *place, kd_error
          kd_fail(error, "'%s' is not a number of seconds%s", value, f->least ? " above 0" : "");
 }
 
-static bool read_group(const char *value, kd_features group, kd_features *only, kd_error *error) {
-  kd_features allowed;
-  if (!kd_parse_group(value, group, &allowed, error)) return false;
-  /* Given twice, it adds to the list. */
-  *only = kd_within(group, *only) ? *only & allowed : *only | (allowed & group);
+/* Calls `take` with each word of a list. */
+static bool read_list(const char *value,
+                      bool (*take)(const char *word, kd_settings *settings, kd_error *error),
+                      kd_settings *settings, kd_error *error) {
+  char *copy = kd_format("%s", value), *rest = copy;
+  bool fine = true, any = false;
+  for (const char *word; fine && (word = strtok_r(rest, " ,\t\r\n", &rest)); any = true)
+    fine = take(word, settings, error);
+  free(copy);
+  return any ? fine : kd_fail(error, "the list is empty");
+}
+
+/* The first word of each of these narrows the run to itself, and later ones add to that. */
+static bool take_op(const char *word, kd_settings *settings, kd_error *error) {
+  const kd_op op = kd_need_op(word, error);
+  if (settings->only_ops == KD_EVERY_OP) settings->only_ops = 0;
+  settings->only_ops |= KD_OP(op);
+  return op;
+}
+
+static bool take_dtype(const char *word, kd_settings *settings, kd_error *error) {
+  static char types[KD_TEXT_SIZE];
+  const char *equals = strchr(word, '='), *name = equals ? equals + 1 : word;
+  const kd_dtype dtype = kd_dtype_named(name);
+  if (!dtype) return kd_fail(error, "'%.40s' is not one of: f32 f64 f16 bf16 i8 u8 i32 i64", name);
+  if (equals) {
+    kd_append(types, sizeof types, "%s ", word);
+    return (settings->loading.restriction.types = types);
+  }
+  if (kd_within(KD_ALL_DTYPES, settings->only)) settings->only &= ~KD_ALL_DTYPES;
+  settings->only |= KD_DTYPE_BIT(dtype);
   return true;
+}
+
+static bool take_tier(const char *word, kd_settings *settings, kd_error *error) {
+  kd_tier tier = 0;
+  while (tier < KD_TIERS && !kd_among(word, kd_tier_names[tier])) tier++;
+  settings->tiers |= 1U << tier;
+  return tier < KD_TIERS ||
+         kd_fail(error, "'%.40s' is not one of: ordinary extreme nonfinite", word);
 }
 
 static bool read_ops(const flag *f, const char *value, void *place, kd_error *error) {
   (void)f;
-  return read_group(value, KD_ALL_OPS, place, error);
+  return read_list(value, take_op, place, error);
 }
 
 static bool read_dtypes(const flag *f, const char *value, void *place, kd_error *error) {
   (void)f;
-  return read_group(value, KD_ALL_DTYPES, place, error);
+  return read_list(value, take_dtype, place, error);
+}
+
+static bool read_values(const flag *f, const char *value, void *place, kd_error *error) {
+  (void)f;
+  return read_list(value, take_tier, place, error);
+}
+
+/* A formula's file is read at once, so that later flags and files can name it. Its errors wait,
+ * since a stored finding may bring the formula instead. */
+static bool read_op(const flag *f, const char *value, void *place, kd_error *error) {
+  if (strpbrk(value, "./")) kd_read_operator(value, error);
+  return read_name(f, value, place, error);
 }
 
 static bool read_offers(const flag *f, const char *value, void *place, kd_error *error) {
-  kd_features allowed;
-  return kd_parse_offers(value, &allowed, error) && read_text(f, value, place, error);
+  kd_offers offers;
+  return kd_parse_offers(value, &offers, error) && read_text(f, value, place, error);
 }
 
 static bool read_profile(const flag *f, const char *value, void *place, kd_error *error) {
@@ -85,6 +132,14 @@ static bool read_layout(const flag *f, const char *value, void *place, kd_error 
 #define AT(member) offsetof(kd_arguments, member)
 
 static const flag flags[] = {
+    {"--op", "NAME", "the operator, or a formula's file; see `kerndiff ops`", read_op, AT(op),
+     .sets = KD_JUDGES},
+    {"--call", "STATEMENT", "calls the kernel of a .c, .cc or .cu file, with the operator's names",
+     read_name, AT(settings.loading.restriction.statement), KD_LOADS, .replayed = true},
+    {"--where", "CONDITION", "the sizes and attributes that the kernel takes, in C", read_name,
+     AT(settings.loading.restriction.where), KD_LOADS, .replayed = true},
+    {"--values", "A,B", "only these of ordinary, extreme and nonfinite", read_values, AT(settings),
+     .sets = KD_FUZZES | KD_CONFORMS},
     {"--time", "SECONDS", "for each target; default 10, and 0 is until stopped", read_seconds,
      AT(time), .sets = KD_FUZZES},
     {"--runs", "N", "calls to send; alone, it lifts the time limit", read_integer, AT(runs),
@@ -109,8 +164,9 @@ static const flag flags[] = {
      read_name, AT(dimensions), .sets = KD_RECORDS},
     {"--fail-fast", NULL, "stop at the first finding", read_switch, AT(settings.fail_fast),
      .sets = KD_REPORTS},
-    {"--ops", "A,B", "only these operators", read_ops, AT(settings.only), .sets = KD_LOADS},
-    {"--dtypes", "A,B", "only these types", read_dtypes, AT(settings.only), .sets = KD_LOADS},
+    {"--ops", "A,B", "only these operators", read_ops, AT(settings), .sets = KD_LOADS},
+    {"--dtypes", "A,B", "only these types; TENSOR=TYPE gives one its own", read_dtypes,
+     AT(settings), .sets = KD_LOADS},
     {"--offers", "TEXT", "the calls to send, in place of the target's own `offers`", read_offers,
      AT(settings.offers), KD_LOADS, .replayed = true},
     {"--profile", "TEXT", "rules to hold to, such as nan=propagate, or a preset such as torch",
@@ -178,7 +234,9 @@ static bool parse_flag(const kd_cli_command *command, char ***words, kd_argument
 bool kd_parse_arguments(const kd_cli_command *command, char **words, kd_arguments *arguments,
                         kd_error *error) {
   arguments->command = command->name;
-  arguments->settings.only = KD_ALL_FEATURES;
+  kd_settings *settings = &arguments->settings;
+  settings->only_ops = KD_EVERY_OP;
+  settings->only = KD_ALL_FEATURES;
   arguments->time = -1;
   arguments->threads = -1;
   arguments->runs = arguments->seed = arguments->jobs = arguments->divide_channels = -1;
@@ -190,6 +248,9 @@ bool kd_parse_arguments(const kd_cli_command *command, char **words, kd_argument
     else if (!parse_flag(command, &words, arguments, error))
       return false;
   }
+  if (!settings->tiers) settings->tiers = (1U << KD_TIERS) - 1;
+  if (!(settings->tiers >> KD_NONFINITE_TIER & 1)) settings->only &= ~KD_NONFINITE;
+  if (!(settings->tiers >> KD_EXTREME_TIER & 1)) settings->only &= ~KD_ODD_VALUES | KD_NONFINITE;
   const int count = arguments->words.count;
   return (count >= command->least_words && count <= command->most_words) ||
          kd_fail(error, "too %s arguments; usage: kerndiff %s %s",

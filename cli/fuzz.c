@@ -26,7 +26,7 @@ static kd_findings replay_stored(kd_run *run, kd_result *result) {
       if (result == run->report.results && access(*path, F_OK) == 0) kd_complain(&error);
       continue;
     }
-    if (strcmp(file.target, result->argument) == 0) {
+    if (kd_is_stored_for(result, &file)) {
       kd_finding *finding = kd_replay_file(result, *path, &file, 0, &outcome);
       if (finding && !kd_corpus_claim(*path)) {
         kd_finding_free(finding);
@@ -151,7 +151,7 @@ static bool read_origins(const kd_arguments *arguments, kd_shape **origins, int 
                  KD_MOST_ORIGINS);
 }
 
-static int fuzz(const kd_arguments *arguments) {
+static int fuzz(kd_arguments *arguments) {
   kd_fuzz_plan plan = {.seconds = arguments->time >= 0  ? arguments->time
                                   : arguments->runs > 0 ? 0
                                                         : DEFAULT_SECONDS,

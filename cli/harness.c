@@ -7,19 +7,25 @@
 
 static void define_text(FILE *out, const char *name, const char *text) {
   fprintf(out, "const char kd_harness_%s[] = ", name);
-  kd_c_print_string(out, text);
+  kd_print_c_string(out, text ? text : "");
   fputs(";\n", out);
 }
 
 /* Defines what fuzz/harness/settings.h declares, in a file of the cache. */
 static bool write_settings(const kd_session *session, char **path, kd_error *error) {
-  char *offers = kd_features_text(session->allowed & KD_OFFERABLE & ~KD_BIT(KD_HAS_HUGE));
+  char *offers = kd_offers_text(session->allowed_ops, session->allowed & ~KD_BIT(KD_HAS_HUGE));
+  const kd_loading *loading = &session->settings->loading;
   char *profile = kd_profile_text(&session->profile), *folder = kd_cache_folder(), *text;
   size_t length;
   FILE *out = kd_open_text(&text, &length);
   define_text(out, "options", session->plugin.options);
   define_text(out, "offers", offers);
   define_text(out, "profile", profile);
+  define_text(out, "formula",
+              kd_ops[loading->op].origin == KD_BUILT_IN ? NULL : kd_ops[loading->op].source);
+  define_text(out, "call", loading->restriction.statement);
+  define_text(out, "where", loading->restriction.where);
+  define_text(out, "types", loading->restriction.types);
   fclose(out);
   *path = kd_format("%s/%016llx.c", folder, (unsigned long long)kd_hash(0, text, length));
   const bool written = kd_write_file(*path, text, length, error);
@@ -51,7 +57,8 @@ static void add_compiler(kd_command *command) {
 static bool link_fuzzer(const kd_session *session, const char *settings, const char *path,
                         kd_error *error) {
   kd_command command = {0}, words = {0};
-  const char *source = session->plugin.stem;
+  const char *source = session->plugin.wrapper ? session->plugin.wrapper : session->plugin.stem;
+  if (session->plugin.wrapper) kd_command_add(&words, "-Dmain=users_main");
   kd_command_add(&words, "%s", settings);
   kd_command_add(&words, "%s%s", strchr("-@", source[0]) ? "./" : "", source);
   kd_command_add_split(&words, session->settings->loading.cflags);
@@ -77,7 +84,7 @@ static void build(kd_run *run, const kd_result *result) {
   kd_error error;
   kd_fail(&error, "%s: harness takes a .c or .cc file", result->argument);
   if (ending && kd_among(ending, ".c .cc .cpp .cxx") &&
-      (session->allowed & KD_ALL_OPS && session->allowed & KD_ALL_DTYPES
+      (session->allowed_ops && session->allowed & KD_ALL_DTYPES
            ? write_settings(session, &settings, &error)
            : kd_fail(&error, "%s offers none of the calls that were asked for",
                      result->argument)) &&
@@ -92,7 +99,7 @@ static void build(kd_run *run, const kd_result *result) {
   free(settings);
 }
 
-static int harness(const kd_arguments *arguments) {
+static int harness(kd_arguments *arguments) {
   kd_error error;
   kd_fail(&error, "harness needs -o FILE, the program to write");
   if (!arguments->output) return kd_complain(&error);

@@ -32,7 +32,7 @@ static bool write_starter(const starter *chosen, const char *path, kd_error *err
   return kd_write_file(path, chosen->text, strlen(chosen->text), error);
 }
 
-static int init(const kd_arguments *arguments) {
+static int init(kd_arguments *arguments) {
   char *const *words = arguments->words.words;
   kd_error error;
   kd_fail(&error, "'%s' is not c, cuda or python", words[0]);

@@ -9,6 +9,7 @@ static const kd_cli_command *const commands[] = {
     &kd_init_command,     &kd_fuzz_command,    &kd_conform_command, &kd_replay_command,
     &kd_minimize_command, &kd_eval_command,    &kd_probe_command,   &kd_corpus_command,
     &kd_harness_command,  &kd_targets_command, &kd_bench_command,   &kd_record_command,
+    &kd_ops_command,
 };
 
 static void print_overview(FILE *out) {
@@ -18,7 +19,7 @@ static void print_overview(FILE *out) {
   for (int i = 0; i < KD_COUNT(commands); i++)
     fprintf(out, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
   fputs(
-      "\nexample: kerndiff fuzz mine.c\n\n"
+      "\nexample: kerndiff fuzz mine.c --op softmax --call 'softmax(y, x, rows, cols)'\n\n"
       "`kerndiff COMMAND --help` tells more. Exit codes: 0 checked and clean, 1 findings, 2 wrong\n"
       "usage or input, 3 kerndiff itself failed, 77 too little could be checked.\n",
       out);
@@ -60,7 +61,9 @@ static int run_command(char **words) {
       return KD_EXIT_CLEAN;
     }
     arguments.program = words[0];
-    return kd_parse_arguments(commands[i], words + 2, &arguments, &error)
+    return kd_parse_arguments(commands[i], words + 2, &arguments, &error) &&
+                   (commands[i]->flags & KD_READS_CASES ||
+                    kd_settle_operator(&arguments, 0, &error))
                ? commands[i]->run(&arguments)
                : kd_complain(&error);
   }

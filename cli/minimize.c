@@ -53,12 +53,16 @@ static bool choose_emitter(const char *name, plan *p, kd_error *error) {
   return false;
 }
 
-static int minimize(const kd_arguments *arguments) {
+static int minimize(kd_arguments *arguments) {
   plan p;
   kd_error error;
   if (!choose_emitter(arguments->emit, &p, &error) ||
       !kd_read_cases(arguments->words.words[1], NULL, &p.file, &error))
     return kd_complain(&error);
+  if (!kd_settle_operator(arguments, kd_operators_in(&p.file), &error)) {
+    kd_file_free(&p.file);
+    return kd_complain(&error);
+  }
   kd_run run;
   if (kd_run_open(&run, arguments, 1, false)) {
     run.quiet |= !arguments->output;
@@ -78,7 +82,7 @@ const kd_cli_command kd_minimize_command = {
     "command with a finding it then exits with 1; if every case passes it prints none, and exits\n"
     "with 0.",
     "minimize mine.c big.case -o small.case",
-    KD_LOADS | KD_JUDGES | KD_REPORTS | KD_STORES | KD_EMITS,
+    KD_LOADS | KD_JUDGES | KD_REPORTS | KD_STORES | KD_EMITS | KD_READS_CASES,
     2,
     2,
     minimize};

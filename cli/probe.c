@@ -27,7 +27,7 @@ static void survey(kd_run *run, kd_result *result, void *context) {
   }
 }
 
-static int probe(const kd_arguments *arguments) {
+static int probe(kd_arguments *arguments) {
   kd_run run;
   if (kd_run_open(&run, arguments, arguments->words.count, false))
     kd_run_each(&run, KD_SURVEY, survey, NULL);

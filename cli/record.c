@@ -139,7 +139,7 @@ static int pass_on(int status) {
   return 128 + WTERMSIG(status);
 }
 
-static int record(const kd_arguments *arguments) {
+static int record(kd_arguments *arguments) {
   const bool is_model =
       arguments->words.count == 1 && kd_ends_with(arguments->words.words[0], ".onnx");
   char recorder[PATH_MAX];

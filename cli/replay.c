@@ -71,12 +71,15 @@ static bool read_path(reading *r, const char *path, kd_error *error) {
           kd_fail(error, "%s holds no finding and no .case file to replay", path));
 }
 
-static int replay(const kd_arguments *arguments) {
+static int replay(kd_arguments *arguments) {
   reading r = {0};
   kd_error error;
   bool fine = true;
   for (int i = 1; i < arguments->words.count && fine; i++)
     fine = read_path(&r, arguments->words.words[i], &error);
+  kd_op_set ops = 0;
+  for (int i = 0; i < r.paths.count; i++) ops |= kd_operators_in(&r.files[i]);
+  fine = fine && kd_settle_operator(arguments, ops, &error);
   kd_run run;
   if (fine && kd_run_open(&run, arguments, 1, false))
     kd_run_each(&run, KD_TAKE_BEST, replay_target, &r);
@@ -93,7 +96,8 @@ const kd_cli_command kd_replay_command = {"replay",
                                           "fails. A PATH is a case file, packed or not,\n"
                                           "a corpus, or a folder of .case files.",
                                           "replay mine.c kerndiff-corpus",
-                                          KD_LOADS | KD_JUDGES | KD_REPORTS | KD_STORES,
+                                          KD_LOADS | KD_JUDGES | KD_REPORTS | KD_STORES |
+                                              KD_READS_CASES,
                                           2,
                                           INT_MAX,
                                           replay};

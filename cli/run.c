@@ -103,7 +103,7 @@ static char *why_unchecked(const kd_result *result) {
   if (kd_interrupted) return kd_format("interrupted");
   if (session->host.broken) return kd_format("%s", session->host.trouble.text);
   if (session->tally.skipped == 0 && result->scores.lacking) {
-    char *words = kd_features_text(result->scores.lacking);
+    char *words = kd_features_text(0, result->scores.lacking);
     char *text = kd_format("it offers none of the calls that were asked for, which need: %s%s",
                            words, result->scores.lacking & KD_ALL_LAYOUTS ? "; see --layout" : "");
     free(words);

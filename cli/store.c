@@ -32,7 +32,8 @@ static bool store(kd_run *run, const kd_session *session, kd_finding *finding) {
   if (instead) return (finding->file = kd_format("%s", instead->file));
   kd_error error;
   char *text = kd_finding_text(kd_kind_names[finding->identity.kind], session->plugin.argument,
-                               finding->rules, &finding->sequence);
+                               session->settings->loading.restriction.statement, finding->rules,
+                               &finding->sequence);
   const bool stored =
       kd_corpus_store(kd_corpus_of(run->arguments), text, &finding->file, &finding->stamp, &error);
   free(text);

@@ -37,6 +37,12 @@ kd_finding *kd_replay_entry(kd_session *session, const kd_entry *entry, const ch
   return finding;
 }
 
+bool kd_is_stored_for(const kd_result *result, const kd_file *file) {
+  const char *statement = result->session.settings->loading.restriction.statement;
+  return strcmp(file->target, result->argument) == 0 &&
+         strcmp(file->call ? file->call : "", statement ? statement : "") == 0;
+}
+
 static bool is_own_finding(const kd_result *result, const kd_file *file) {
   const char *name = kd_bare_name(result);
   for (const char *at = file->target; at && (at = strstr(at, name)); at++)
@@ -71,7 +77,7 @@ kd_finding *kd_replay_file(kd_result *result, const char *path, const kd_file *f
     finding->file = kd_format("%s", path);
     finding->known = kd_shrinks_to_listed(session, finding, &profile);
   }
-  if (*outcome == KD_PASSED && file->kind && strcmp(file->target, result->argument) == 0)
+  if (*outcome == KD_PASSED && file->kind && kd_is_stored_for(result, file))
     kd_command_add(kd_still_breaks(session, own, file->rules) ? &result->allowed : &result->fixed,
                    "%s", path);
   if (*outcome == KD_REFUSED && is_own_finding(result, file) &&

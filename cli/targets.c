@@ -18,7 +18,7 @@ static void print_state(const kd_builtin *builtin, const kd_settings *settings) 
   free(session);
 }
 
-static int targets(const kd_arguments *arguments) {
+static int targets(kd_arguments *arguments) {
   for (const kd_builtin *builtin = kd_builtins; builtin->name; builtin++)
     print_state(builtin, &arguments->settings);
   return KD_EXIT_CLEAN;

@@ -5,6 +5,7 @@
 
 #include "base/escape.h"
 #include "base/lexer.h"
+#include "graph/registry.h"
 
 #define EXCUSABLE "excusable" /* written as one more feature */
 /* Comments, so that the format stays the same. After the first comes a case; or a sample's hash,
@@ -43,7 +44,10 @@ static bool parse_value(kd_lexer *lexer, kd_word *word, kd_listed *listed, kd_er
   for (*word = kd_next_word(lexer); word->text[0] && !word->is_key; *word = kd_next_word(lexer)) {
     bool named;
     if (kd_among(key.text, "op")) {
-      named = !identity->op && (identity->op = kd_op_named(word->text));
+      const kd_op shown = listed->shape.op; /* whose formula its case may have brought */
+      named = !identity->op && (identity->op = shown && kd_among(word->text, kd_ops[shown].name)
+                                                   ? shown
+                                                   : kd_op_named(word->text));
     } else if (kd_among(key.text, "kind")) {
       named = identity->kind == KD_KINDS && !listed->any_kind &&
               ((identity->kind = kd_kind_named(word->text)) < KD_KINDS ||
@@ -51,8 +55,9 @@ static bool parse_value(kd_lexer *lexer, kd_word *word, kd_listed *listed, kd_er
     } else if (kd_among(word->text, EXCUSABLE)) {
       named = identity->excusable = true;
     } else {
-      named = kd_feature_named(word->text) < KD_FEATURES;
-      identity->features |= KD_BIT(kd_feature_named(word->text));
+      const kd_op op = identity->op ? identity->op : listed->shape.op;
+      named = kd_feature_named(op, word->text) < KD_FEATURES;
+      identity->features |= KD_BIT(kd_feature_named(op, word->text));
     }
     if (!named)
       return kd_fail(error, "%s=%s: it is unknown, or one value too many", key.text, word->text);
@@ -151,14 +156,14 @@ static void print_witnesses(FILE *out, const kd_listed *listed) {
 
 static bool parse_entry(const char *name, int line, kd_listed *listed, int64_t *values_left,
                         kd_error *error) {
-  char *first = kd_format("%.*s", (int)strcspn(listed->text, "\n"), listed->text);
-  const bool fine = parse_known_line(first, listed, error);
-  free(first);
-  if (!fine) return kd_fail_in(error, "%s:%d", name, line);
   if (!kd_parse_part(name, (kd_lexer){next_line(listed->text), line + 1}, &(kd_profile){0},
                      values_left, &listed->cases, error))
     return false;
   if (listed->cases.count) listed->shape = kd_last_call(&listed->cases.entries->sequence)->shape;
+  char *first = kd_format("%.*s", (int)strcspn(listed->text, "\n"), listed->text);
+  const bool fine = parse_known_line(first, listed, error);
+  free(first);
+  if (!fine) return kd_fail_in(error, "%s:%d", name, line);
   return take_comments(name, line, listed, values_left, error);
 }
 
@@ -222,7 +227,7 @@ void kd_baseline_add(kd_baseline *baseline, const char *target, kd_identity iden
           any_kind ? "any" : kd_kind_names[identity.kind]);
   const char *before = " features=";
   KD_EACH_FEATURE(feature, identity.features) {
-    fprintf(out, "%s%s", before, kd_feature_word(feature));
+    fprintf(out, "%s%s", before, kd_feature_word(identity.op, feature));
     before = ",";
   }
   if (identity.excusable) fprintf(out, "%s" EXCUSABLE, before);
@@ -279,6 +284,16 @@ bool kd_listed_explains(const kd_listed *listed, const kd_finding *finding) {
   const kd_identity *own = &listed->identity, *found = &finding->identity;
   if (own->op != found->op) return false;
   if (listed->any_kind) return kd_within(own->features, kd_sequence_features(&finding->sequence));
+  /* A formula's fault shows as any kind of wrong answer, and shrinks to one of many cases. The
+   * witnesses tell a new one apart. */
+  if (kd_is_formula(own->op))
+    return (own->kind == found->kind ||
+            (own->kind >= KD_UNWRITTEN && found->kind >= KD_UNWRITTEN)) &&
+           own->excusable <= found->excusable &&
+           kd_tier_of(own->features) <= kd_tier_of(found->features) &&
+           kd_within(own->features & ~KD_VALUE_FEATURES &
+                         ~KD_BITS(KD_FIRST_SIZE, KD_FIRST_LONG_SIZE),
+                     found->features);
   /* An entry that was written with no case stands for whatever has its features. */
   return own->kind == found->kind && own->excusable <= found->excusable &&
          nearly_within(own->features, found->features) &&

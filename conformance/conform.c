@@ -14,7 +14,8 @@ typedef struct {
 
 static bool wants(void *context, int group, const kd_shape *shape) {
   const conforming *c = context;
-  const bool allowed = kd_within(kd_shape_features(shape), c->session->allowed);
+  const bool allowed =
+      kd_session_allows(c->session, &(kd_sequence){&(kd_case){.shape = *shape}, 1});
   c->scores->groups[group].not_offered += !allowed;
   return allowed;
 }
@@ -24,6 +25,8 @@ static bool visit(void *context, int group, const kd_sequence *sequence) {
   kd_session *session = c->session;
   kd_group_score *score = &c->scores->groups[group];
   kd_session_progress(session, score->name);
+  for (int i = 0; i < sequence->count; i++)
+    if (!kd_has_wanted_values(session->allowed, &sequence->calls[i])) return ++score->not_offered;
   if (kd_session_avoids(session, sequence)) {
     score->avoided++;
     return true;
@@ -68,13 +71,21 @@ static void run_fitted(conforming *c) {
 
 void kd_conform(kd_session *session, kd_suite_size size, kd_scores *scores) {
   conforming c = {session, scores};
-  scores->count = kd_suite_groups();
+  const kd_suite_visitor visitor = {&c,
+                                    wants,
+                                    visit,
+                                    kd_with_kindred(session->allowed_ops),
+                                    session->offered,
+                                    session->settings->tiers};
+  scores->count = visitor.ops & KD_WINDOW_OPS || !visitor.ops ? kd_suite_groups() : 0;
   for (int group = 0; group < scores->count; group++)
     scores->groups[group].name = kd_suite_group_name(group);
-  if (!kd_session_is_over(session))
-    kd_suite_walk(size,
-                  &(kd_suite_visitor){&c, wants, visit, kd_features_for_all(session->allowed, true),
-                                      session->offered});
+  if (scores->count && !kd_session_is_over(session)) kd_suite_walk(size, &visitor);
+  KD_EACH_OP(op, visitor.ops & ~KD_WINDOW_OPS) {
+    scores->groups[scores->count].name = kd_ops[op].name;
+    if (kd_session_is_over(session) || !kd_suite_walk_formula(op, scores->count++, size, &visitor))
+      break;
+  }
   run_fitted(&c);
   /* The suite has found what the target gets wrong. These show what it avoids being asked. */
   const kd_first_plan plan = {.seed = 1};
@@ -103,7 +114,8 @@ void kd_conform_workload(kd_session *session, const kd_file *workload, kd_scores
     if (!kd_session_allows(session, &entry->sequence)) {
       const kd_features lacking =
           kd_shape_features(&entry->sequence.calls->shape) & ~session->allowed;
-      if (!(lacking & KD_ALL_OPS)) scores->lacking |= lacking;
+      if (kd_has_op(session->allowed_ops, entry->sequence.calls->shape.op))
+        scores->lacking |= lacking & ~KD_OWN_FEATURES;
       scores->groups[0].not_offered++;
       continue;
     }

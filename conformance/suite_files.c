@@ -14,7 +14,7 @@ static const struct {
 
 bool kd_suite_wants(const kd_suite_visitor *visitor, int group, const kd_sequence *sequence) {
   for (int call = 0; call < sequence->count; call++)
-    if (!(visitor->ops & KD_OP_BIT(sequence->calls[call].shape.op)) ||
+    if (!kd_has_op(visitor->ops, sequence->calls[call].shape.op) ||
         !visitor->wants(visitor->context, group, &sequence->calls[call].shape))
       return false;
   return sequence->count > 0;

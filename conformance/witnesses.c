@@ -34,13 +34,12 @@ static void draw_case(kd_scope scope, uint64_t *random, kd_sequence *sequence) {
 /* Every other case has the known fault's features, since that is where it hides others. Marks rely
  * on these draws. */
 static sample *draw_sample(kd_features offered, kd_identity known) {
-  const kd_features allowed =
-      (offered & ~KD_ALL_OPS & ~B(LARGE) & ~B(HUGE) & ~B(SEQUENCE) & ~B(INVALID)) |
-      KD_OP_BIT(known.op);
+  const kd_features allowed = offered & ~B(LARGE) & ~B(HUGE) & ~B(SEQUENCE) & ~B(INVALID);
   sample *drawn = kd_allocate(1, sizeof *drawn);
   uint64_t random = 0;
   for (int i = 0; i < KD_WITNESSES; i++) {
-    draw_case((kd_scope){.allowed = allowed, .wanted = i % 2 ? known.features & allowed : 0},
+    draw_case((kd_scope){KD_OP(known.op), .allowed = allowed,
+                         .wanted = i % 2 ? known.features & allowed : 0},
               &random, &drawn->cases[i]);
     if (!drawn->cases[i].count) continue;
     char *text = kd_sequence_text(&drawn->cases[i]);
@@ -61,8 +60,9 @@ static void keep_odd_values(kd_case *call) {
   int kept = 0;
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
     kd_values *values = &call->values[operand];
-    for (int64_t i = 0; !kd_operands[operand].indexes && i < values->count; i++)
-      if (!(kd_number_features(values->dtype, kd_bits(values, i)) & KD_ODD_VALUES) ||
+    for (int64_t i = 0; kd_reads_numbers(call->shape.op, operand) && i < values->count; i++)
+      if (!(kd_number_features(call->shape.op, values->dtype, kd_bits(values, i)) &
+            KD_ODD_VALUES) ||
           kept++ >= MOST_KEPT)
         kd_set_value(values, i, 1);
   }
@@ -77,17 +77,17 @@ static char *line_of(kd_sequence *sequence, int number) {
   int64_t count = 0;
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
     count += call->values[operand].count;
-  const bool odd = kd_case_features(call) & KD_ODD_VALUES && !kd_reads(op, KD_ARGMAX);
+  const bool odd = kd_case_features(call) & KD_ODD_VALUES && !kd_reads_argmax(op);
   if (count > MOST_LISTED && !odd) {
     char *shape = KD_PRINTED(kd_print_shape, &call->shape);
-    const char *input = kd_reads(op, KD_X) ? "x" : "dy";
+    const char *input = kd_operand_name(op, kd_reads(op, KD_X) ? KD_X : KD_DY);
     char *line = number / 2 % 2 ? kd_format("%s %s=ramp", shape, input)
                                 : kd_format("%s %s=random:%d", shape, input, number);
     free(shape);
     return line;
   }
   if (count > MOST_LISTED) keep_odd_values(call);
-  char *line = kd_sequence_text(sequence), *end = line;
+  char *line = KD_PRINTED(kd_print_calls, sequence), *end = line;
   for (const char *at = line; at[1]; at++)
     if (!strchr(" \n", *at) || !strchr(" \n", at[1])) *end++ = *at == '\n' ? ' ' : *at;
   *end = '\0';
@@ -198,13 +198,14 @@ static void question(kd_session *session, kd_sequence sequence, const kd_profile
 
 /* Under the offers of this run, or else under the target's own. NULL if neither gives the hash. */
 static sample *find_sample(const kd_session *session, kd_witnesses witnesses) {
-  kd_features choices[] = {session->offered, KD_ALL_FEATURES};
+  kd_offers own = {.features = KD_ALL_FEATURES};
   kd_error error;
-  if (session->description.has_offers)
-    kd_parse_offers(session->description.offers, &choices[1], &error);
+  if (session->description.has_offers) kd_parse_offers(session->description.offers, &own, &error);
+  const kd_features choices[] = {
+      session->offered,
+      own.features & kd_features_for_all(kd_with_kindred(own.named ? own.named : KD_WINDOW_OPS))};
   for (int i = 0; i < KD_COUNT(choices); i++) {
-    sample *drawn =
-        draw_sample(choices[i] & kd_features_for_all(choices[i], true), witnesses.known);
+    sample *drawn = draw_sample(choices[i], witnesses.known);
     if (drawn->hash == witnesses.marks->hash) return drawn;
     free_sample(drawn);
   }

@@ -54,13 +54,15 @@ char **kd_corpus_findings(const char *corpus) {
   return paths;
 }
 
-char *kd_finding_text(const char *kind, const char *target, const char *rules,
+char *kd_finding_text(const char *kind, const char *target, const char *call, const char *rules,
                       const kd_sequence *sequence) {
   char *text;
   size_t length;
   FILE *out = kd_open_text(&text, &length);
   fprintf(out, "format %d\nfinding kind=%s target=", KD_FORMAT, kind);
   kd_print_quoted(out, target);
+  if (call) fputs(" call=", out);
+  if (call) kd_print_quoted(out, call);
   if (rules) fprintf(out, " rules=\"%s\"", rules);
   fputc('\n', out);
   kd_print_sequence(out, sequence);

@@ -23,7 +23,7 @@ bool kd_read_finding(const char *path, kd_file *file, char **text, kd_error *err
 char **kd_corpus_findings(const char *corpus);
 
 /* The text of a stored finding, for the caller to free. `rules` may be NULL. */
-char *kd_finding_text(const char *kind, const char *target, const char *rules,
+char *kd_finding_text(const char *kind, const char *target, const char *call, const char *rules,
                       const kd_sequence *sequence);
 /* Gives the file's path, for the caller to free, and a stamp that is 0 unless the file had to be
  * made. One that was there is claimed. */

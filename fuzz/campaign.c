@@ -3,6 +3,7 @@
 
 #include <unistd.h>
 
+#include "case/formula/usage.h"
 #include "gen/around.h"
 
 enum {
@@ -24,7 +25,7 @@ static void keep_sent(const kd_recipe *recipe, kd_sequence *sequence) {
     if (i >= MOST_CALLS || recipe->left_out >> i & 1) kd_sequence_remove(sequence, i, 1);
   if (!recipe->values || !sequence->count) return;
   kd_sequence_remove(sequence, 0, sequence->count - 1);
-  kd_generate_values(sequence->calls, recipe->values);
+  kd_generate_values(sequence->calls, recipe->scope.tiers, recipe->values);
 }
 
 static void generate(const kd_campaign *from, kd_sequence *sequence) {
@@ -55,15 +56,21 @@ static void note_call(const kd_case *call, kd_features features, kd_outcome outc
   latest_features = features;
   kd_learn(&campaign->learner, &call->shape, features, outcome != KD_REFUSED);
   kd_tally_call(&campaign->tally, &call->shape, features, outcome);
+  if (outcome == KD_PASSED)
+    kd_tally_resolution(&campaign->tally, &call->shape, worker->channel->verdict.resolution);
   if (outcome != KD_REFUSED) kd_cover_call(call, features);
 }
 
 static bool should_send(const kd_case *call) {
   const kd_features features = kd_shape_features(&call->shape);
   const int64_t limit = campaign->too_much_work;
-  if (!kd_within(features, campaign->allowed) ||
+  const kd_op op = call->shape.op;
+  /* A formula is huge only in its strides, which costs little. */
+  if (!kd_has_op(campaign->ops, op) || !kd_within(features, campaign->allowed) ||
+      (kd_has(features, KD_HAS_HUGE) && !kd_is_formula(op)) ||
+      !kd_has_wanted_values(campaign->allowed, call) || !kd_fits_usage(&call->shape) ||
       (limit && kd_has(features, KD_HAS_LARGE) && kd_shape_work(&call->shape) >= limit) ||
-      !kd_worth_sending(&campaign->learner, features, &campaign->random))
+      !kd_worth_sending(&campaign->learner, op, features, &campaign->random))
     return false;
   return kd_known_lets_run(&campaign->known, call, features);
 }
@@ -114,7 +121,7 @@ static void run_other_values(kd_sequence *sequence, double seconds) {
   kd_sequence_remove(sequence, 0, sequence->count - 1);
   for (int set = 0; set < MOST_VALUE_SETS && kd_now() < until && !campaign->stop; set++) {
     campaign->recipe.values = kd_random(&campaign->random) | 1;
-    kd_generate_values(sequence->calls, campaign->recipe.values);
+    kd_generate_values(sequence->calls, campaign->tiers, campaign->recipe.values);
     if (should_send(sequence->calls) && run(sequence) != KD_PASSED) return;
   }
 }
@@ -168,8 +175,9 @@ static void send_large_case(kd_scope scope) {
 static void step(const uint8_t *bytes) {
   while (campaign->stop || runs_left() <= 0 || campaign->unsent > MOST_UNSENT)
     tell_command(KD_DONE);
-  const kd_features allowed = campaign->allowed & ~kd_known_hopeless(&campaign->known);
-  const kd_scope scope = kd_next_scope(&campaign->learner, allowed, &campaign->random);
+  const kd_op_set ops = campaign->ops & ~kd_known_hopeless(&campaign->known);
+  kd_scope scope = kd_next_scope(&campaign->learner, ops, campaign->allowed, &campaign->random);
+  scope.tiers = campaign->tiers;
   send_case(bytes, scope);
   if (!campaign->stop) send_large_case(scope);
 }

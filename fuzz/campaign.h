@@ -17,7 +17,9 @@ typedef struct {
 
 typedef struct {
   /* From the command, which changes `known` only while the worker waits or is dead. */
+  kd_op_set ops;
   kd_features allowed;
+  unsigned tiers;
   int64_t runs;
   kd_known known;
   _Atomic bool stop;
@@ -56,7 +58,7 @@ static inline kd_campaign *kd_campaign_in(kd_channel *channel) {
 static inline void kd_charge_large_case(kd_campaign *campaign, int64_t work) {
   enum { EARLY_TURNS_PER_OP = 300, MOST_EARLY_TURNS = 1800 };
   if (campaign->large_began == 0) return;
-  const int64_t ops = kd_count_features(campaign->learner.taken & KD_ALL_OPS);
+  const int64_t ops = kd_count_ops(campaign->learner.taken_ops);
   const bool early = campaign->large_cases <= kd_min(ops * EARLY_TURNS_PER_OP, MOST_EARLY_TURNS);
   const double discount = !early ? 1 : ops <= KD_FEW_OPS && !campaign->runs ? 4.5 : 3;
   const double cost = (campaign->runs ? (double)work : kd_now() - campaign->large_began) / discount;

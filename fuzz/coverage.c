@@ -38,11 +38,16 @@ static int64_t size_class(int64_t size) {
 void kd_cover_call(const kd_case *call, kd_features features) {
   const kd_shape *shape = &call->shape;
   const kd_window *window = &shape->window;
+  const int64_t path = shape->op * KD_LAYOUTS + shape->layout;
+  KD_EACH_FEATURE(feature, features & ~KD_ALL_LAYOUTS) cover(1, path, 0, feature);
+  cover(2, path, shape->dtype, kd_axes_of(shape));
+  if (kd_is_formula(shape->op)) {
+    for (int size = 0; size < kd_ops[shape->op].formula->sizes; size++)
+      cover(3, path, size, size_class((int64_t)shape->variable[size]));
+    return;
+  }
   int64_t output[KD_AXES];
   kd_operand_sizes(shape, KD_Y, output);
-  const int64_t path = shape->op * KD_LAYOUTS + shape->layout;
-  KD_EACH_FEATURE(feature, features & ~(KD_ALL_OPS | KD_ALL_LAYOUTS)) cover(1, path, 0, feature);
-  cover(2, path, shape->dtype, kd_axes_of(shape));
   cover(3, path, 0, size_class(shape->size[KD_C]));
   cover(4, path, 0, size_class(output[kd_axes_of(shape) - 1]));
   if (output[KD_C] != shape->size[KD_C]) cover(6, path, 0, size_class(output[KD_C]));

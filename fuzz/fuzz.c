@@ -120,7 +120,10 @@ static void prepare(const fuzzer *f, int job, const kd_pool *pool) {
   kd_runner *runner = &f->runners[job];
   kd_campaign *campaign = campaign_of(runner);
   uint64_t seed = f->plan.seed;
-  campaign->allowed = f->session->allowed & ~KD_BIT(KD_HAS_HUGE);
+  campaign->ops = f->session->allowed_ops;
+  campaign->allowed =
+      f->session->allowed & ~kd_bit_if(!(campaign->ops & ~KD_WINDOW_OPS), KD_HAS_HUGE);
+  campaign->tiers = f->session->settings->tiers;
   campaign->runs = (f->plan.runs + job) / f->plan.jobs;
   campaign->known = f->session->known;
   campaign->random = kd_random(&seed) + ((uint64_t)job << 48);
@@ -128,8 +131,7 @@ static void prepare(const fuzzer *f, int job, const kd_pool *pool) {
   campaign->learner = *f->plan.learner;
   for (const kd_shape *origin = f->plan.origins;
        origin && origin < f->plan.origins + f->plan.origin_count; origin++)
-    if (campaign->allowed & KD_OP_BIT(origin->op))
-      campaign->origins[campaign->origin_count++] = *origin;
+    if (kd_has_op(campaign->ops, origin->op)) campaign->origins[campaign->origin_count++] = *origin;
   if (f->plan.origin_count && !campaign->origin_count) campaign->stop = true;
   campaign->began = kd_now();
   runner->large_seconds = f->plan.runs ? f->session->runner.large_seconds : LARGE_SECONDS;

@@ -1,8 +1,9 @@
 #include "gen/around.h"
 
-#include "case/window/family.h"
+#include "case/family.h"
 #include "gen/distributions.h"
 #include "gen/draft.h"
+#include "gen/formula/formula.h"
 
 enum { MOST_CUTS = 200 };
 
@@ -37,11 +38,26 @@ static bool cut_down(kd_draft *draft) {
   return kd_shape_work(&draft->shape) <= kd_max(8 * budget, 1 << 18);
 }
 
+bool kd_draw_around_formula(kd_draw *draw, kd_scope scope, kd_shape *shape) {
+  const int64_t budget =
+      (int64_t)1 << (kd_has(scope.wanted, KD_HAS_LARGE) ? 23 : KD_ONE_OF(draw, 10, 12, 14, 16));
+  shape->repeat = 1;
+  kd_cut_formula_shape(draw, budget, shape);
+  kd_vary_formula_shape(draw, shape);
+  return kd_shape_work(shape) <= kd_max(8 * budget, 1 << 20);
+}
+
 void kd_generate_around(const uint8_t bytes[KD_GEN_BYTES], const kd_shape *origin, kd_scope scope,
                         kd_sequence *sequence) {
   kd_draw draw = kd_draw_from_seed(kd_hash(0, bytes, KD_GEN_BYTES));
   kd_draft draft = {.draw = &draw, .scope = scope, .shape = *origin};
   kd_shape *shape = &draft.shape;
+  if (kd_is_formula(shape->op)) {
+    if (!kd_draw_around_formula(&draw, scope, shape)) return;
+    kd_sequence_add(sequence)->shape = *shape;
+    kd_fill_formula_inputs(&draw, scope.tiers, kd_last_call(sequence));
+    return;
+  }
   shape->keep_last = false;
   shape->repeat = 1;
   shape->invalid = (kd_invalid_attribute){0};
@@ -51,7 +67,7 @@ void kd_generate_around(const uint8_t bytes[KD_GEN_BYTES], const kd_shape *origi
   kd_error error;
   if (!kd_shape_check(shape, &error)) return;
   for (int64_t changes = KD_ONE_OF(&draw, 0, 0, 1, 1, 2); changes > 0; changes--)
-    kd_vary_shape(&draw, scope.allowed, shape);
+    kd_vary_shape(&draw, scope.ops, scope.allowed, shape);
   if (kd_reads(shape->op, KD_ARGMAX) && kd_has_empty_window(shape)) return;
   kd_sequence_add(sequence)->shape = *shape;
   const unsigned themes = kd_one_in(&draw, 2) ? KD_ANY_THEME : KD_PLAIN;

@@ -50,6 +50,7 @@ void kd_apply_constraint(kd_draft *draft);
 void kd_draw_storage(kd_draft *draft);
 /* Moves a strided tensor's slices apart until it spans `extent` elements. */
 void kd_stretch_storage(kd_draft *draft, int64_t extent);
+void kd_stretch_operand(kd_shape *shape, kd_operand operand, int64_t extent);
 
 /* The recipes: small.c, layer.c and large.c. Each draws a pooling window, and leaves storage to its
  * caller. */

@@ -17,12 +17,14 @@ typedef enum {
 } kd_variety_wanted;
 
 typedef struct {
+  kd_op_set ops;
   /* Calls keep their shape's features within these wherever the generator can see to it, which for
    * those that `offers` names is nearly always. Its caller drops the rest. */
   kd_features allowed;
   /* Features that every call should have, as far as they go together. Only when it is wanted is a
    * case large (in earnest: one may reach 2^15 elements by chance) or huge. */
   kd_features wanted;
+  unsigned tiers; /* of a formula's values; 0 for all */
   kd_variety_wanted varied;
   /* The target refuses nearly every call, so they are to look like layers, or to fit the
    * constraint. */
@@ -46,7 +48,7 @@ int64_t kd_effort_of(const kd_shape *shape);
 
 /* Replaces a call's inputs with a value family that the seed picks. It serves to run several sets
  * of values on a shape that is costly for the target. */
-void kd_generate_values(kd_case *call, uint64_t seed);
+void kd_generate_values(kd_case *call, unsigned tiers, uint64_t seed);
 
 /* The bound on a long sum of products is too wide to show a wrong term. This zeroes most of one
  * factor's values, at random, where sums are that long. */

@@ -1,4 +1,5 @@
-/* Filling a call's inputs: whole if they are small, and only where it matters if they are not. */
+/* Filling a window operator's inputs: whole if they are small, and only where it matters if they
+ * are not. */
 #include "case/window/border.h"
 #include "case/window/window.h"
 #include "gen/distributions.h"
@@ -154,9 +155,8 @@ void kd_fill_inputs(kd_draw *draw, unsigned themes, kd_case *call) {
   kd_case_free(call);
   const bool multiplies = kd_ops[shape->op].method == KD_PRODUCTS;
   const unsigned themed = multiplies ? draw_themed(draw, shape->op) : 0;
-  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
-    if (!kd_reads(shape->op, operand)) continue;
-    const bool indexes = kd_operands[operand].indexes;
+  KD_EACH_OPERAND(operand, kd_ops[shape->op].inputs) {
+    const bool indexes = kd_holds_indexes(shape->op, operand);
     const int64_t count = kd_operand_count(shape, operand);
     kd_values_init(&call->values[operand], kd_operand_dtype(shape, operand), count,
                    count > KD_DENSE_ELEMENTS && !indexes);

@@ -19,7 +19,7 @@ bool kd_draw_call(kd_scope scope, uint64_t *random, kd_case *call) {
     kd_sequence_free(&sequence);
     if (!kd_within(features, scope.allowed) || !kd_within(scope.wanted, features) ||
         kd_shape_work(&shape) > MOST_WORK << (scope.picky ? 5 : 0) ||
-        kd_operand_count(&shape, KD_Y) < 4)
+        (!kd_is_formula(shape.op) && kd_operand_count(&shape, KD_Y) < 4))
       continue;
     *call = (kd_case){.shape = shape};
     for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
@@ -31,7 +31,7 @@ bool kd_draw_call(kd_scope scope, uint64_t *random, kd_case *call) {
 
 void kd_fill_probe(kd_case *call, kd_option option, uint64_t *random) {
   kd_values *x = &call->values[KD_X];
-  if (!x->dtype) return;
+  if (!kd_reads_numbers(call->shape.op, KD_X)) return;
   kd_fill_random(call, KD_X, kd_random(random));
   kd_values *w = &call->values[KD_W];
   if (option == KD_CONV_PAD && w->count) {

@@ -1,5 +1,5 @@
 /* Picks a recipe and a kind of call, and tries until the shape lies within the scope. */
-#include "case/window/family.h"
+#include "case/family.h"
 #include "gen/draft.h"
 
 enum { TRIES = 48, FOR_CONSTRAINT = 3, FOR_VARIETY = 3 /* more bits of work */ };
@@ -91,44 +91,44 @@ static int draw_member(kd_draft *draft, kd_feature first, int *weights, int coun
  * lacks. */
 static bool can_run(const kd_draft *draft, kd_op op) {
   const kd_features groups[] = {KD_ALL_DTYPES, KD_ALL_RANKS, KD_ALL_DIVISORS, KD_ALL_MODES};
-  if (!kd_may_draw(draft, KD_FIRST_OP + op - 1)) return false;
+  if (!kd_has_op(draft->scope.ops, op)) return false;
   const kd_features possible = kd_features_for(op);
   for (int i = 0; i < KD_COUNT(groups); i++)
     if (possible & groups[i] && !(possible & groups[i] & draft->scope.allowed)) return false;
-  return kd_within(draft->scope.wanted & ~KD_ALL_OPS, possible);
+  return kd_within(draft->scope.wanted, possible);
 }
 
 /* The operator, type, layout and rank, weighted towards those that most kernels are written for. */
 static bool draw_kind(kd_draft *draft, const recipe_info *recipe) {
-  int ops[KD_OPS] = {[KD_MAXPOOL] = 40,
-                     40,
-                     28,
-                     20,
-                     [KD_AVGPOOL] = 44,
-                     24,
-                     [KD_CONV] = 24,
-                     12,
-                     12,
-                     [KD_PAD] = 14,
-                     7,
-                     [KD_ADAPTIVE_MAXPOOL] = 5,
-                     5,
-                     4,
-                     3,
-                     [KD_ADAPTIVE_AVGPOOL] = 8,
-                     5,
-                     [KD_DEPTH_MAXPOOL] = 4};
+  int ops[KD_FIRST_FORMULA] = {[KD_MAXPOOL] = 40,
+                               40,
+                               28,
+                               20,
+                               [KD_AVGPOOL] = 44,
+                               24,
+                               [KD_CONV] = 24,
+                               12,
+                               12,
+                               [KD_PAD] = 14,
+                               7,
+                               [KD_ADAPTIVE_MAXPOOL] = 5,
+                               5,
+                               4,
+                               3,
+                               [KD_ADAPTIVE_AVGPOOL] = 8,
+                               5,
+                               [KD_DEPTH_MAXPOOL] = 4};
   int dtypes[KD_DTYPES] = {[KD_F32] = 14, [KD_F64] = 2, [KD_F16] = 3, [KD_BF16] = 3,
                            [KD_I8] = 3,   [KD_U8] = 3,  [KD_I32] = 1, [KD_I64] = 1};
   int layouts[KD_LAYOUTS] = {[KD_CHANNELS_FIRST] = 2, [KD_CHANNELS_LAST] = 2, [KD_STRIDED] = 1};
   int ranks[KD_RANKS] = {0, 2, 6, 2, [KD_OTHER_RANK] = recipe->size ? 2 : 8};
-  for (kd_op op = 1; op < KD_OPS; op++) {
+  for (kd_op op = 1; op < KD_FIRST_FORMULA; op++) {
     if (!can_run(draft, op)) ops[op] = 0;
-    if (recipe->size == KD_HAS_HUGE && !(KD_OP_BIT(op) & KD_SKIMMING_OPS))
+    if (recipe->size == KD_HAS_HUGE && !kd_has_op(KD_SKIMMING_OPS, op))
       ops[op] = (ops[op] + 19) / 20;
   }
-  const kd_op op = draw_member(draft, KD_FIRST_OP, ops, KD_OPS);
-  if (!op) return false;
+  const kd_op op = kd_weighted(draft->draw, ops, KD_FIRST_FORMULA);
+  if (op <= 0) return false;
   for (kd_dtype dtype = 1; dtype < KD_DTYPES; dtype++)
     if (!kd_takes_dtype(op, dtype)) dtypes[dtype] = 0;
   layouts[recipe->favoured] *= 3;
@@ -218,6 +218,7 @@ static int64_t searched_places(const kd_shape *shape) {
 }
 
 int64_t kd_effort_of(const kd_shape *shape) {
+  if (kd_is_formula(shape->op)) return kd_shape_work(shape);
   /* In a large tensor an element costs a quarter of a tap, and in a sparse input nothing. */
   const int64_t elements = kd_operand_count(shape, KD_X), terms = kd_shape_terms(shape);
   if (elements <= KD_DENSE_ELEMENTS)

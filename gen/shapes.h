@@ -1,4 +1,5 @@
-/* Drawing shapes. A recipe aims at one kind of edge, and keeps the rest of the shape cheap. */
+/* Drawing the window operators' shapes. A recipe aims at one kind of edge, and keeps the rest of
+ * the shape cheap. */
 #ifndef KD_GEN_SHAPES_H
 #define KD_GEN_SHAPES_H
 
@@ -46,7 +47,7 @@ enum {
 
 /* Under long strides these cost little however large x is. The others touch all of it, or of dx. */
 #define KD_SKIMMING_OPS                                                                            \
-  ((KD_POOLING_OPS & ~KD_GRADIENT_OPS) | KD_OP_BIT(KD_CONV) | KD_OP_BIT(KD_CONV_GRAD_WEIGHT))
+  ((KD_POOLING_OPS & ~KD_WINDOW_GRADIENTS) | KD_OP(KD_CONV) | KD_OP(KD_CONV_GRAD_WEIGHT))
 
 /* Gives a checked shape: within the scope if some dozens of tries find one, or else the nearest.
  * A `focus` above 0 fixes the number that the recipe is about. False if no call is allowed. */
@@ -56,7 +57,8 @@ bool kd_draw_shape(kd_draw *draw, kd_scope scope, kd_recipe recipe, int64_t focu
 bool kd_draw_large_shape(kd_draw *draw, kd_scope scope, int64_t turn, kd_shape *shape);
 
 /* Changes one thing about a checked shape, as the next call of a sequence, staying within
- * `allowed`. It leaves the shape as it is when it finds no such change, and at times on purpose. */
-void kd_vary_shape(kd_draw *draw, kd_features allowed, kd_shape *shape);
+ * `ops` and `allowed`. It leaves the shape as it is when it finds no such change, and at times on
+ * purpose. */
+void kd_vary_shape(kd_draw *draw, kd_op_set ops, kd_features allowed, kd_shape *shape);
 
 #endif

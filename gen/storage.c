@@ -28,8 +28,7 @@ static void draw_strides(kd_draft *draft, kd_draw *draw, kd_operand operand, boo
   kd_operand_sizes(shape, operand, size);
   const int64_t only_gap = kd_below(draw, axes + 2);
   const bool many_gaps = kd_one_in(draw, 4);
-  const bool shares = kd_reads(shape->op, operand) && !kd_operands[operand].indexes &&
-                      kd_may_draw(draft, KD_HAS_SHARED) &&
+  const bool shares = kd_reads_numbers(shape->op, operand) && kd_may_draw(draft, KD_HAS_SHARED) &&
                       kd_operand_count(shape, operand) < 1 << 15 &&
                       (kd_wants(draft, KD_HAS_SHARED) || kd_one_in(draw, 6));
   storage->has_strides = true;
@@ -51,8 +50,7 @@ void kd_draw_storage(kd_draft *draft) {
   /* Strides would use up the fuzzer's bytes, so they come from a seed. */
   kd_draw details = kd_draw_from_seed(kd_draw_seed(draft->draw));
   const bool channels_last = kd_one_in(&details, 2);
-  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
-    if (!kd_carries(shape, operand)) continue;
+  KD_EACH_OPERAND(operand, kd_placed(shape)) {
     kd_storage *storage = &shape->storage[operand];
     *storage = (kd_storage){.place = kd_one_in(draft->draw, 2) ? KD_AT_END : KD_AT_START};
     if (offsets && !kd_one_in(&details, 3))
@@ -61,7 +59,7 @@ void kd_draw_storage(kd_draft *draft) {
   }
 }
 
-static void stretch(kd_shape *shape, kd_operand operand, int64_t extent) {
+void kd_stretch_operand(kd_shape *shape, kd_operand operand, int64_t extent) {
   int64_t size[KD_AXES], *stride = shape->storage[operand].stride;
   kd_operand_sizes(shape, operand, size);
   int outermost = -1;
@@ -71,9 +69,9 @@ static void stretch(kd_shape *shape, kd_operand operand, int64_t extent) {
 }
 
 void kd_stretch_storage(kd_draft *draft, int64_t extent) {
-  kd_operand operand =
-      kd_below(draft->draw, kd_ops[draft->shape.op].family == KD_CONVOLUTION ? KD_OPERANDS : KD_W);
+  kd_operand operand = kd_below(
+      draft->draw, kd_ops[draft->shape.op].family == KD_CONVOLUTION ? KD_WINDOW_OPERANDS : KD_W);
   while (!kd_uses(draft->shape.op, operand) || kd_is_vector(operand))
-    operand = (operand + 1) % KD_OPERANDS;
-  stretch(&draft->shape, operand, extent);
+    operand = (operand + 1) % KD_WINDOW_OPERANDS;
+  kd_stretch_operand(&draft->shape, operand, extent);
 }

@@ -3,29 +3,28 @@
 #include "gen/shapes.h"
 
 typedef struct {
-  kd_features ops;
+  kd_op_set ops;
   kd_recipe recipe;
   int every; /* it is made on the last of so many laps, because it is costly */
 } stop;
 
 static const stop plain_stops[] = {
-    {KD_ALL_OPS, KD_MANY_WINDOWS, 1},     {KD_SKIMMING_OPS, KD_PAST_24_BITS, 1},
-    {KD_ALL_OPS, KD_PAST_16_BITS, 1},     {KD_ALL_OPS, KD_LARGE_ATTRIBUTE, 2},
-    {KD_ALL_OPS, KD_LARGE_WINDOW, 2},     {KD_ALL_OPS & ~KD_SKIMMING_OPS, KD_PAST_24_BITS, 23},
-    {KD_ALL_OPS, KD_MILLION_WINDOWS, 31}, {KD_ALL_OPS, KD_FULL_LAYER, 1},
+    {KD_WINDOW_OPS, KD_MANY_WINDOWS, 1},
+    {KD_SKIMMING_OPS, KD_PAST_24_BITS, 1},
+    {KD_WINDOW_OPS, KD_PAST_16_BITS, 1},
+    {KD_WINDOW_OPS, KD_LARGE_ATTRIBUTE, 2},
+    {KD_WINDOW_OPS, KD_LARGE_WINDOW, 2},
+    {KD_WINDOW_OPS & ~KD_SKIMMING_OPS, KD_PAST_24_BITS, 23},
+    {KD_WINDOW_OPS, KD_MILLION_WINDOWS, 31},
+    {KD_WINDOW_OPS, KD_FULL_LAYER, 1},
 };
 
 /* Fast paths are for plain calls, and the others need attributes to go wrong. The first three stand
  * in for each other as those above do. */
-static const stop varied_stops[] = {{KD_ALL_OPS, KD_MANY_WINDOWS, 1},
+static const stop varied_stops[] = {{KD_WINDOW_OPS, KD_MANY_WINDOWS, 1},
                                     {KD_SKIMMING_OPS, KD_PAST_24_BITS, 1},
-                                    {KD_ALL_OPS, KD_PAST_16_BITS, 1},
-                                    {KD_ALL_OPS, KD_LARGE_WINDOW, 4}};
-
-/* One of `ops`, taken in rotation; nothing if there are none. */
-static kd_features op_at(kd_features ops, int64_t visit) {
-  return ops ? kd_nth_feature(ops, visit % kd_count_features(ops)) : 0;
-}
+                                    {KD_WINDOW_OPS, KD_PAST_16_BITS, 1},
+                                    {KD_WINDOW_OPS, KD_LARGE_WINDOW, 4}};
 
 bool kd_draw_large_shape(kd_draw *draw, kd_scope scope, int64_t turn, kd_shape *shape) {
   /* The axes that launches run out of come first. */
@@ -33,7 +32,7 @@ bool kd_draw_large_shape(kd_draw *draw, kd_scope scope, int64_t turn, kd_shape *
                                               KD_OVER_INNER, KD_OVER_PLANES, KD_OVER_CELLS,
                                               KD_OVER_ALL};
   /* Attributes cost several times as much, and many operators have little time for each. */
-  const int period = kd_count_features(scope.allowed & KD_ALL_OPS) > KD_FEW_OPS ? 10 : 3;
+  const int period = kd_count_ops(scope.ops) > KD_FEW_OPS ? 10 : 3;
   const bool varied = turn % period == period - 1;
   const stop *stops = varied ? varied_stops : plain_stops;
   const int length = varied ? KD_COUNT(varied_stops) : KD_COUNT(plain_stops);
@@ -45,15 +44,15 @@ bool kd_draw_large_shape(kd_draw *draw, kd_scope scope, int64_t turn, kd_shape *
   const int64_t visit = due ? lap / here->every : turn / 2;
   if (!due) here = &stops[1];
   /* With no skimming operator on offer, every recipe costs as much as its elements. */
-  if (!(here->ops & scope.allowed)) here = &stops[due ? 2 : 0];
-  const kd_features ops = here->ops & scope.allowed;
-  const int count = kd_count_features(ops);
+  if (!(here->ops & scope.ops)) here = &stops[due ? 2 : 0];
+  const kd_op_set ops = here->ops & scope.ops;
+  const int count = kd_count_ops(ops);
   /* How often each operator has met each spread here. */
   const int64_t round = count ? visit / (count * KD_SPREADS) : 0;
   if (varied)
     scope.varied = (kd_variety_wanted)kd_min(KD_ALL_WITH_CEIL + round, KD_SOME_ATTRIBUTES);
   kd_scope narrowed = scope;
-  if (!(scope.wanted & KD_ALL_OPS)) narrowed.wanted |= op_at(ops, visit);
+  if (ops) narrowed.ops = KD_OP(kd_nth_op(ops, visit));
   /* Two rotations of the same length would pair each operator with one spread alone. */
   const int64_t slip = count > 0 && count % KD_SPREADS == 0 ? visit / count : 0;
   const int64_t focus = here->recipe == KD_FULL_LAYER ? 0 : spreads[(visit + slip) % KD_SPREADS];

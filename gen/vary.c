@@ -62,10 +62,10 @@ static void vary_mode(kd_draft *draft) {
 }
 
 static void vary_op(kd_draft *draft) {
-  int weights[KD_OPS] = {0};
-  for (kd_op op = 1; op < KD_OPS; op++)
+  int weights[KD_FIRST_FORMULA] = {0};
+  for (kd_op op = 1; op < KD_FIRST_FORMULA; op++)
     weights[op] = kd_ops[op].family == kd_ops[draft->shape.op].family;
-  draft->shape.op = kd_weighted(draft->draw, weights, KD_OPS);
+  draft->shape.op = kd_weighted(draft->draw, weights, KD_FIRST_FORMULA);
   draft->shape.window.count_pad &= kd_ops[draft->shape.op].averages;
 }
 
@@ -101,7 +101,7 @@ static bool settle(kd_draft *draft) {
   dense.layout = KD_CHANNELS_FIRST;
   if (!kd_shape_check(&dense, &error)) return false;
   if (!kd_shape_check(shape, &error)) kd_draw_storage(draft);
-  return kd_shape_check(shape, &error) &&
+  return kd_shape_check(shape, &error) && kd_has_op(draft->scope.ops, shape->op) &&
          kd_within(kd_shape_features(shape), draft->scope.allowed) &&
          !(kd_reads(shape->op, KD_ARGMAX) && kd_has_empty_window(shape));
 }
@@ -118,14 +118,14 @@ static change *draw_change(kd_draw *draw, const kd_family_draws *family) {
   return changes[kd_weighted(draw, weights, KD_COUNT(weights))];
 }
 
-void kd_vary_shape(kd_draw *draw, kd_features allowed, kd_shape *shape) {
+void kd_vary_shape(kd_draw *draw, kd_op_set ops, kd_features allowed, kd_shape *shape) {
   change *const make = draw_change(draw, kd_draws_for(shape->op));
   if (!make) return;
   /* A key that holds the output's size misses only the changes that keep it. */
   const bool keeps_output = kd_one_in(draw, 2);
   const kd_shape last = *shape;
   for (int try = 0; try < TRIES; try++) {
-    kd_draft draft = {.draw = draw, .scope = {.allowed = allowed}, .shape = last};
+    kd_draft draft = {.draw = draw, .scope = {ops, .allowed = allowed}, .shape = last};
     draft.square = !kd_opts_for(&draft, KD_HAS_RECTANGULAR, 2);
     make(&draft);
     if (!settle(&draft)) continue;

@@ -1,17 +1,15 @@
 #include "graph/op.h"
 
-#include <strings.h>
-
-const kd_operand_info kd_operands[KD_OPERANDS] = {
-    [KD_X] = {"x", offsetof(kd_call, x), KD_LIKE_X, false},
-    [KD_Y] = {"y", offsetof(kd_call, y), KD_LIKE_Y, false},
-    [KD_ARGMAX] = {"argmax", offsetof(kd_call, argmax), KD_LIKE_Y, true},
-    [KD_DY] = {"dy", offsetof(kd_call, dy), KD_LIKE_Y, false},
-    [KD_DX] = {"dx", offsetof(kd_call, dx), KD_LIKE_X, false},
-    [KD_W] = {"w", offsetof(kd_call, w), KD_LIKE_W, false},
-    [KD_BIAS] = {"bias", offsetof(kd_call, bias), KD_PER_FILTER, false},
-    [KD_DW] = {"dw", offsetof(kd_call, dw), KD_LIKE_W, false},
-    [KD_VALUE] = {"value", offsetof(kd_call, value), KD_SINGLE, false},
+const kd_window_operand kd_window_operands[KD_OPERANDS] = {
+    [KD_X] = {"x", offsetof(kd_call, x), KD_LIKE_X},
+    [KD_Y] = {"y", offsetof(kd_call, y), KD_LIKE_Y},
+    [KD_ARGMAX] = {"argmax", offsetof(kd_call, argmax), KD_LIKE_Y},
+    [KD_DY] = {"dy", offsetof(kd_call, dy), KD_LIKE_Y},
+    [KD_DX] = {"dx", offsetof(kd_call, dx), KD_LIKE_X},
+    [KD_W] = {"w", offsetof(kd_call, w), KD_LIKE_W},
+    [KD_BIAS] = {"bias", offsetof(kd_call, bias), KD_PER_FILTER},
+    [KD_DW] = {"dw", offsetof(kd_call, dw), KD_LIKE_W},
+    [KD_VALUE] = {"value", offsetof(kd_call, value), KD_SINGLE},
 };
 
 enum {
@@ -29,32 +27,41 @@ enum {
   ANY = FLOATS | BYTES | 1 << KD_I32 | 1 << KD_I64
 };
 
-const kd_op_info kd_ops[KD_OPS] = {
-    [KD_MAXPOOL] = {"maxpool", X, Y, ANY, KD_POOLING, KD_MAXIMUM, 0, false},
-    {"maxpool_argmax", X, Y | ARGMAX, ANY, KD_POOLING, KD_MAXIMUM, 0, false},
-    {"maxpool_grad", X | DY, DX, FLOATS, KD_POOLING, KD_MAXIMUM, KD_MAXPOOL_ARGMAX, false},
+kd_op kd_op_count = KD_FIRST_FORMULA;
+
+kd_op_info kd_ops[KD_OPS] = {
+    [KD_MAXPOOL] = {"maxpool", X, Y, ANY, KD_POOLING, KD_MAXIMUM, 0, .averages = false},
+    {"maxpool_argmax", X, Y | ARGMAX, ANY, KD_POOLING, KD_MAXIMUM, 0, .averages = false},
+    {"maxpool_grad", X | DY, DX, FLOATS, KD_POOLING, KD_MAXIMUM, KD_MAXPOOL_ARGMAX,
+     .averages = false},
     {"maxpool_grad_argmax", ARGMAX | DY, DX, FLOATS, KD_POOLING, KD_MAXIMUM, KD_MAXPOOL_ARGMAX,
-     false},
-    {"avgpool", X, Y, FLOATS | BYTES, KD_POOLING, KD_MEAN, 0, true},
-    {"avgpool_grad", DY, DX, FLOATS, KD_POOLING, KD_MEAN, KD_AVGPOOL, true},
+     .averages = false},
+    {"avgpool", X, Y, FLOATS | BYTES, KD_POOLING, KD_MEAN, 0, .averages = true},
+    {"avgpool_grad", DY, DX, FLOATS, KD_POOLING, KD_MEAN, KD_AVGPOOL, .averages = true},
 
-    [KD_CONV] = {"conv", X | W | BIAS, Y, FLOATS, KD_CONVOLUTION, KD_PRODUCTS, 0, false},
-    {"conv_grad_input", W | DY, DX, FLOATS, KD_CONVOLUTION, KD_PRODUCTS, KD_CONV, false},
-    {"conv_grad_weight", X | DY, DW, FLOATS, KD_CONVOLUTION, KD_PRODUCTS, KD_CONV, false},
+    [KD_CONV] = {"conv", X | W | BIAS, Y, FLOATS, KD_CONVOLUTION, KD_PRODUCTS, 0,
+                 .averages = false},
+    {"conv_grad_input", W | DY, DX, FLOATS, KD_CONVOLUTION, KD_PRODUCTS, KD_CONV,
+     .averages = false},
+    {"conv_grad_weight", X | DY, DW, FLOATS, KD_CONVOLUTION, KD_PRODUCTS, KD_CONV,
+     .averages = false},
 
-    [KD_PAD] = {"pad", X | VALUE, Y, ANY, KD_BORDERING, KD_COPY, 0, false},
-    {"pad_grad", DY, DX, FLOATS, KD_BORDERING, KD_COPY, KD_PAD, false},
+    [KD_PAD] = {"pad", X | VALUE, Y, ANY, KD_BORDERING, KD_COPY, 0, .averages = false},
+    {"pad_grad", DY, DX, FLOATS, KD_BORDERING, KD_COPY, KD_PAD, .averages = false},
 
-    [KD_ADAPTIVE_MAXPOOL] = {"adaptive_maxpool", X, Y, ANY, KD_ADAPTIVE, KD_MAXIMUM, 0, false},
-    {"adaptive_maxpool_argmax", X, Y | ARGMAX, ANY, KD_ADAPTIVE, KD_MAXIMUM, 0, false},
+    [KD_ADAPTIVE_MAXPOOL] = {"adaptive_maxpool", X, Y, ANY, KD_ADAPTIVE, KD_MAXIMUM, 0,
+                             .averages = false},
+    {"adaptive_maxpool_argmax", X, Y | ARGMAX, ANY, KD_ADAPTIVE, KD_MAXIMUM, 0, .averages = false},
     {"adaptive_maxpool_grad", X | DY, DX, FLOATS, KD_ADAPTIVE, KD_MAXIMUM,
-     KD_ADAPTIVE_MAXPOOL_ARGMAX, false},
+     KD_ADAPTIVE_MAXPOOL_ARGMAX, .averages = false},
     {"adaptive_maxpool_grad_argmax", ARGMAX | DY, DX, FLOATS, KD_ADAPTIVE, KD_MAXIMUM,
-     KD_ADAPTIVE_MAXPOOL_ARGMAX, false},
-    {"adaptive_avgpool", X, Y, FLOATS | BYTES, KD_ADAPTIVE, KD_MEAN, 0, false},
-    {"adaptive_avgpool_grad", DY, DX, FLOATS, KD_ADAPTIVE, KD_MEAN, KD_ADAPTIVE_AVGPOOL, false},
+     KD_ADAPTIVE_MAXPOOL_ARGMAX, .averages = false},
+    {"adaptive_avgpool", X, Y, FLOATS | BYTES, KD_ADAPTIVE, KD_MEAN, 0, .averages = false},
+    {"adaptive_avgpool_grad", DY, DX, FLOATS, KD_ADAPTIVE, KD_MEAN, KD_ADAPTIVE_AVGPOOL,
+     .averages = false},
 
-    [KD_DEPTH_MAXPOOL] = {"depth_maxpool", X, Y, ANY, KD_ACROSS_DEPTH, KD_MAXIMUM, 0, false},
+    [KD_DEPTH_MAXPOOL] = {"depth_maxpool", X, Y, ANY, KD_ACROSS_DEPTH, KD_MAXIMUM, 0,
+                          .averages = false},
 };
 
 const kd_attribute_info kd_attributes[KD_ALL_ATTRIBUTES] = {
@@ -69,7 +76,7 @@ const kd_attribute_info kd_attributes[KD_ALL_ATTRIBUTES] = {
 };
 
 const kd_name kd_layouts[KD_LAYOUTS] = {
-    [KD_CHANNELS_FIRST] = {"nchw", "nchw ncw ncl ncdhw channels_first"},
+    [KD_CHANNELS_FIRST] = {"nchw", "nchw ncw ncl ncdhw channels_first dense"},
     [KD_CHANNELS_LAST] = {"nhwc", "nhwc nwc nlc ndhwc channels_last"},
     [KD_STRIDED] = {"strided", "strided"},
 };
@@ -87,10 +94,15 @@ const kd_name kd_modes[KD_MODES] = {
     [KD_WRAP] = {"wrap", "wrap circular"},
 };
 
-kd_op kd_op_named(const char *name) {
-  for (kd_op op = 1; op < KD_OPS; op++)
-    if (strcasecmp(name, kd_ops[op].name) == 0) return op;
-  return 0;
+kd_op_set kd_with_kindred(kd_op_set ops) {
+  unsigned families = 0;
+  KD_EACH_OP(op, ops) families |= 1U << kd_ops[op].family;
+  KD_EACH_OP(op, KD_WINDOW_OPS) ops |= families >> kd_ops[op].family & 1 ? KD_OP(op) : 0;
+  return ops;
+}
+
+void kd_print_ops(FILE *out, kd_op_set ops) {
+  KD_EACH_OP(op, ops) fprintf(out, " %s", kd_ops[op].name);
 }
 
 int kd_find_name(const kd_name *names, int count, const char *name) {

@@ -46,7 +46,7 @@ static inline const char *kd_cuda_unavailable() {
 }
 
 /* KD_OK, or KD_FAILED with the error's name and text as the call's message. */
-static inline kd_status kd_cuda_status(const kd_call *call, cudaError_t error) {
+template <class Call> kd_status kd_cuda_status(const Call *call, cudaError_t error) {
   if (error == cudaSuccess) return KD_OK;
   snprintf(call->message, KD_MESSAGE_SIZE, "%s: %s", cudaGetErrorName(error),
            cudaGetErrorString(error));
@@ -88,7 +88,7 @@ public:
   char *data() const { return data_; }
 
   /* KD_FAILED, with the place, if a guard zone was written to. */
-  kd_status check(const kd_call *call, const char *name) const {
+  template <class Call> kd_status check(const Call *call, const char *name) const {
     mark(memory_, needed_, true);
     const kd_status status = check_zone(call, name, data_ + bytes_);
     return status != KD_OK ? status : check_zone(call, name, data_ - guard_bytes);
@@ -103,7 +103,8 @@ private:
 #endif
   }
 
-  kd_status check_zone(const kd_call *call, const char *name, const char *zone) const {
+  template <class Call>
+  kd_status check_zone(const Call *call, const char *name, const char *zone) const {
     static char seen[guard_bytes];
     if (cudaError_t error = cudaMemcpy(seen, zone, guard_bytes, cudaMemcpyDeviceToHost))
       return kd_cuda_status(call, error);
@@ -133,9 +134,6 @@ inline size_t extent_in_bytes(const kd_tensor &tensor) {
 
 /* One tensor's copy. It has the host's alignment, and an output starts with the host's junk. */
 struct Mirror {
-  using Member = kd_tensor kd_call::*;
-  const char *name;
-  Member member;
   Guarded memory;
 
   cudaError_t upload(kd_tensor &tensor) {
@@ -164,7 +162,7 @@ struct Mirror {
 };
 
 /* A call too large for the device is skipped; it is no fault of the kernel's. */
-inline kd_status allocation_status(const kd_call *call, cudaError_t error) {
+template <class Call> kd_status allocation_status(const Call *call, cudaError_t error) {
   const kd_status status = kd_cuda_status(call, error);
   if (error != cudaErrorMemoryAllocation) return status;
   cudaGetLastError();
@@ -173,39 +171,61 @@ inline kd_status allocation_status(const kd_call *call, cudaError_t error) {
 
 // `launch` takes the call by pointer or reference, and gives nothing, a kd_status or a cudaError_t.
 
-template <class Launch>
-auto invoke(Launch &launch, const kd_call *call, int) -> decltype(launch(call)) {
+template <class Launch, class Call>
+auto invoke(Launch &launch, const Call *call, int) -> decltype(launch(call)) {
   return launch(call);
 }
-template <class Launch>
-auto invoke(Launch &launch, const kd_call *call, long) -> decltype(launch(*call)) {
+template <class Launch, class Call>
+auto invoke(Launch &launch, const Call *call, long) -> decltype(launch(*call)) {
   return launch(*call);
 }
-inline kd_status as_status(const kd_call *, kd_status status) { return status; }
-inline kd_status as_status(const kd_call *call, cudaError_t error) {
+template <class Call> kd_status as_status(const Call *, kd_status status) { return status; }
+template <class Call> kd_status as_status(const Call *call, cudaError_t error) {
   return kd_cuda_status(call, error);
 }
-template <class Launch> kd_status status_of(Launch &launch, const kd_call *call, std::false_type) {
+template <class Launch, class Call>
+kd_status status_of(Launch &launch, const Call *call, std::false_type) {
   return as_status(call, invoke(launch, call, 0));
 }
-template <class Launch> kd_status status_of(Launch &launch, const kd_call *call, std::true_type) {
+template <class Launch, class Call>
+kd_status status_of(Launch &launch, const Call *call, std::true_type) {
   invoke(launch, call, 0);
   return KD_OK;
 }
-template <class Launch> kd_status start(Launch &launch, const kd_call *call) {
+template <class Launch, class Call> kd_status start(Launch &launch, const Call *call) {
   const kd_status status =
       status_of(launch, call, std::is_void<decltype(invoke(launch, call, 0))>());
   const cudaError_t error = cudaGetLastError();
   return status != KD_OK ? status : kd_cuda_status(call, error);
 }
 
-constexpr int tensor_count = 9;
-inline Mirror (&mirrors())[tensor_count] {
-  static Mirror all[] = {
-      {"x", &kd_call::x, {}},       {"y", &kd_call::y, {}},   {"argmax", &kd_call::argmax, {}},
-      {"dy", &kd_call::dy, {}},     {"dx", &kd_call::dx, {}}, {"w", &kd_call::w, {}},
-      {"bias", &kd_call::bias, {}}, {"dw", &kd_call::dw, {}}, {"value", &kd_call::value, {}}};
+constexpr int most_tensors = 16;
+
+inline Mirror *mirrors() {
+  static Mirror all[most_tensors];
   return all;
+}
+
+struct Copied {
+  const char *name;
+  kd_tensor *device; // in the call that the launch gets
+  kd_tensor host;
+};
+
+template <class Call, class Launch>
+kd_status run(const Call *device, const Copied *tensors, int count, Launch &launch) {
+  for (int i = 0; i < count; i++)
+    if (cudaError_t error = mirrors()[i].upload(*tensors[i].device))
+      return allocation_status(device, error);
+  // A stream made with cudaStreamNonBlocking would not wait for the copies.
+  kd_status status = kd_cuda_status(device, cudaDeviceSynchronize());
+  if (status == KD_OK) status = start(launch, device);
+  if (status == KD_OK) status = kd_cuda_status(device, cudaDeviceSynchronize());
+  for (int i = 0; i < count && status == KD_OK; i++) {
+    status = mirrors()[i].memory.check(device, tensors[i].name);
+    if (status == KD_OK) status = kd_cuda_status(device, mirrors()[i].download(tensors[i].host));
+  }
+  return status;
 }
 
 } // namespace kd_cuda
@@ -215,21 +235,34 @@ inline Mirror (&mirrors())[tensor_count] {
  * KD_FAILED, after which the checker starts a new process, and so a clean context. */
 template <class Launch> kd_status kd_cuda_run(const kd_call *call, Launch launch) {
   kd_call device = *call;
-  for (kd_cuda::Mirror &mirror : kd_cuda::mirrors()) {
-    if ((call->*mirror.member).rank == 0) continue;
-    if (cudaError_t error = mirror.upload(device.*mirror.member))
-      return kd_cuda::allocation_status(call, error);
+  kd_cuda::Copied tensors[kd_cuda::most_tensors];
+  int count = 0;
+  const kd_cuda::Copied all[] = {{"x", &device.x, call->x},
+                                 {"y", &device.y, call->y},
+                                 {"argmax", &device.argmax, call->argmax},
+                                 {"dy", &device.dy, call->dy},
+                                 {"dx", &device.dx, call->dx},
+                                 {"w", &device.w, call->w},
+                                 {"bias", &device.bias, call->bias},
+                                 {"dw", &device.dw, call->dw},
+                                 {"value", &device.value, call->value}};
+  for (const kd_cuda::Copied &each : all)
+    if (each.host.rank) tensors[count++] = each;
+  return kd_cuda::run(&device, tensors, count, launch);
+}
+
+/* The same for a formula's call. */
+template <class Launch> kd_status kd_cuda_run(const kd_named_call *call, Launch launch) {
+  kd_named_call device = *call;
+  kd_named_tensor named[kd_cuda::most_tensors];
+  kd_cuda::Copied tensors[kd_cuda::most_tensors];
+  if (call->tensor_count > kd_cuda::most_tensors) return KD_UNSUPPORTED;
+  for (int i = 0; i < call->tensor_count; i++) {
+    named[i] = call->tensors[i];
+    tensors[i] = {named[i].name, &named[i].tensor, named[i].tensor};
   }
-  // A stream made with cudaStreamNonBlocking would not wait for the copies.
-  kd_status status = kd_cuda_status(call, cudaDeviceSynchronize());
-  if (status == KD_OK) status = kd_cuda::start(launch, &device);
-  if (status == KD_OK) status = kd_cuda_status(call, cudaDeviceSynchronize());
-  for (const kd_cuda::Mirror &mirror : kd_cuda::mirrors()) {
-    if (status != KD_OK || (call->*mirror.member).rank == 0) continue;
-    status = mirror.memory.check(call, mirror.name);
-    if (status == KD_OK) status = kd_cuda_status(call, mirror.download(call->*mirror.member));
-  }
-  return status;
+  device.tensors = named;
+  return kd_cuda::run(&device, tensors, call->tensor_count, launch);
 }
 
 /* Calls launch `count` times, and stores the time of each between two events on the default

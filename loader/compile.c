@@ -103,6 +103,9 @@ bool kd_compile_c(const char *source, const kd_loading *loading, char **path, kd
   kd_command command = {0};
   kd_add_compiler(&command, !kd_ends_with(source, ".c"));
   kd_command_add(&command, "%s%s", strchr("-@", source[0]) ? "./" : "", source);
+  /* So that a `main`, and whatever else the statement does not reach, may lack its libraries. */
+  if (loading->restriction.statement)
+    kd_command_add_split(&command, "-fvisibility=hidden -ffunction-sections -Wl,--gc-sections");
   kd_command_add_split(&command, loading->cflags);
   kd_command_add(&command, "-lm");
   const bool fine = kd_compile(&command, path, error);

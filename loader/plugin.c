@@ -72,6 +72,45 @@ static void pass_on(kd_plugin *plugin, const char *name, const char *value) {
   if (value) kd_command_add(&plugin->environment, "%s=%s", name, value);
 }
 
+static bool build_wrapper(int form, const kd_loading *loading, kd_plugin *plugin, kd_error *error) {
+  char *text, *folder = kd_cache_folder();
+  size_t length;
+  FILE *out = kd_open_text(&text, &length);
+  const bool printed = kd_print_wrapper(out, &plugin->wrapping, error);
+  fclose(out);
+  free(plugin->wrapper);
+  free(plugin->path);
+  plugin->path = NULL;
+  plugin->wrapper = kd_format("%s/%016llx%s", folder, (unsigned long long)kd_hash(0, text, length),
+                              forms[form].ending);
+  const bool fine =
+      printed &&
+      (access(plugin->wrapper, R_OK) == 0 || kd_write_file(plugin->wrapper, text, length, error)) &&
+      forms[form].build(plugin->wrapper, loading, &plugin->path, error);
+  free(text);
+  free(folder);
+  return fine;
+}
+
+/* The compiler's own words name a wrong name best, so it goes first. */
+static bool build_statement(int form, const kd_loading *loading, kd_plugin *plugin,
+                            kd_error *error) {
+  kd_wrapping *wrapping = &plugin->wrapping;
+  *wrapping =
+      (kd_wrapping){plugin->stem, loading->op, loading->restriction, loading->dtypes, false};
+  const bool built = build_wrapper(form, loading, plugin, error);
+  if (built || error->blame == KD_UNAVAILABLE) return kd_check_statement(wrapping, error) && built;
+  if (!strstr(error->text, "--call") && !strstr(error->text, "--where")) return false;
+  kd_error ignored;
+  wrapping->other_types = true;
+  if (build_wrapper(form, loading, plugin, &ignored)) return kd_check_statement(wrapping, error);
+  kd_list_names(wrapping, error);
+  kd_append(
+      error->text, sizeof error->text,
+      "\nElements are f32 unless --dtypes says otherwise, as in --dtypes f16 or f16,rstd=f32.");
+  return false;
+}
+
 bool kd_find_plugin(const char *argument, const kd_loading *loading, kd_plugin *plugin,
                     kd_error *error) {
   *plugin = (kd_plugin){.argument = kd_format("%s", argument)};
@@ -83,11 +122,14 @@ bool kd_find_plugin(const char *argument, const kd_loading *loading, kd_plugin *
   const char *stem = plugin->stem;
   plugin->emulated =
       strcmp(stem, "cuda-emu") == 0 || (loading->emulate && kd_ends_with(stem, ".cu"));
+  const int form = form_of(stem);
+  if (loading->restriction.statement && (form <= 0 || !forms[form].build))
+    return kd_fail(error, "--call is for a .c, .cc or .cu file");
   if (!strpbrk(stem, "./")) return find_builtin(stem, plugin, error);
   if (access(stem, R_OK) != 0) return kd_fail(error, "cannot read %s: %s", stem, strerror(errno));
   if (kd_is_folder(stem)) return kd_fail(error, "it is a folder");
-  const int form = form_of(stem);
   if (form < 0) return kd_fail(error, "a target's file must end in .c, .cc, .cu, .so or .py");
+  if (loading->restriction.statement) return build_statement(form, loading, plugin, error);
   if (forms[form].build) return forms[form].build(stem, loading, &plugin->path, error);
   pass_on(plugin, "KERNDIFF_SOURCE", stem);
   return find_builtin("python", plugin, error);
@@ -98,6 +140,7 @@ void kd_plugin_free(kd_plugin *plugin) {
   free(plugin->stem);
   free(plugin->options);
   free(plugin->path);
+  free(plugin->wrapper);
   kd_command_free(&plugin->environment);
   *plugin = (kd_plugin){0};
 }

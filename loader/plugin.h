@@ -3,11 +3,16 @@
 #define KD_LOADER_PLUGIN_H
 
 #include "base/command.h"
+#include "loader/wrap.h"
 
 /* The flags that bear on how a target is built and started. Texts may be NULL. */
 typedef struct {
   const char *cflags, *python, *like, *device;
   bool emulate;
+  /* With a statement, a source needs no target of its own. */
+  kd_restriction restriction;
+  kd_op op;
+  unsigned dtypes;
 } kd_loading;
 
 /* It owns its texts. A zeroed one may be freed. */
@@ -18,6 +23,8 @@ typedef struct {
   char *path;             /* of the shared library */
   kd_command environment; /* NAME=VALUE, for the process that loads it */
   bool emulated;
+  kd_wrapping wrapping; /* its operator is 0 unless the target is a statement */
+  char *wrapper;        /* the path of that target's source */
 } kd_plugin;
 
 /* Compiles the target if it is source. The error blames KD_UNAVAILABLE for one of ours that was

@@ -1,6 +1,6 @@
 # The command, and libkerndiff.a, which is all of it but cli/ and is what the unit tests link.
 
-LIBRARY_FOLDERS := base graph case case/window ref ref/window gen gen/window shrink shrink/window \
+LIBRARY_FOLDERS := base graph $(foreach part,case ref gen shrink,$(part) $(part)/window $(part)/formula) \
                    emulate/rewrite loader worker check check/findings corpus fuzz conformance \
                    report report/repro
 LIBRARY_SOURCES := $(filter-out emulate/rewrite/filter.c,$(wildcard $(LIBRARY_FOLDERS:=/*.c)))

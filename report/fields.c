@@ -60,7 +60,8 @@ static void add_related(kd_fields *fields, const kd_findings *findings, const kd
     if (finding->leader != leader || finding->replaced ||
         kd_within(finding->identity.features, leader->identity.features))
       continue;
-    char *features = kd_features_text(finding->identity.features & ~leader->identity.features);
+    char *features = kd_features_text(finding->identity.op,
+                                      finding->identity.features & ~leader->identity.features);
     take(fields, shown++ ? "" : "also", kd_format("fails with: %s", features));
     free(features);
   }
@@ -78,6 +79,9 @@ kd_fields kd_finding_fields(const kd_report *report, const kd_result *result,
   add_case(&fields, &finding->sequence);
   add_drawing(&fields, finding->drawing);
   add(&fields, "printed", finding->verdict.output);
+  if (kd_is_formula(finding->identity.op))
+    add(&fields, "values", kd_tier_names[kd_finding_tier(finding)]);
+  add(&fields, "why", finding->diagnosis);
   add(&fields, "passes", finding->passes);
   add_related(&fields, &result->session.findings, finding);
   if (finding->option)
@@ -106,7 +110,8 @@ kd_fields kd_result_fields(const kd_report *report, const kd_result *result) {
   if (result->surveyed) {
     const bool declared = session->description.has_offers || session->settings->offers;
     take(&fields, "offers",
-         kd_features_text((declared ? session->offered : session->tally.tested) & KD_OFFERABLE));
+         declared ? kd_offers_text(session->offered_ops, session->offered)
+                  : kd_offers_text(session->tally.tested_ops, session->tally.tested));
   }
   char probed[256] = "";
   for (kd_option option = 0; option < KD_CONVENTIONS; option++)
@@ -121,7 +126,7 @@ kd_fields kd_result_fields(const kd_report *report, const kd_result *result) {
   if (result->surveyed && session->loses_nan)
     add(&fields, "note", "it loses NaN, which `fuzz` and `conform` report unless that is declared");
   if (report->engine || result->scores.count) {
-    take(&fields, "untested", kd_features_text(kd_result_untested(result)));
+    take(&fields, "untested", kd_result_untested(result));
     take(&fields, "limits", kd_result_limits(result));
   }
   if (session->doubtful)
@@ -182,7 +187,7 @@ char *kd_result_summary(const kd_report *report, const kd_result *result) {
   const int known = kd_findings_reported(&result->session.findings) - fresh;
   const char *adjective = known ? "new " : "";
   const char *gap = kd_why_no_pass(result);
-  char text[256] = "";
+  char text[512] = "";
   if (fresh)
     kd_append(text, sizeof text, "FAILED, %d %sfinding%s", fresh, adjective, fresh == 1 ? "" : "s");
   else if (result->surveyed && !gap)
@@ -195,6 +200,10 @@ char *kd_result_summary(const kd_report *report, const kd_result *result) {
             tally->skipped);
   if (tally->unjudged)
     kd_append(text, sizeof text, ", %" PRId64 " of them unjudged", tally->unjudged);
+  char *resolution = kd_result_resolution(result);
+  if (resolution[0] && !result->surveyed)
+    kd_append(text, sizeof text, ", resolution %s", resolution);
+  free(resolution);
   kd_append(text, sizeof text, ", %.1f s", result->seconds);
   if (report->has_seed) kd_append(text, sizeof text, ", seed %" PRIu64, report->seed);
   return kd_format("%s%s)%s%s", text, kd_interrupted ? ", interrupted" : "", gap ? ": " : "",

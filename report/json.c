@@ -81,7 +81,8 @@ static void write_case(writer *w, const kd_finding *finding) {
   text(w, "message", finding->message);
   text_freed(w, "case", kd_sequence_text(&finding->sequence));
   integer(w, "elements", kd_finding_elements(finding));
-  text_freed(w, "features", kd_features_text(finding->identity.features));
+  text_freed(w, "features", kd_features_text(finding->identity.op, finding->identity.features));
+  text(w, "values", kd_tier_names[kd_finding_tier(finding)]);
 }
 
 static void write_finding(writer *w, const kd_report *report, const kd_result *result,
@@ -96,6 +97,7 @@ static void write_finding(writer *w, const kd_report *report, const kd_result *r
   text(w, "file", finding->file);
   text_freed(w, "replay", kd_replay_line(report, result, finding));
   text(w, "drawing", finding->drawing);
+  text(w, "diagnosis", finding->diagnosis);
   text(w, "passes", finding->passes);
   text(w, "option", finding->option);
   text(w, "output", finding->verdict.output);
@@ -159,13 +161,19 @@ static void write_result(writer *w, const kd_report *report, const kd_result *re
   text(w, "unchecked", kd_why_no_pass(result));
   text_freed(w, "profile", kd_result_profile(result));
   text_freed(w, "concessions", kd_result_concessions(result));
-  text_freed(w, "offers", kd_features_text(session->offered & KD_OFFERABLE));
-  text_freed(w, "untested", kd_features_text(kd_result_untested(result)));
+  text_freed(w, "offers", kd_offers_text(session->offered_ops, session->offered));
+  text_freed(w, "untested", kd_result_untested(result));
   text_freed(w, "differs", kd_result_differences(result));
   text_freed(w, "limits", kd_result_limits(result));
   integer(w, "cases", session->tally.cases);
   integer(w, "skipped", session->tally.skipped);
   integer(w, "unjudged", session->tally.unjudged);
+  open_group(w, "resolution", '{');
+  for (kd_dtype dtype = KD_F32; dtype <= KD_BF16; dtype++) {
+    const double resolution = kd_resolution_of(&session->tally, dtype);
+    if (resolution > 0) real(w, kd_dtypes[dtype].name, resolution);
+  }
+  close_group(w, '}');
   start(w, "seconds");
   fprintf(w->out, "%.3f", result->seconds);
   write_scores(w, &result->scores);

@@ -9,24 +9,34 @@ const char *const kd_state_words[KD_STATES] = {
     [KD_STATE_UNCHECKED] = "not checked",
 };
 
+static const kd_group_score *score_in(const kd_result *result, const char *name) {
+  static const kd_group_score none;
+  for (int group = 0; group < result->scores.count; group++)
+    if (strcmp(result->scores.groups[group].name, name) == 0) return &result->scores.groups[group];
+  return &none;
+}
+
 bool kd_overview_row(const kd_report *report, int number, kd_row *row) {
-  kd_features offered = 0;
-  for (int i = 0; i < report->count; i++) offered |= report->results[i].session.offered;
-  const kd_features ops =
-      kd_features_for_all(offered ? offered : KD_POOLING_OPS, true) & KD_ALL_OPS;
-  KD_EACH_FEATURE(feature, ops | KD_ALL_DTYPES) {
-    *row = (kd_row){kd_has(KD_ALL_OPS, feature) ? "operator" : "type", kd_feature_word(feature),
-                    feature, -1};
+  kd_op_set offered = 0;
+  for (int i = 0; i < report->count; i++) offered |= report->results[i].session.offered_ops;
+  KD_EACH_OP(op, kd_with_kindred(offered ? offered : KD_POOLING_OPS)) {
+    *row = (kd_row){"operator", kd_ops[op].name, op, 0};
     if (number-- == 0) return true;
   }
-  for (int group = 0; group < KD_MAX_GROUPS; group++) {
-    *row = (kd_row){.section = "group", .group = group};
+  for (kd_dtype dtype = 1; dtype < KD_DTYPES; dtype++) {
+    *row = (kd_row){"type", kd_dtypes[dtype].name, 0, dtype};
+    if (number-- == 0) return true;
+  }
+  /* Targets number the groups of their formulas in different ways. */
+  for (int group = 0; group < KD_MAX_GROUPS; group++)
     for (int i = 0; i < report->count; i++) {
       const kd_group_score *score = &report->results[i].scores.groups[group];
-      if (kd_cases_in(score)) row->name = score->name;
+      bool is_first = kd_cases_in(score);
+      for (int earlier = 0; earlier < i && is_first; earlier++)
+        is_first = !kd_cases_in(score_in(&report->results[earlier], score->name));
+      *row = (kd_row){"group", score->name, 0, 0};
+      if (is_first && number-- == 0) return true;
     }
-    if (row->name && number-- == 0) return true;
-  }
   return false;
 }
 
@@ -48,30 +58,33 @@ static kd_state clean_state(const kd_result *result) {
 }
 
 /* A fault of every type shrinks to f32, so a type is judged by the calls that failed too. */
-static kd_state feature_state(const kd_result *result, kd_feature feature) {
+static kd_state state_in(const kd_result *result, const kd_row *row) {
   const kd_session *session = &result->session;
+  const kd_op_set op = row->op ? KD_OP(row->op) : 0;
+  const kd_features dtype = row->dtype ? KD_DTYPE_BIT(row->dtype) : 0;
   bool known = false;
   for (int i = 0; i < session->findings.count; i++) {
     const kd_finding *finding = session->findings.all[i];
     const kd_shape *shape = &kd_last_call(&finding->sequence)->shape;
-    const kd_features failed = KD_OP_BIT(shape->op) | KD_DTYPE_BIT(shape->dtype);
-    if (finding->replaced || !kd_has(failed, feature)) continue;
+    if (finding->replaced || (shape->op != row->op && shape->dtype != row->dtype)) continue;
     if (!finding->known) return KD_STATE_FAILED;
     known = true;
   }
   if (known) return KD_STATE_KNOWN;
-  kd_features failed = session->findings.count ? session->tally.failed : 0;
-  for (kd_op op = 1; op < KD_OPS; op++)
-    if (session->known.dropped[op]) failed |= KD_OP_BIT(op) | session->known.dropped[op];
-  if (kd_has(failed, feature)) return kd_result_state(result);
-  if (kd_has(session->tally.tested, feature)) return clean_state(result);
-  return kd_has(session->offered, feature) ? KD_STATE_UNTESTED : KD_STATE_NOT_OFFERED;
+  bool failed =
+      session->findings.count && (session->tally.failed_ops & op || session->tally.failed & dtype);
+  KD_EACH_OP(each, KD_EVERY_OP)
+  failed |= (session->known.dropped[each] & (each == row->op ? KD_ALL_FEATURES : dtype)) != 0;
+  if (failed) return kd_result_state(result);
+  if (session->tally.tested_ops & op || session->tally.tested & dtype) return clean_state(result);
+  return session->offered_ops & op || session->offered & dtype ? KD_STATE_UNTESTED
+                                                               : KD_STATE_NOT_OFFERED;
 }
 
 kd_cell kd_overview_cell(const kd_result *result, const kd_row *row) {
   if (result->unchecked) return (kd_cell){.state = KD_STATE_UNCHECKED};
-  if (row->group < 0) return (kd_cell){.state = feature_state(result, row->feature)};
-  const kd_group_score *s = &result->scores.groups[row->group];
+  if (row->op || row->dtype) return (kd_cell){.state = state_in(result, row)};
+  const kd_group_score *s = score_in(result, row->name);
   const kd_findings *findings = &result->session.findings;
   const bool known = kd_findings_reported(findings) && !kd_findings_new(findings);
   kd_cell cell = {.state = s->failed                   ? known ? KD_STATE_KNOWN : KD_STATE_FAILED

@@ -19,8 +19,8 @@ extern const char *const kd_state_words[KD_STATES];
 
 typedef struct {
   const char *section, *name;
-  kd_feature feature;
-  int group; /* or -1 in the row of a feature */
+  kd_op op;       /* or 0 */
+  kd_dtype dtype; /* likewise */
 } kd_row;
 
 typedef struct {

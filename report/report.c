@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "case/formula/usage.h"
+
 const char *kd_result_name(const kd_result *result) {
   return result->session.description.name[0] ? result->session.description.name : result->argument;
 }
@@ -22,13 +24,10 @@ char *kd_profile_text(const kd_profile *profile) { return KD_PRINTED(kd_print_pr
 
 /* Whether a setting has to do with any family of operators that the target offers. */
 static bool is_relevant(const kd_session *session, const kd_setting *setting) {
-  const kd_features ops = kd_features_for_all(session->offered, true) & KD_ALL_OPS;
-  const kd_features conv = KD_OPS_FROM(KD_CONV, KD_CONV_GRAD_WEIGHT),
-                    pad = KD_OPS_FROM(KD_PAD, KD_PAD_GRAD);
-  const kd_option option = setting->option;
-  if (setting->op && !(ops & KD_OP_BIT(setting->op))) return false;
-  if (option == KD_CONV_PAD || option == KD_MULTIPLY || option == KD_CONV_ERROR) return ops & conv;
-  return (option >= KD_ACCUMULATE && option != KD_WINDOW_SUM) || ops & ~conv & ~pad;
+  KD_EACH_OP(op, kd_with_kindred(session->offered_ops)) {
+    if ((!setting->op || setting->op == op) && kd_bears_on(setting->option, op)) return true;
+  }
+  return false;
 }
 
 static char *shown_text(const kd_result *result, bool only_concessions) {
@@ -36,7 +35,11 @@ static char *shown_text(const kd_result *result, bool only_concessions) {
   kd_profile kept = {0};
   for (const kd_setting *setting = shown->settings; setting < shown->settings + shown->count;
        setting++) {
-    const bool concedes = setting->option >= KD_CONVENTIONS && setting->option != KD_VALIDATES;
+    /* A statement's tensors are aligned as an allocator's are, which concedes nothing. */
+    const bool usual = setting->option == KD_ALIGN && result->session.plugin.wrapping.op &&
+                       !kd_profile_settles(&result->session.settings->profile, KD_ALIGN);
+    const bool concedes =
+        setting->option >= KD_CONVENTIONS && setting->option != KD_VALIDATES && !usual;
     if (is_relevant(&result->session, setting) && (concedes || !only_concessions))
       kd_profile_set(&kept, *setting);
   }
@@ -71,8 +74,13 @@ static const char *const meanings[KD_CONVENTIONS][KD_MAX_CHOICES] = {
 static bool was_shown(const kd_session *session, const kd_setting *setting) {
   const kd_features tested = session->tally.tested;
   bool indexes = false, routes = false, maxima = false;
-  KD_EACH_FEATURE(feature, tested & (setting->op ? KD_OP_BIT(setting->op) : KD_ALL_OPS)) {
-    const kd_op op = kd_op_of(feature);
+  const kd_op_set ops =
+      session->tally.tested_ops & (setting->op ? KD_OP(setting->op) : KD_EVERY_OP);
+  /* PyTorch's argmax gives the first NaN, where its pooling gives the last. */
+  KD_EACH_OP(op, ops & ~KD_WINDOW_OPS) {
+    if (setting->option != KD_NAN_INDEX && kd_bears_on(setting->option, op)) return true;
+  }
+  KD_EACH_OP(op, ops & KD_WINDOW_OPS) {
     const bool compares = kd_ops[op].method == KD_MAXIMUM && kd_reads(op, KD_X);
     indexes |= kd_uses(op, KD_ARGMAX);
     routes |= compares && kd_ops[op].outputs != 1U << KD_Y;
@@ -84,7 +92,7 @@ static bool was_shown(const kd_session *session, const kd_setting *setting) {
   case KD_NAN: return maxima;
   case KD_ROUND:
     return tested & (KD_DTYPE_BIT(KD_I8) | KD_DTYPE_BIT(KD_U8)) &&
-           tested & (KD_OP_BIT(KD_AVGPOOL) | KD_OP_BIT(KD_ADAPTIVE_AVGPOOL));
+           session->tally.tested_ops & (KD_OP(KD_AVGPOOL) | KD_OP(KD_ADAPTIVE_AVGPOOL));
   default: return routes;
   }
 }
@@ -110,13 +118,36 @@ char *kd_result_differences(const kd_result *result) {
   return KD_PRINTED(print_differences, &result->session);
 }
 
+/* What a statement does not name. */
+static void print_unvaried(FILE *out, kd_op op) {
+  const kd_formula *formula = kd_ops[op].formula;
+  const kd_shape shape = kd_formula_shape(op);
+  const char *before = "checked only with ";
+  KD_EACH_BIT(variable,
+              (kd_size_bits(formula) | kd_attribute_bits(formula)) & ~kd_free_variables(formula)) {
+    const kd_variable_declaration *own = &formula->variables[variable];
+    fprintf(out, "%s%s=", before, own->name);
+    kd_print_number(out, formula, own->count ? own->values[0] : KD_ONE);
+    before = ", ";
+  }
+  KD_EACH_OPERAND(operand, (formula->inputs | formula->outputs) & ~shape.present) {
+    fprintf(out, "%sno %s", before, formula->operands[operand].name);
+    before = ", ";
+  }
+}
+
 static void print_limits(FILE *out, const kd_session *session) {
   const kd_tally *tally = &session->tally;
   char *limits = kd_tally_limits(tally);
   fputs(limits, out);
   free(limits);
-  KD_EACH_FEATURE(feature, session->allowed & KD_ALL_OPS & ~tally->tested) {
-    const kd_op op = kd_op_of(feature);
+  if (kd_is_formula(session->plugin.wrapping.op)) print_unvaried(out, session->plugin.wrapping.op);
+  if (session->settings->tiers != (1U << KD_TIERS) - 1) {
+    fprintf(out, "%s--values left out:", ftell(out) ? "\n" : "");
+    KD_EACH_BIT(tier, ((1U << KD_TIERS) - 1) & ~session->settings->tiers)
+    fprintf(out, " %s", kd_tier_names[tier]);
+  }
+  KD_EACH_OP(op, session->allowed_ops & ~tally->tested_ops) {
     const char *reason = session->reasons[op];
     if (reason)
       fprintf(out,
@@ -135,7 +166,25 @@ char *kd_result_limits(const kd_result *result) {
   return KD_PRINTED(print_limits, &result->session);
 }
 
-char *kd_features_text(kd_features features) { return KD_PRINTED(kd_print_features, features); }
+char *kd_features_text(kd_op op, kd_features features) {
+  return KD_PRINTED(kd_print_features, op, features);
+}
+
+char *kd_offers_text(kd_op_set ops, kd_features features) {
+  return KD_PRINTED(kd_print_offers, ops, features);
+}
+
+static void print_resolution(FILE *out, const kd_tally *tally) {
+  for (kd_dtype dtype = KD_F32; dtype <= KD_BF16; dtype++) {
+    const double resolution = kd_resolution_of(tally, dtype);
+    if (resolution > 0)
+      fprintf(out, "%s%.1e in %s", ftell(out) ? ", " : "", resolution, kd_dtypes[dtype].name);
+  }
+}
+
+char *kd_result_resolution(const kd_result *result) {
+  return KD_PRINTED(print_resolution, &result->session.tally);
+}
 
 char *kd_replay_line(const kd_report *report, const kd_result *result, const kd_finding *finding) {
   if (!finding->file) return NULL;
@@ -156,16 +205,17 @@ char *kd_replay_line(const kd_report *report, const kd_result *result, const kd_
   return text;
 }
 
-kd_features kd_result_untested(const kd_result *result) {
-  const kd_features tested = result->session.tally.tested;
-  const kd_features at_issue =
-      kd_features_for_all(result->session.offered, true) | result->session.doubtful;
-  return KD_OFFERABLE & at_issue & ~tested &
-         (tested & KD_ALL_DIVISORS ? KD_ALL_FEATURES : ~KD_ALL_DIVISORS);
+char *kd_result_untested(const kd_result *result) {
+  const kd_session *session = &result->session;
+  const kd_features tested = session->tally.tested;
+  const kd_op_set ops = kd_with_kindred(session->offered_ops);
+  return kd_offers_text((ops | session->doubtful) & ~session->tally.tested_ops,
+                        kd_features_for_all(ops) & ~tested &
+                            (tested & KD_ALL_DIVISORS ? KD_ALL_FEATURES : ~KD_ALL_DIVISORS));
 }
 
 char *kd_identity_text(const kd_identity *identity) {
-  char *features = kd_features_text(identity->features);
+  char *features = kd_features_text(identity->op, identity->features);
   char *text = kd_format("%s in %s%s%s",
                          identity->kind < KD_KINDS ? kd_kind_names[identity->kind] : "any failure",
                          kd_ops[identity->op].name, features[0] ? " with " : "", features);

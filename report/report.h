@@ -69,11 +69,13 @@ char *kd_result_concessions(const kd_result *result);
 char *kd_result_differences(const kd_result *result); /* from PyTorch's conventions, in words */
 char *kd_result_limits(const kd_result *result); /* how narrow it is, and what was not judged */
 char *kd_profile_text(const kd_profile *profile);
-char *kd_features_text(kd_features features);
+char *kd_result_resolution(const kd_result *result); /* "2.4e-07 in f32"; may be empty */
+char *kd_features_text(kd_op op, kd_features features);
+char *kd_offers_text(kd_op_set ops, kd_features features);
 char *kd_identity_text(const kd_identity *identity); /* "value in maxpool with nhwc channels" */
 /* A line for a shell; NULL if the finding is not stored. */
 char *kd_replay_line(const kd_report *report, const kd_result *result, const kd_finding *finding);
 /* What `offers` could name and no judged call had. */
-kd_features kd_result_untested(const kd_result *result);
+char *kd_result_untested(const kd_result *result);
 
 #endif

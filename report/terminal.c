@@ -18,8 +18,7 @@ static void print_scores(FILE *out, const kd_result *result) {
           "not offered");
   for (const kd_group_score *s = scores->groups; s < scores->groups + scores->count; s++) {
     if (!kd_cases_in(s)) continue;
-    const kd_state state =
-        kd_overview_cell(result, &(kd_row){.group = (int)(s - scores->groups)}).state;
+    const kd_state state = kd_overview_cell(result, &(kd_row){.name = s->name}).state;
     const char *word =
         s->failed ? "FAILED"
         : state == KD_STATE_PASSED

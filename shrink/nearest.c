@@ -5,8 +5,8 @@
 #include "case/feature.h"
 #include "case/patterns.h"
 #include "case/text.h"
+#include "shrink/edit.h"
 #include "shrink/shrink.h"
-#include "shrink/window/edit.h"
 
 enum { MOST_TOLD = 4 };
 
@@ -59,12 +59,13 @@ static void try_without_values(search *s, kd_feature feature) {
   const kd_features others = kd_case_features(&call) & KD_VALUE_FEATURES & ~KD_BIT(feature);
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
     kd_values *values = &call.values[operand];
-    if (!kd_reads(call.shape.op, operand) || kd_operands[operand].indexes) continue;
+    if (!kd_reads_numbers(call.shape.op, operand)) continue;
     for (int64_t slot = 0; slot < values->stored; slot++)
-      if (kd_has(kd_number_features(values->dtype, kd_stored_bits(values, slot)), feature))
+      if (kd_has(kd_number_features(call.shape.op, values->dtype, kd_stored_bits(values, slot)),
+                 feature))
         kd_set_value(values, kd_stored_element(values, slot), 1);
   }
-  if (always_passes(s, &call, others)) tell(s, "without", kd_feature_phrase(feature));
+  if (always_passes(s, &call, others)) tell(s, "without", kd_feature_phrase(0, feature));
 }
 
 static char *shape_text(const kd_shape *shape) { return KD_PRINTED(kd_print_shape, shape); }
@@ -88,6 +89,16 @@ static bool try_step(search *s, const kd_step *step, int place) {
   difference(&call.shape, &last->shape, gained, sizeof gained);
   difference(&last->shape, &call.shape, lost, sizeof lost);
   if (last->shape.has_bias && !call.shape.has_bias) snprintf(lost, sizeof lost, "the bias");
+  KD_EACH_OPERAND(operand, last->shape.present & ~call.shape.present) {
+    gained[0] = '\0';
+    snprintf(lost, sizeof lost, "%s", kd_operand_name(call.shape.op, operand));
+  }
+  if (step->places == KD_PER_SIZE)
+    snprintf(gained, sizeof gained, "%s=%.0f", kd_ops[call.shape.op].formula->variables[place].name,
+             call.shape.variable[place]);
+  if (kd_is_formula(call.shape.op) && call.shape.layout != last->shape.layout &&
+      step->places != KD_PER_SIZE)
+    snprintf(gained, sizeof gained, "dense tensors");
   if (call.shape.groups != last->shape.groups)
     snprintf(gained, sizeof gained, "groups=%lld", (long long)call.shape.groups);
   /* That a call passes once it has nothing left to compute says nothing. */
@@ -110,7 +121,7 @@ char *kd_nearest_passing(const kd_sequence *sequence, kd_tester tester) {
   kd_features values = kd_case_features(last) & KD_VALUE_FEATURES;
   if (values & KD_ODD_VALUES) values &= KD_ODD_VALUES;
   KD_EACH_FEATURE(feature, values) try_without_values(&s, feature);
-  for (const kd_step *step = kd_steps; step < kd_steps + kd_step_count; step++) {
+  KD_EACH_STEP(step) {
     const bool together = step->places == KD_PER_SPATIAL_AXIS;
     for (int place = together ? KD_EVERY : 0;
          step->tells && place < kd_place_count(step, &last->shape); place++)

@@ -5,7 +5,7 @@
 
 #include "case/feature.h"
 #include "case/text.h"
-#include "shrink/window/edit.h"
+#include "shrink/edit.h"
 
 enum { MOST_TRIALS = 6000, FEW_CALLS = 4, FEW_VALUES = 48, SEEN = 1 << 12, EVERY_CALL = -1 };
 
@@ -96,7 +96,7 @@ static bool offer_rearranged(shrinker *s, const kd_case *next) {
     kd_case *call = kd_sequence_add(&candidate);
     kd_case_copy(call, next);
     for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
-      if (kd_reads(call->shape.op, operand) && !kd_operands[operand].indexes)
+      if (kd_reads_numbers(call->shape.op, operand))
         scatter(&s->best->calls->values[operand], &call->values[operand], &random);
     kd_case_share(call);
     if (offer(s, &candidate)) return true;
@@ -131,10 +131,11 @@ static bool try_step(shrinker *s, int which, const kd_step *step, int place, int
  */
 static int64_t next_amount(int64_t amount) { return amount > 8 ? amount / 2 : amount - 1; }
 
-/* A large case mostly fails for being past a threshold. Where taking a little does not help, taking
- * more will not either, and each trial is dear. */
+/* A large window mostly fails for being past a threshold. Where taking a little does not help,
+ * taking more will not either, and each trial is dear. */
 static bool is_worth_bisecting(shrinker *s, int which, const kd_step *step, int place) {
-  return !kd_has(kd_shape_features(&kd_last_call(s->best)->shape), KD_HAS_LARGE) ||
+  const kd_shape *shape = &kd_last_call(s->best)->shape;
+  return kd_is_formula(shape->op) || !kd_has(kd_shape_features(shape), KD_HAS_LARGE) ||
          try_step(s, which, step, place, 64) || try_step(s, which, step, place, 2) ||
          try_step(s, which, step, place, 1);
 }
@@ -156,9 +157,9 @@ static int most_places(const shrinker *s, const kd_step *step) {
 }
 
 static void shrink_shapes(shrinker *s, int which) {
-  for (const kd_step *step = kd_steps; step < kd_steps + kd_step_count; step++)
-    for (int place = KD_EVERY; place < most_places(s, step) && !s->spent; place++)
-      repeat_step(s, which, step, place);
+  KD_EACH_STEP(step)
+  for (int place = KD_EVERY; place < most_places(s, step) && !s->spent; place++)
+    repeat_step(s, which, step, place);
 }
 
 /* Gives these bits to the stored values from `first` on, of `length` in all, that are not zero. */
@@ -211,9 +212,9 @@ static void simplify_value(shrinker *s, int which, kd_operand operand, int64_t s
 static void shrink_values(shrinker *s, int which) {
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
     const kd_shape shape = s->best->calls[which].shape;
-    if (!kd_reads(shape.op, operand) || kd_operands[operand].indexes) continue;
+    if (!kd_reads_numbers(shape.op, operand)) continue;
     flatten_values(s, which, operand, 0);
-    flatten_values(s, which, operand, kd_encode(shape.dtype, 1));
+    flatten_values(s, which, operand, kd_encode(kd_operand_dtype(&shape, operand), 1));
     if (count_nonzero(&s->best->calls[which].values[operand]) > FEW_VALUES) continue;
     for (int64_t slot = 0; slot < s->best->calls[which].values[operand].stored; slot++)
       if (kd_stored_bits(&s->best->calls[which].values[operand], slot))

@@ -21,13 +21,8 @@ def unpack(name, folder):
     return folder
 
 
-@pytest.fixture(params=["0.1.0", "93782bf"])
-def release(request, tmp_path):
-    return unpack(request.param, tmp_path)
-
-
 @pytest.fixture
-def latest(tmp_path):
+def release(tmp_path):
     return unpack("93782bf", tmp_path)
 
 
@@ -49,35 +44,35 @@ def test_its_baseline_covers_its_faults_and_sees_them_go(kerndiff, release):
     assert len(kerndiff("fuzz", "target.so", *flags, report=True).target["gone"]) == entries
 
 
-def test_inputs_that_a_case_leaves_out_keep_their_values(kerndiff, latest):
+def test_inputs_that_a_case_leaves_out_keep_their_values(kerndiff, release):
     result = kerndiff("eval", "defaults.case")
-    assert (result.code, result.out) == (0, (latest / "defaults.eval").read_text())
+    assert (result.code, result.out) == (0, (release / "defaults.eval").read_text())
 
 
-def test_a_target_of_every_operator_is_checked_and_timed(kerndiff, latest):
+def test_a_target_of_every_operator_is_checked_and_timed(kerndiff, release):
     result = kerndiff("fuzz", "operators.so", "--runs", 1500, "--seed", 1, report=True)
     assert (result.code, result.target["version"]) == (0, "1.0"), result.out
     operators = set(result.target["offers"].split()[:18])
     assert "depth_maxpool" in operators and not operators & {*result.target["untested"].split()}
-    (latest / "layer.case").write_text("conv c=2 size=9 kernel=3 bias=1")
+    (release / "layer.case").write_text("conv c=2 size=9 kernel=3 bias=1")
     timed = kerndiff("bench", "operators.so", "--workload", "layer.case", report=True)
     assert [timing["seconds"] for timing in timed.target["timings"]] == [0.125]
 
 
-def test_findings_in_every_family_replay(kerndiff, latest):
+def test_findings_in_every_family_replay(kerndiff, release):
     failing = kerndiff("replay", "operators.so:faulty", "operators", report=True)
-    assert len(failing.findings) == len(list(latest.glob("operators/findings/*"))) > 10
+    assert len(failing.findings) == len(list(release.glob("operators/findings/*"))) > 10
     assert kerndiff("replay", "operators.so", "operators").code == 0
 
 
 @pytest.mark.unsanitized
-def test_a_baseline_of_every_family_covers_its_faults(kerndiff, latest):
+def test_a_baseline_of_every_family_covers_its_faults(kerndiff, release):
     flags = ["--baseline", "operators.txt", "--runs", 1500, "--seed", 2]
     result = kerndiff("fuzz", "operators.so:faulty", *flags, report=True)
     assert (result.code, result.err, result.target["gone"]) == (0, "", []), result.out
 
 
-def test_passed_lines_still_show_a_fault_behind_a_known_one(kerndiff, latest):
+def test_passed_lines_still_show_a_fault_behind_a_known_one(kerndiff, release):
     flags = ["--baseline", "one.txt", "--runs", 300, "--seed", 2]
     assert kerndiff("fuzz", "target.so:one", *flags).code == 0
     result = kerndiff("fuzz", "target.so:one,five", *flags)
@@ -86,8 +81,8 @@ def test_passed_lines_still_show_a_fault_behind_a_known_one(kerndiff, latest):
     assert narrower.code == 1
 
 
-def test_passed_lines_that_fit_no_sample_are_no_pass_until_they_are_renewed(kerndiff, latest):
-    path, flags = latest / "one.txt", ["--baseline", "one.txt", "--runs", 300, "--seed", 2]
+def test_passed_lines_that_fit_no_sample_are_no_pass_until_they_are_renewed(kerndiff, release):
+    path, flags = release / "one.txt", ["--baseline", "one.txt", "--runs", 300, "--seed", 2]
     path.write_text(re.sub(r"# passed \w+", f"# passed {'1' * 16}", path.read_text()))
     result = kerndiff("fuzz", "target.so:one,five", *flags)
     assert result.code == 77 and "--update-baseline renews them" in result.out

@@ -133,8 +133,6 @@ def faulty_conv(tmp_path_factory):
         ("knows,badly", (), 0, False),
         ("knows,badly", ("--ops", "pad"), 1, True),
         ("knows,badly,alone", (), 1, True),
-        ("knows,abi2", (), 0, False),
-        ("knows,abi2", ("--ops", "pad"), 77, False),
     ],
 )
 def test_a_target_that_names_no_operator_gets_those_that_it_knows(
@@ -189,3 +187,8 @@ def test_a_costly_layer_is_judged_at_a_sample_that_shows_its_fault(kerndiff, tmp
     flags = ("--workload", "model.case", "--divide-channels", 6)
     result = kerndiff("conform", faulty_conv, *flags, report=True)
     assert [finding["elements"] for finding in result.findings] == [2]
+
+
+def test_a_target_built_against_too_old_a_header_is_told_to_recompile(kerndiff, old_source):
+    result = kerndiff("fuzz", f"{old_source}:knows,abi2", *QUICK)
+    assert result.code == 2 and "recompile" in result.err

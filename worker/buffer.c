@@ -152,7 +152,8 @@ static void measure(kd_buffer *buffer, const kd_shape *shape) {
 void kd_buffer_open(kd_buffer *buffer, const kd_shape *shape, kd_operand operand,
                     const kd_rules *rules, uint8_t junk, const kd_values *input,
                     const kd_sample *sample) {
-  *buffer = (kd_buffer){.operand = operand, .junk = junk};
+  *buffer =
+      (kd_buffer){.operand = operand, .name = kd_operand_name(shape->op, operand), .junk = junk};
   measure(buffer, shape);
   buffer->lazy = buffer->extent > (buffer->has_gaps ? LAZY_BYTES / 32 : LAZY_BYTES) ||
                  (input && input->sparse);
@@ -266,7 +267,7 @@ const unsigned char *kd_buffer_strayed(const kd_buffer *buffer) {
 
 bool kd_buffer_describe(const kd_buffer *buffer, const void *address, char *text, size_t size) {
   if ((uintptr_t)address - (uintptr_t)buffer->region.map >= buffer->region.map_bytes) return false;
-  const char *name = kd_operands[buffer->operand].name;
+  const char *name = buffer->name;
   const int64_t offset =
       kd_floor_divide((const unsigned char *)address - buffer->data, buffer->bytes);
   const int64_t past = offset - buffer->extent / buffer->bytes + 1;

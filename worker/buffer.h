@@ -15,6 +15,7 @@ typedef struct {
   kd_region region;
   bool owns_region;
   kd_operand operand;
+  const char *name;
   int64_t size[KD_AXES], stride[KD_AXES], count;
   int rank, bytes; /* of the tensor, and of an element */
   unsigned char *data;
@@ -29,8 +30,8 @@ typedef struct {
 /* Sizes and strides as a target sees them, with no data. */
 kd_tensor kd_tensor_of(const kd_shape *shape, kd_operand operand);
 
-/* `input` is NULL for an output, which is filled with junk: at least, its sample is. Calls
- * kd_on_no_memory if there is no room. */
+/* `input` is NULL for an output that is not in place, which is filled with junk: at least, its
+ * sample is. Calls kd_on_no_memory if there is no room. */
 void kd_buffer_open(kd_buffer *buffer, const kd_shape *shape, kd_operand operand,
                     const kd_rules *rules, uint8_t junk, const kd_values *input,
                     const kd_sample *sample);

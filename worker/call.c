@@ -46,6 +46,7 @@ static bool ask_argmax(const checking *c, kd_values *argmax) {
   const kd_channel *channel = c->worker->channel;
   const kd_rules rules = kd_rules_for(&channel->profile, &forward.shape);
   if (memcmp(&rules, &c->rules, sizeof rules) != 0 || kd_has(c->features, KD_HAS_LARGE) ||
+      !kd_has_op(channel->argmax_ops, forward.shape.op) ||
       !kd_within(kd_shape_features(&forward.shape), channel->may_ask_argmax))
     return false;
 
@@ -80,12 +81,24 @@ static kd_outcome follow_own_argmax(const checking *c, const kd_values *dx, kd_o
 
 static bool is_excusable(const checking *c, const kd_values outputs[KD_OPERANDS]) {
   kd_rules lenient = c->rules;
-  for (kd_option option = KD_NEG_INF; option <= KD_MULTIPLY; option++) lenient.of[option] = 1;
+  for (kd_option option = KD_NEG_INF; option <= KD_VARIANCE; option++) lenient.of[option] = 1;
   kd_reference reference = kd_reference_of(c->call, &lenient);
   kd_verdict ignored;
   const bool passes = kd_judge(&reference, outputs, c->samples, c->call->shape.junk, &ignored);
   kd_reference_free(&reference);
-  return passes && !reference.unjudged;
+  return passes && (!reference.unjudged || kd_is_formula(c->call->shape.op));
+}
+
+/* A formula's comes with its verdict. A window operator's costs time, so only a few calls have one.
+ */
+static double resolution_of(const checking *c, kd_reference *reference) {
+  enum { EVERY = 64 };
+  const int64_t returns = c->worker->channel->returns;
+  if (!reference->oracle &&
+      (kd_has(c->features, KD_HAS_LARGE) || (returns > EVERY && returns % EVERY)))
+    return 0;
+  if (kd_tier_of(kd_value_features(c->call)) != KD_ORDINARY) return 0;
+  return reference->oracle ? reference->resolution : kd_window_resolution(reference);
 }
 
 static kd_outcome attempt(const checking *c, uint8_t input_junk, uint8_t output_junk,
@@ -103,6 +116,7 @@ static kd_outcome attempt(const checking *c, uint8_t input_junk, uint8_t output_
       kd_values_copy(&dx, &invocation.outputs[KD_DX]);
     }
     if (outcome == KD_PASSED && reference.unjudged) outcome = KD_GAVE_UP;
+    if (outcome == KD_PASSED) verdict->resolution = resolution_of(c, &reference);
     if (hash) *hash = hash_outputs(c, invocation.outputs);
     kd_reference_free(&reference);
   }
@@ -180,6 +194,8 @@ static kd_outcome check_repeats(const checking *c, kd_verdict *verdict) {
 static const kd_case *with_quiet_nans(const kd_case *call, const kd_rules *rules, kd_case *spare) {
   const kd_op_info *op = &kd_ops[call->shape.op];
   unsigned quietened = op->method == KD_PRODUCTS && rules->of[KD_MULTIPLY] ? op->inputs : 0;
+  if (op->formula && (rules->of[KD_MULTIPLY] || rules->of[KD_NAN] & ~KD_PROPAGATE))
+    quietened = op->inputs & ~op->formula->indexes;
   if (op->method == KD_MAXIMUM && rules->of[KD_NAN] & (KD_IGNORE | KD_NAN_ANY))
     quietened = 1U << KD_X;
   for (kd_operand operand = 0; quietened >> operand; operand++) {
@@ -204,25 +220,23 @@ static kd_outcome check_call(kd_worker *worker, const kd_case *call, kd_features
                 .rules = kd_rules_for(&channel->profile, &call->shape)};
   kd_case spare = {0};
   if (!(call = kd_sized_for(call, &c.rules, &spare))) return KD_REFUSED;
-  c.call = call = with_quiet_nans(call, &c.rules, &spare);
   const kd_op op = call->shape.op;
-  kd_outcome outcome = KD_REFUSED;
+  c.call = call = kd_with_saved(with_quiet_nans(call, &c.rules, &spare), &c.rules, &spare);
+  kd_outcome outcome = call ? KD_REFUSED : KD_GAVE_UP;
   verdict->message[0] = '\0';
+  verdict->resolution = 0;
   /* An argmax that is an input must lie in its window, which an empty window rules out. */
-  if ((!call->shape.invalid.present || c.rules.of[KD_VALIDATES]) &&
-      !(kd_reads(op, KD_ARGMAX) && kd_has_empty_window(&call->shape))) {
+  if (call && (!call->shape.invalid.present || c.rules.of[KD_VALIDATES]) &&
+      !(kd_reads_argmax(op) && kd_has_empty_window(&call->shape))) {
     channel->work = kd_shape_work(&call->shape);
     channel->large = kd_has(c.features, KD_HAS_LARGE);
     channel->huge = kd_has(c.features, KD_HAS_HUGE);
     channel->may_starve = channel->large && kd_may_lack_memory(&call->shape);
-    for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
-      if (kd_writes(op, operand))
-        c.samples[operand] = channel->stopwatch.threads
-                                 ? kd_sample_beyond(call, operand, TIMED_WHOLE)
-                                 : kd_sample_of(call, operand);
+    KD_EACH_OPERAND(operand, kd_ops[op].outputs)
+    c.samples[operand] = channel->stopwatch.threads ? kd_sample_beyond(call, operand, TIMED_WHOLE)
+                                                    : kd_sample_of(call, operand);
     outcome = check_repeats(&c, verdict);
-    for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
-      free(c.samples[operand].elements);
+    KD_EACH_OPERAND(operand, kd_ops[op].outputs) free(c.samples[operand].elements);
   }
   kd_case_free(&spare);
   return outcome;

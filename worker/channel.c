@@ -5,6 +5,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "graph/registry.h"
+
 bool kd_write_all(int descriptor, const void *bytes, size_t length) {
   for (const char *at = bytes, *end = at + length; at < end;) {
     const ssize_t written = send(descriptor, at, end - at, MSG_NOSIGNAL);
@@ -34,19 +36,17 @@ static size_t element_bytes(const kd_values *values) {
 
 static size_t packed_size(const kd_case *call) {
   size_t size = sizeof call->shape;
-  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
+  KD_EACH_OPERAND(operand, kd_ops[call->shape.op].inputs) {
     const kd_values *values = &call->values[operand];
-    if (kd_reads(call->shape.op, operand))
-      size += sizeof *values + data_bytes(values) + element_bytes(values);
+    size += sizeof *values + data_bytes(values) + element_bytes(values);
   }
   return size;
 }
 
 static unsigned char *pack(const kd_case *call, unsigned char *to) {
   to = mempcpy(to, &call->shape, sizeof call->shape);
-  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
+  KD_EACH_OPERAND(operand, kd_ops[call->shape.op].inputs) {
     const kd_values *values = &call->values[operand];
-    if (!kd_reads(call->shape.op, operand)) continue;
     to = mempcpy(to, values, sizeof *values);
     if (values->sparse) to = mempcpy(to, values->element, element_bytes(values));
     to = mempcpy(to, values->data, data_bytes(values));
@@ -57,8 +57,7 @@ static unsigned char *pack(const kd_case *call, unsigned char *to) {
 static const unsigned char *unpack(const unsigned char *from, kd_case *call) {
   memcpy(&call->shape, from, sizeof call->shape);
   from += sizeof call->shape;
-  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
-    if (!kd_reads(call->shape.op, operand)) continue;
+  KD_EACH_OPERAND(operand, kd_ops[call->shape.op].inputs) {
     kd_values view;
     memcpy(&view, from, sizeof view);
     view.element = (int64_t *)(from + sizeof view);
@@ -96,6 +95,23 @@ bool kd_receive(int socket, kd_message *message, kd_sequence *sequence) {
     at = unpack(at, kd_sequence_add(sequence));
   free(packet);
   return whole;
+}
+
+void kd_share_operators(kd_channel *channel) {
+  KD_EACH_OP(op, ~KD_WINDOW_OPS) {
+    const kd_formula *formula = kd_ops[op].formula;
+    if (channel->operators[op].origin == formula) continue;
+    channel->operators[op].origin = formula;
+    channel->operators[op].forward = kd_ops[op].forward;
+    memcpy(&channel->operators[op].formula, formula,
+           offsetof(kd_formula, nodes) + formula->node_count * sizeof(kd_node));
+  }
+  channel->op_count = kd_op_count;
+}
+
+void kd_adopt_operators(kd_channel *channel) {
+  for (kd_op op = KD_FIRST_FORMULA; op < channel->op_count; op++)
+    kd_set_formula(op, &channel->operators[op].formula, channel->operators[op].forward);
 }
 
 /* A call with too many values is kept as its shape, which is what a cache goes by. */

@@ -9,15 +9,14 @@
 #include "case/profile.h"
 #include "worker/verdict.h"
 
-enum { KD_HISTORY_CALLS = 2048, KD_HISTORY_BYTES = 1 << 14, KD_CAMPAIGN_BYTES = 1 << 23 };
+enum { KD_HISTORY_CALLS = 2048, KD_HISTORY_BYTES = 1 << 14, KD_CAMPAIGN_BYTES = 1 << 24 };
 enum { KD_TEXT_SIZE = 4096, KD_NO_MEMORY_EXIT = 75 };
 
 /* A kd_target's texts. Those that it left NULL are empty. */
 typedef struct {
   char name[256], version[512], profile[KD_TEXT_SIZE], offers[KD_TEXT_SIZE];
   char unavailable[KD_TEXT_SIZE], bad_options[KD_TEXT_SIZE];
-  bool has_offers;
-  uint32_t abi;
+  bool has_offers, has_run, has_run_named;
 } kd_description;
 
 /* Seconds for a call, per unit of kd_pace_scale. */
@@ -42,7 +41,8 @@ typedef struct {
   /* Calls with these features may be put to the target for their argmax, to see where their
    * gradients must go. */
   kd_features may_ask_argmax;
-  bool explains; /* a sanitizer may take the time to write its report */
+  kd_op_set argmax_ops; /* and these operators */
+  bool explains;        /* a sanitizer may take the time to write its report */
 
   kd_stopwatch stopwatch;
 
@@ -64,6 +64,14 @@ typedef struct {
   bool has_values[KD_HISTORY_CALLS];
   unsigned char history[KD_HISTORY_CALLS][KD_HISTORY_BYTES];
 
+  /* From the command: its formulas, by their numbers. */
+  kd_op op_count;
+  struct {
+    const kd_formula *origin; /* where the command has it */
+    kd_op forward;
+    kd_formula formula;
+  } operators[KD_OPS];
+
   _Alignas(16) unsigned char campaign[KD_CAMPAIGN_BYTES]; /* for fuzz/ */
 } kd_channel;
 
@@ -75,6 +83,10 @@ bool kd_send(int socket, kd_message message, const kd_sequence *sequence);
 bool kd_receive(int socket, kd_message *message, kd_sequence *sequence);
 bool kd_write_all(int descriptor, const void *bytes, size_t length);
 bool kd_read_all(int descriptor, void *bytes, size_t length);
+
+/* The command's side and the worker's of keeping to the same operators. */
+void kd_share_operators(kd_channel *channel);
+void kd_adopt_operators(kd_channel *channel);
 
 void kd_history_add(kd_channel *channel, const kd_case *call);
 /* The calls before the latest sequence but huge ones, oldest first. The larger ones hold zeros. */

@@ -15,6 +15,10 @@ static kd_worker *current;
 /* The sanitizers' functions are there only if the target brought a sanitizer. */
 static void (*symbolize)(void *pc, const char *format, char *text, size_t size);
 static const char *(*report_description)(void);
+static void *(*report_address)(void);
+static int (*report_writes)(void);
+static void (*poison)(const void *start, size_t bytes),
+    (*unpoison)(const void *start, size_t bytes);
 
 static const char *access_word(const ucontext_t *context) {
 #ifdef __x86_64__
@@ -52,6 +56,19 @@ void kd_give_up_if_starved(kd_worker *worker) {
   _exit(KD_NO_MEMORY_EXIT);
 }
 
+void kd_guard_slack(const kd_buffer *buffer, const kd_rules *rules, bool guarded) {
+  const unsigned char *end = buffer->data + buffer->extent + rules->of[KD_OVERREAD];
+  if (poison && end < buffer->region.end)
+    (guarded ? poison
+             : unpoison)(end, kd_min(buffer->region.end - end, kd_max(64, rules->of[KD_ALIGN])));
+}
+
+static bool describe_address(const void *address, char *text, size_t size) {
+  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
+    if (kd_buffer_describe(&current->buffers[operand], address, text, size)) return true;
+  return false;
+}
+
 static void on_abort(int number) {
   kd_give_up_if_starved(current);
   raise(number);
@@ -64,10 +81,7 @@ static void on_fault(int number, siginfo_t *info, void *context) {
   kd_verdict *verdict = &current->channel->verdict;
   const bool has_address = info->si_code > 0 && (number == SIGSEGV || number == SIGBUS);
   char place[256] = "";
-  bool near = false;
-  for (kd_operand operand = 0; operand < KD_OPERANDS && has_address && !near; operand++)
-    near = kd_buffer_describe(&current->buffers[operand], info->si_addr, place, sizeof place);
-  if (near)
+  if (has_address && describe_address(info->si_addr, place, sizeof place))
     kd_found(verdict, KD_OUT_OF_BOUNDS, "%s %s", access_word(context), place);
   else
     kd_found(verdict, KD_CRASH, "the target died of SIG%s (%s)", sigabbrev_np(number),
@@ -90,8 +104,13 @@ KD_EXPORTED void __asan_on_error(void) {
   if (!current || !report_description) return;
   const char *what = report_description();
   const bool outside = strstr(what, "flow") || strstr(what, "use-after");
-  kd_found(&current->channel->verdict, outside ? KD_OUT_OF_BOUNDS : KD_CRASH,
-           "AddressSanitizer found a %s", what);
+  char place[256];
+  if (describe_address(report_address(), place, sizeof place))
+    kd_found(&current->channel->verdict, KD_OUT_OF_BOUNDS, "%s %s",
+             report_writes() ? "a write" : "a read", place);
+  else
+    kd_found(&current->channel->verdict, outside ? KD_OUT_OF_BOUNDS : KD_CRASH,
+             "AddressSanitizer found a %s", what);
   current->channel->died_explained = true;
   if (!current->channel->explains) _exit(EXIT_FAILURE);
 }
@@ -102,6 +121,10 @@ void kd_catch_faults(kd_worker *worker) {
   current = worker;
   *(void **)&symbolize = dlsym(RTLD_DEFAULT, "__sanitizer_symbolize_pc");
   *(void **)&report_description = dlsym(RTLD_DEFAULT, "__asan_get_report_description");
+  *(void **)&report_address = dlsym(RTLD_DEFAULT, "__asan_get_report_address");
+  *(void **)&report_writes = dlsym(RTLD_DEFAULT, "__asan_get_report_access_type");
+  *(void **)&poison = dlsym(RTLD_DEFAULT, "__asan_poison_memory_region");
+  *(void **)&unpoison = dlsym(RTLD_DEFAULT, "__asan_unpoison_memory_region");
   sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
   const struct sigaction action = {.sa_sigaction = on_fault,
                                    .sa_flags = (int)(SA_SIGINFO | SA_ONSTACK | SA_RESETHAND)};

@@ -7,10 +7,13 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "worker/worker.h"
+
+enum { OLDEST_ABI = 3 };
 
 typedef struct {
   int socket;
@@ -38,15 +41,28 @@ static void describe(kd_worker *worker, const kd_target *given) {
   COPY(bad_options);
 #undef COPY
   text->has_offers = target->offers;
-  text->abi = target->abi ? target->abi : 1;
+  text->has_run = target->run;
+  text->has_run_named = target->run_named;
   if (target->unavailable && !text->unavailable[0])
     snprintf(text->unavailable, sizeof text->unavailable, "it cannot run here");
-  if (!target->unavailable && !target->bad_options && (!target->name || !target->run))
+  if (!target->unavailable && !target->bad_options &&
+      (!target->name || !(target->run || target->run_named)))
     snprintf(text->bad_options, sizeof text->bad_options, "kd_target_v1 must give a target with %s",
              !given                ? "struct_size, name and run, and gave NULL"
              : !given->struct_size ? "its struct_size"
              : target->name        ? "a run function"
                                    : "a name");
+  else if (target->abi ? target->abi < OLDEST_ABI
+                       : target->struct_size < offsetof(kd_target, run_named))
+    snprintf(text->bad_options, sizeof text->bad_options,
+             "it was built against a kerndiff.h that is too old; recompile it");
+}
+
+/* The command shares its operators before it speaks, and a sequence is unpacked by them. */
+static bool take_order(kd_worker *worker, kd_message *message, kd_sequence *sequence) {
+  TEMP_FAILURE_RETRY(recv(worker->socket, &(char){0}, 1, MSG_PEEK));
+  kd_adopt_operators(worker->channel);
+  return kd_receive(worker->socket, message, sequence);
 }
 
 static _Noreturn void work(const host *h, const int descriptors[KD_SPAWN_DESCRIPTORS]) {
@@ -67,7 +83,7 @@ static _Noreturn void work(const host *h, const int descriptors[KD_SPAWN_DESCRIP
   kd_catch_faults(&worker);
   kd_message reply = KD_READY, message;
   for (kd_sequence sequence = {0};
-       kd_send(worker.socket, reply, NULL) && kd_receive(worker.socket, &message, &sequence);
+       kd_send(worker.socket, reply, NULL) && take_order(&worker, &message, &sequence);
        reply = KD_DONE) {
     if (message == KD_FUZZ) h->campaign(&worker);
     kd_run_sequence(&worker, &sequence, NULL);
@@ -128,7 +144,8 @@ int kd_host_main(char **arguments, void (*campaign)(kd_worker *)) {
     snprintf(trouble, sizeof trouble, "cannot be loaded: %s", dlerror());
   else if (!(*(void **)&h.entry = dlsym(plugin, "kd_target_v1")))
     snprintf(trouble, sizeof trouble,
-             "has no entry point kd_target_v1: define it with KD_TARGET, from kerndiff.h");
+             "has no entry point kd_target_v1: give --op and --call, or define it with KD_TARGET, "
+             "from kerndiff.h");
   else if ((*(void **)&prepare = dlsym(plugin, "kd_prepare_v1")))
     prepare(h.options);
   if (!kd_write_all(h.socket, trouble, sizeof trouble) || !h.entry) _exit(EXIT_FAILURE);

@@ -20,47 +20,9 @@ kd_float_mode kd_swap_float_mode(const kd_float_mode *mode) {
   return before;
 }
 
-static void put_invalid(const kd_invalid_attribute *invalid, kd_call *call) {
-  if (invalid->attribute < KD_ATTRIBUTES)
-    kd_attribute_of(&call->window, invalid->attribute)[invalid->axis] = invalid->value;
-  else
-    memcpy((char *)call + kd_attributes[invalid->attribute].place, &invalid->value,
-           sizeof invalid->value);
-  if (kd_is_pad(invalid->attribute)) call->window.padding = KD_PAD_EXPLICIT;
-  if (invalid->attribute == KD_DEPTH) call->depth_stride = invalid->value;
-}
-
-kd_call kd_call_of(const kd_shape *shape, char message[KD_MESSAGE_SIZE]) {
-  kd_call call = {.struct_size = sizeof call,
-                  .op = shape->op,
-                  .dtype = shape->dtype,
-                  .layout = shape->layout,
-                  .message = message,
-                  .window = shape->window,
-                  .groups = shape->groups,
-                  .depth = shape->depth,
-                  .depth_stride = shape->depth,
-                  .border = shape->border};
-  message[0] = '\0';
-  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
-    if (kd_carries(shape, operand)) *kd_tensor_in(&call, operand) = kd_tensor_of(shape, operand);
-  if (shape->invalid.present) put_invalid(&shape->invalid, &call);
-  return call;
-}
-
-void kd_indexes_for(const kd_case *call, const kd_rules *rules, kd_values *indexes) {
-  kd_values_copy(indexes, &call->values[KD_ARGMAX]);
-  if (rules->of[KD_INDEX] & KD_PLANE) return;
-  const kd_grid grid = kd_grid_of(&call->shape);
-  for (int64_t element = 0; element < indexes->count; element++) {
-    const kd_frame frame = kd_frame_of(&grid, element);
-    const int64_t cell = (int64_t)kd_bits(indexes, element);
-    kd_set_bits(indexes, element, (uint64_t)kd_index_of_cell(&frame, rules->of[KD_INDEX], cell));
-  }
-}
-
-/* Calls output_size if given `size`, and otherwise run. The target gets a copy of the arguments. */
-static kd_status enter(kd_worker *worker, kd_call call, int64_t *size) {
+/* Calls output_size if given `size`, run_named if given `named`, and otherwise run. The target gets
+ * a copy of the arguments. */
+static kd_status enter(kd_worker *worker, kd_call call, const kd_named_call *named, int64_t *size) {
   kd_channel *channel = worker->channel;
   const double started = kd_now();
   channel->started = started;
@@ -68,7 +30,8 @@ static kd_status enter(kd_worker *worker, kd_call call, int64_t *size) {
   errno = 0;
   kd_swap_float_mode(&worker->target_mode);
   const kd_status status = size    ? worker->target.output_size(&call, size)
-                           : timed ? kd_run_timed(worker, &call)
+                           : timed ? kd_run_timed(worker, &call, named)
+                           : named ? worker->target.run_named(named)
                                    : worker->target.run(&call);
   worker->target_mode = kd_swap_float_mode(&worker->own_mode);
   if (status == KD_FAILED) kd_give_up_if_starved(worker);
@@ -91,7 +54,7 @@ static kd_status enter(kd_worker *worker, kd_call call, int64_t *size) {
 static bool check_size(kd_worker *worker, const kd_shape *shape, const kd_call *call,
                        kd_status *status, kd_verdict *verdict) {
   int64_t got[KD_AXES] = {-1, -1, -1, -1, -1, -1, -1, -1}, right[KD_AXES];
-  *status = enter(worker, *call, got);
+  *status = enter(worker, *call, NULL, got);
   if (*status != KD_OK || shape->invalid.present) return true;
   kd_operand_sizes(shape, KD_Y, right);
   const int first = kd_first_sized_axis(shape), axes = kd_axes_of(shape) - first;
@@ -151,12 +114,12 @@ static void *thin(void *argument) {
 
 static kd_status run_target(kd_worker *worker, const kd_call *call, const kd_sample *samples) {
   thinning job = {worker, samples, 0, false};
-  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
-    if (kd_writes(call->op, operand) && kd_buffer_needs_thinning(&worker->buffers[operand]))
-      job.operands |= 1U << operand;
+  KD_EACH_OPERAND(operand, kd_ops[call->op].outputs) {
+    if (kd_buffer_needs_thinning(&worker->buffers[operand])) job.operands |= 1U << operand;
+  }
   pthread_t thread = 0;
   if (job.operands && pthread_create(&thread, NULL, thin, &job) != 0) kd_on_no_memory();
-  const kd_status status = enter(worker, *call, NULL);
+  const kd_status status = enter(worker, *call, NULL, NULL);
   job.stop = true;
   if (job.operands) pthread_join(thread, NULL);
   return status;
@@ -168,18 +131,17 @@ static kd_outcome inspect_memory(kd_worker *worker, const kd_shape *shape,
                                  kd_invocation *invocation, kd_outcome outcome,
                                  kd_verdict *verdict) {
   char place[128];
-  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
+  KD_EACH_OPERAND(operand, kd_placed(shape)) {
     kd_buffer *buffer = &worker->buffers[operand];
-    if (!kd_carries(shape, operand)) continue;
-    const int64_t changed = inputs[operand] ? kd_buffer_changed(buffer, inputs[operand]) : -1;
+    const bool written = kd_writes(shape->op, operand);
+    const int64_t changed = !written ? kd_buffer_changed(buffer, inputs[operand]) : -1;
     if (changed >= 0 && outcome == KD_PASSED) {
       kd_element_text(shape, operand, changed, place, sizeof place);
       kd_found(verdict, KD_INPUT_MODIFIED, "the call changed its input %s", place);
       outcome = KD_FOUND;
     }
-    if (!inputs[operand] &&
-        kd_buffer_read(buffer, kd_operand_dtype(shape, operand), &invocation->samples[operand],
-                       &invocation->outputs[operand]))
+    if (written && kd_buffer_read(buffer, kd_operand_dtype(shape, operand),
+                                  &invocation->samples[operand], &invocation->outputs[operand]))
       invocation->owned |= 1U << operand;
     const unsigned char *stray = kd_buffer_strayed(buffer);
     if (stray && kd_buffer_describe(buffer, stray, place, sizeof place)) {
@@ -190,10 +152,43 @@ static kd_outcome inspect_memory(kd_worker *worker, const kd_shape *shape,
   return outcome;
 }
 
+static void *open_buffer(kd_worker *worker, const kd_shape *shape, kd_operand operand,
+                         const kd_rules *rules, const kd_values *input,
+                         const kd_invocation *invocation) {
+  kd_buffer_open(&worker->buffers[operand], shape, operand, rules,
+                 input ? invocation->input_junk : invocation->output_junk, input,
+                 &invocation->samples[operand]);
+  return worker->buffers[operand].data;
+}
+
+static kd_outcome invoke_by_name(kd_worker *worker, const kd_case *call, const kd_rules *rules,
+                                 kd_invocation *invocation, kd_verdict *verdict) {
+  const kd_shape *shape = &call->shape;
+  char message[KD_MESSAGE_SIZE];
+  const kd_values *inputs[KD_OPERANDS] = {NULL};
+  kd_named_arguments named;
+  kd_name_arguments(shape, message, &named);
+  kd_named_tensor *tensor = named.tensors;
+  KD_EACH_OPERAND(operand, kd_placed(shape)) {
+    const kd_operand input = kd_filled_from(shape->op, operand);
+    if (input >= 0) inputs[operand] = &call->values[input];
+    tensor++->tensor.data = open_buffer(worker, shape, operand, rules, inputs[operand], invocation);
+    kd_guard_slack(&worker->buffers[operand], rules, true);
+  }
+  const kd_status status = enter(worker, (kd_call){0}, &named.call, NULL);
+  KD_EACH_OPERAND(operand, kd_placed(shape))
+  kd_guard_slack(&worker->buffers[operand], rules, false);
+  const kd_outcome outcome = judge_status(shape, status, message, verdict);
+  return outcome == KD_REFUSED
+             ? outcome
+             : inspect_memory(worker, shape, inputs, invocation, outcome, verdict);
+}
+
 kd_outcome kd_invoke(kd_worker *worker, const kd_case *call, const kd_rules *rules,
                      kd_invocation *invocation, kd_verdict *verdict) {
   const kd_shape *shape = &call->shape;
   const kd_target *target = &worker->target;
+  if (kd_is_formula(shape->op)) return invoke_by_name(worker, call, rules, invocation, verdict);
   char message[KD_MESSAGE_SIZE];
   const kd_call bare = kd_call_of(shape, message);
   kd_status status = KD_OK;
@@ -205,17 +200,14 @@ kd_outcome kd_invoke(kd_worker *worker, const kd_case *call, const kd_rules *rul
   kd_call arguments = bare;
   kd_values indexes = {0};
   const kd_values *inputs[KD_OPERANDS] = {NULL};
-  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
-    if (!kd_carries(shape, operand)) continue;
+  KD_EACH_OPERAND(operand, kd_carried(shape)) {
     if (kd_reads(shape->op, operand)) inputs[operand] = &call->values[operand];
-    if (inputs[operand] && kd_operands[operand].indexes) {
+    if (inputs[operand] && operand == KD_ARGMAX) {
       kd_indexes_for(call, rules, &indexes);
       inputs[operand] = &indexes;
     }
-    kd_buffer_open(&worker->buffers[operand], shape, operand, rules,
-                   inputs[operand] ? invocation->input_junk : invocation->output_junk,
-                   inputs[operand], &invocation->samples[operand]);
-    kd_tensor_in(&arguments, operand)->data = worker->buffers[operand].data;
+    kd_tensor_in(&arguments, operand)->data =
+        open_buffer(worker, shape, operand, rules, inputs[operand], invocation);
   }
   status = run_target(worker, &arguments, invocation->samples);
   kd_outcome outcome = judge_status(shape, status, message, verdict);

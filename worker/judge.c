@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "ref/window/answers.h"
 #include "ref/window/screen.h"
 
 enum { ENOUGH_WRONG = 1024, ROUTING_STEPS = 20000, ROUTING_STEPS_PER_TAP = 4 };
@@ -24,7 +25,7 @@ void kd_element_text(const kd_shape *shape, kd_operand operand, int64_t element,
   int64_t sizes[KD_AXES], at[KD_AXES];
   kd_operand_sizes(shape, operand, sizes);
   kd_unravel(sizes, element, at);
-  snprintf(text, size, "%s", kd_operands[operand].name);
+  snprintf(text, size, "%s", kd_operand_name(shape->op, operand));
   for (int axis = 0; axis < kd_operand_axes(shape, operand); axis++)
     kd_append(text, size, "%c%" PRId64, axis ? ',' : '[', at[axis]);
   kd_append(text, size, "]");
@@ -40,7 +41,8 @@ static bool window_holds_nan(const kd_reference *reference, int64_t element) {
 
 /* KD_KINDS if the element is right. */
 static kd_kind examine(const judgement *j, kd_operand operand, int64_t element) {
-  if (kd_operands[operand].indexes) {
+  const kd_op op = j->reference->call->shape.op;
+  if (operand == KD_ARGMAX && !kd_is_formula(op)) {
     const bool has_y = j->outputs[KD_Y].dtype;
     const long double y = has_y ? kd_value(&j->outputs[KD_Y], element) : 0;
     const int64_t index = (int64_t)kd_bits(&j->outputs[operand], element);
@@ -51,8 +53,11 @@ static kd_kind examine(const judgement *j, kd_operand operand, int64_t element) 
   kd_allowed allowed;
   kd_allowed_for(j->reference, operand, element, &allowed);
   if (kd_allows(&allowed, got)) return KD_KINDS;
-  if (!kd_like_y(operand)) return KD_WRONG_GRADIENT;
-  return isnan(got) || allowed.count == 0 || window_holds_nan(j->reference, element)
+  if (kd_is_gradient(op)) return KD_WRONG_GRADIENT;
+  if (kd_holds_indexes(op, operand)) return KD_WRONG_ARGMAX;
+  const bool lost =
+      kd_is_formula(op) && allowed.nan && allowed.count == 2 && isinf(allowed.ranges[0].high);
+  return isnan(got) || allowed.count == 0 || lost || window_holds_nan(j->reference, element)
              ? KD_WRONG_NAN
              : KD_WRONG_VALUE;
 }
@@ -113,7 +118,7 @@ static void copy_near(const kd_shape *shape, const kd_values *values, kd_verdict
   int64_t size[KD_AXES], centre[KD_AXES];
   kd_operand_sizes(shape, verdict->operand, size);
   kd_unravel(size, verdict->element, centre);
-  const int first = kd_first_drawn_axis(shape);
+  const int first = kd_first_drawn_axis(shape, verdict->operand);
   const int64_t box[] = {KD_NEAR_SPAN, KD_NEAR_SPAN, KD_NEAR_SPAN};
   for (int place = 0; place < KD_NEAR_SPAN * KD_NEAR_SPAN * KD_NEAR_SPAN; place++) {
     int64_t step[KD_MAX_SPATIAL], at[KD_AXES];
@@ -179,13 +184,53 @@ static bool judge_routing(judgement *j, kd_verdict *verdict) {
   return true;
 }
 
+static bool judge_suspect(void *context, kd_operand output, int64_t element) {
+  judgement *j = context;
+  judge_element(j, output, element);
+  return j->wrong < ENOUGH_WRONG / 16;
+}
+
+/* The call is unjudged unless the intervals of most of its elements say something. */
+static bool judge_formula(judgement *j, kd_verdict *verdict) {
+  const kd_shape *shape = &j->reference->call->shape;
+  kd_scan scan = {judge_suspect, j, .resolution = 0};
+  double coarsest = 0;
+  KD_EACH_OPERAND(operand, kd_ops[shape->op].outputs & shape->present) {
+    if (j->outputs[operand].dtype)
+      kd_oracle_scan(j->reference->oracle, operand, &j->outputs[operand], &scan);
+    coarsest = fmax(coarsest, scan.resolution);
+    scan.resolution = 0;
+  }
+  if (j->wrong) return blame(j, verdict);
+  j->reference->unjudged |= scan.unjudged > scan.judged;
+  j->reference->resolution = coarsest;
+  return true;
+}
+
+double kd_window_resolution(kd_reference *reference) {
+  enum { LOOKS = 4 };
+  const kd_shape *shape = &reference->call->shape;
+  const kd_operand output = kd_main_output(shape->op);
+  const int64_t count = kd_is_float(shape->dtype) ? kd_operand_count(shape, output) : 0;
+  double finest = INFINITY;
+  for (int64_t look = 0; look < kd_min(count, LOOKS); look++) {
+    kd_allowed allowed;
+    kd_allowed_for(reference, output, look * count / kd_min(count, LOOKS), &allowed);
+    if (allowed.count != 1) continue;
+    const kd_range range = allowed.ranges[0];
+    finest = fmin(finest, (double)((range.high - range.low) / fabsl(range.high + range.low)));
+  }
+  return finest < 1 ? finest + ldexp(2, -kd_dtypes[shape->dtype].digits) : 0;
+}
+
 bool kd_judge(kd_reference *reference, const kd_values outputs[KD_OPERANDS],
               const kd_sample samples[KD_OPERANDS], uint8_t junk, kd_verdict *verdict) {
   judgement j = {reference, outputs, kd_junk_bits(junk), .wrong = 0};
   const kd_op op = reference->call->shape.op;
+  if (reference->oracle) return judge_formula(&j, verdict);
   kd_screening screening = {0};
   if (!samples || !samples[kd_main_output(op)].elements) screening = kd_screen(reference, outputs);
-  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
+  for (kd_operand operand = 0; operand < KD_WINDOW_OPERANDS; operand++) {
     if (screening.cleared[operand])
       judge_uncleared(&j, operand, screening.cleared[operand]);
     else if (kd_writes(op, operand) && outputs[operand].dtype)

@@ -2,7 +2,7 @@
 #ifndef KD_WORKER_JUDGE_H
 #define KD_WORKER_JUDGE_H
 
-#include "ref/window/ref.h"
+#include "ref/reference.h"
 #include "worker/verdict.h"
 
 /* The elements of an output that are judged, in rising order. With no list, all are. */
@@ -26,6 +26,9 @@ kd_sample kd_sample_beyond(const kd_case *call, kd_operand output, int64_t whole
  * wrong, and leaves the verdict alone if so. That is a pass unless the reference is `unjudged`. */
 bool kd_judge(kd_reference *reference, const kd_values outputs[KD_OPERANDS],
               const kd_sample samples[KD_OPERANDS], uint8_t junk, kd_verdict *verdict);
+
+/* As in kd_verdict, from a few elements of a window operator's output. */
+double kd_window_resolution(kd_reference *reference);
 
 /* "y[0,2,1]" */
 void kd_element_text(const kd_shape *shape, kd_operand operand, int64_t element, char *text,

@@ -77,6 +77,7 @@ static bool spawn(kd_runner *runner, kd_error *error) {
 
 bool kd_runner_start(kd_runner *runner) {
   kd_host *host = runner->host;
+  kd_share_operators(runner->channel);
   if (!runner->process && !host->broken) host->broken = !spawn(runner, &host->trouble);
   return runner->process;
 }
@@ -210,6 +211,7 @@ void kd_runner_verdict(kd_runner *runner, kd_event event, kd_verdict *verdict) {
 void kd_runner_run(kd_runner *runner, const kd_sequence *sequence, kd_verdict *verdict) {
   verdict->outcome = KD_GAVE_UP;
   verdict->judged = verdict->skipped = verdict->unjudged = 0;
+  verdict->resolution = 0;
   if (kd_interrupted || !kd_runner_start(runner)) return;
   runner->capture.length = 0;
   runner->channel->verdict.call = runner->channel->verdict.judged = 0;

@@ -68,8 +68,7 @@ static void add_for_input(collection *c, const kd_case *call, kd_operand input, 
 /* The most elements that the data which a case holds can bear on. */
 static int64_t reach_of_data(const kd_case *call) {
   int64_t stored = 0;
-  for (kd_operand input = 0; input < KD_OPERANDS; input++)
-    stored += kd_reads(call->shape.op, input) ? call->values[input].stored : 0;
+  KD_EACH_OPERAND(input, kd_ops[call->shape.op].inputs) stored += call->values[input].stored;
   return kd_min(ALWAYS_WHOLE + WHOLE_PER_VALUE * stored, KD_MAX_STORED);
 }
 
@@ -79,6 +78,7 @@ kd_sample kd_sample_of(const kd_case *call, kd_operand output) {
 
 kd_sample kd_sample_beyond(const kd_case *call, kd_operand output, int64_t whole) {
   const kd_shape *shape = &call->shape;
+  if (kd_is_formula(shape->op)) return (kd_sample){0}; /* the oracle takes its own */
   const int64_t elements = kd_operand_count(shape, output);
   const bool multiplies = kd_ops[shape->op].method == KD_PRODUCTS;
   const bool costly = multiplies && elements > 0 && kd_shape_terms(shape) > WHOLE_PRODUCTS;
@@ -91,8 +91,8 @@ kd_sample kd_sample_beyond(const kd_case *call, kd_operand output, int64_t whole
   c.sample.mostly_zero = !kd_like_y(output) && elements > reach_of_data(call);
   c.sample.spare = costly ? most : MOST_SPARE;
   for (kd_operand input = 0; input < KD_OPERANDS && output != KD_DW; input++)
-    if (kd_reads(shape->op, input) && kd_operands[input].sizing <= KD_LIKE_Y &&
-        !kd_operands[input].indexes)
+    if (kd_reads(shape->op, input) && kd_window_operands[input].sizing <= KD_LIKE_Y &&
+        !kd_holds_indexes(shape->op, input))
       add_for_input(&c, call, input, output, most);
   for (int64_t power = 1; power <= elements; power *= 2) {
     add(&c, power - 1);

@@ -3,18 +3,20 @@
 
 #include "worker/worker.h"
 
-static kd_status time_round(const kd_target *target, const kd_call *call, kd_stopwatch *watch) {
-  if (target->measure) return target->measure(call, watch->threads, watch->count, watch->seconds);
+static kd_status time_round(const kd_target *target, const kd_call *call,
+                            const kd_named_call *named, kd_stopwatch *watch) {
+  if (target->measure && !named)
+    return target->measure(call, watch->threads, watch->count, watch->seconds);
   kd_status status = KD_OK;
   for (int i = 0; i < watch->count && status == KD_OK; i++) {
     const double started = kd_now();
-    status = target->run(call);
+    status = named ? target->run_named(named) : target->run(call);
     watch->seconds[i] = kd_now() - started;
   }
   return status;
 }
 
-kd_status kd_run_timed(kd_worker *worker, const kd_call *call) {
+kd_status kd_run_timed(kd_worker *worker, const kd_call *call, const kd_named_call *named) {
   kd_channel *channel = worker->channel;
   kd_status status = KD_OK;
   while (status == KD_OK) {
@@ -24,7 +26,7 @@ kd_status kd_run_timed(kd_worker *worker, const kd_call *call) {
       _exit(0);
     if (channel->stopwatch.count == 0) break;
     channel->started = kd_now();
-    status = time_round(&worker->target, call, &channel->stopwatch);
+    status = time_round(&worker->target, call, named, &channel->stopwatch);
   }
   channel->stopwatch.threads = 0;
   return status;

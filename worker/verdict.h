@@ -43,6 +43,9 @@ typedef struct {
   kd_outcome outcome;
   int judged, skipped; /* calls */
   int unjudged;        /* of the skipped ones, those that the target did not refuse */
+  /* The least relative error that the latest call would have shown, if it passed on ordinary values
+   * and that was worked out; or 0. */
+  double resolution;
 
   /* The rest holds for KD_FOUND. The message also gives the reason for a refusal. */
   kd_kind kind;
@@ -66,8 +69,11 @@ typedef struct {
   char output[KD_OUTPUT_SIZE]; /* the last that the target printed, after a fatal kind */
 } kd_verdict;
 
-/* Three axes from this one are drawn: the spatial ones, or a padded tensor's last. */
-static inline int kd_first_drawn_axis(const kd_shape *shape) {
+/* Three axes from this one are drawn: the spatial ones, or a padded tensor's last. Of a formula's
+ * output it is the last two. */
+static inline int kd_first_drawn_axis(const kd_shape *shape, kd_operand output) {
+  if (kd_is_formula(shape->op))
+    return (int)kd_min(kd_max(0, kd_operand_axes(shape, output) - 2), KD_AXES - KD_MAX_SPATIAL);
   return shape->padded_axes ? (int)kd_max(0, shape->padded_axes - KD_MAX_SPATIAL) : KD_SPATIAL;
 }
 

@@ -48,13 +48,30 @@ void kd_run_sequence(kd_worker *worker, const kd_sequence *sequence,
 /* The kd_call for a shape, with its invalid attribute if it has one, and with no data. */
 kd_call kd_call_of(const kd_shape *shape, char message[KD_MESSAGE_SIZE]);
 static inline kd_tensor *kd_tensor_in(kd_call *call, kd_operand operand) {
-  return (kd_tensor *)((char *)call + kd_operands[operand].place);
+  return (kd_tensor *)((char *)call + kd_window_operands[operand].place);
 }
+
+/* The same for a formula's shape. It points into itself. */
+typedef struct {
+  kd_named_call call;
+  kd_named_size sizes[KD_SIZES];
+  kd_named_attribute attributes[KD_NAMED_ATTRIBUTES];
+  kd_named_tensor tensors[KD_OPERANDS]; /* one for each of kd_placed, in order */
+} kd_named_arguments;
+
+void kd_name_arguments(const kd_shape *shape, char message[KD_MESSAGE_SIZE],
+                       kd_named_arguments *named);
+/* The call with the forward outputs that its gradient reads, in `spare` as for kd_sized_for. NULL
+ * if it is too large to work those out. */
+const kd_case *kd_with_saved(const kd_case *call, const kd_rules *rules, kd_case *spare);
+/* While the target runs, AddressSanitizer guards the bytes that alignment leaves after a tensor. */
+void kd_guard_slack(const kd_buffer *buffer, const kd_rules *rules, bool guarded);
 /* A call's argmax input as a target with these rules wants it. The caller frees it. */
 void kd_indexes_for(const kd_case *call, const kd_rules *rules, kd_values *indexes);
 
-/* Stands in for the target's `run` while the channel's stopwatch is set. */
-kd_status kd_run_timed(kd_worker *worker, const kd_call *call);
+/* Stands in for the target's `run`, or given `named` its `run_named`, while the channel's stopwatch
+ * is set. */
+kd_status kd_run_timed(kd_worker *worker, const kd_call *call, const kd_named_call *named);
 
 /* One invocation of the target, with its memory checked and its outputs not yet judged. */
 typedef struct {

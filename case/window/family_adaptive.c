@@ -1,6 +1,6 @@
 /* Adaptive pooling, where the number of windows is given and their bounds follow: see kd_reach_of.
  */
-#include "case/window/family.h"
+#include "case/family.h"
 
 static bool check(const kd_shape *shape, kd_error *error) {
   for (int axis = 0; axis < shape->window.rank; axis++) {
@@ -39,7 +39,6 @@ static void print(FILE *out, const kd_shape *shape) {
 }
 
 const kd_family_info kd_adaptive = {
-    .abi = 3,
     .most_work = 36,
     .own_features = KD_BIT(KD_HAS_RECTANGULAR) | KD_BIT(KD_HAS_ONE_TAP) | KD_BIT(KD_HAS_MANY_TAPS) |
                     KD_BITS(KD_HAS_WINDOWS, KD_HAS_UPSAMPLING + 1),

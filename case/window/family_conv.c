@@ -1,7 +1,7 @@
 /* Convolution: pooling's window, over the channels of a group, once for each filter. */
 #include <inttypes.h>
 
-#include "case/window/family.h"
+#include "case/family.h"
 
 static void size_output(const kd_shape *shape, int64_t size[KD_AXES]) {
   size[KD_C] = shape->filters;
@@ -63,8 +63,7 @@ static void print(FILE *out, const kd_shape *shape) {
   kd_print_window(out, shape);
 }
 
-const kd_family_info kd_convolution = {.abi = 3,
-                                       .most_work = 44, /* a costly output is judged at a sample */
+const kd_family_info kd_convolution = {.most_work = 44, /* a costly output is judged at a sample */
                                        .own_features =
                                            KD_WINDOW_FEATURES | KD_BIT(KD_HAS_GROUPS) |
                                            KD_BITS(KD_HAS_MIXING, KD_HAS_FILTER_TAIL + 1),

@@ -1,7 +1,7 @@
 /* The max across channels. Its window has one tap in space. */
 #include <inttypes.h>
 
-#include "case/window/family.h"
+#include "case/family.h"
 
 static void size_output(const kd_shape *shape, int64_t size[KD_AXES]) {
   size[KD_C] /= shape->depth;
@@ -53,8 +53,7 @@ static void print(FILE *out, const kd_shape *shape) {
   fprintf(out, " depth=%" PRId64, shape->depth);
 }
 
-const kd_family_info kd_across_depth = {.abi = 3,
-                                        .most_work = 36,
+const kd_family_info kd_across_depth = {.most_work = 36,
                                         .own_features =
                                             KD_BITS(KD_HAS_ONE_TAP, KD_HAS_MANY_TAPS + 1) |
                                             KD_BIT(KD_HAS_WINDOWS) | KD_BIT(KD_HAS_INVALID),

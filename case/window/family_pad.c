@@ -1,6 +1,6 @@
 /* Padding a tensor of any rank. */
+#include "case/family.h"
 #include "case/window/border.h"
-#include "case/window/family.h"
 
 static void size_output(const kd_shape *shape, int64_t size[KD_AXES]) {
   for (int axis = 0; axis < shape->padded_axes; axis++)
@@ -78,8 +78,7 @@ static void print(FILE *out, const kd_shape *shape) {
   fprintf(out, " mode=%s", kd_modes[shape->border.mode].name);
 }
 
-const kd_family_info kd_bordering = {.abi = 3,
-                                     .most_work = 36,
+const kd_family_info kd_bordering = {.most_work = 36,
                                      .own_features = KD_RANK_BIT(KD_OTHER_RANK) | KD_ALL_MODES |
                                                      KD_BIT(KD_HAS_ANY_PADDING) |
                                                      KD_BITS(KD_HAS_LAPS, KD_HAS_LOPSIDED + 1),

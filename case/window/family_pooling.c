@@ -1,5 +1,5 @@
 /* Pooling under a window that slides. */
-#include "case/window/family.h"
+#include "case/family.h"
 
 static bool is_invalid(const kd_shape *shape) {
   const kd_invalid_attribute *invalid = &shape->invalid;
@@ -100,8 +100,7 @@ static void print(FILE *out, const kd_shape *shape) {
   if (kd_ops[shape->op].averages) fprintf(out, " count_pad=%d", shape->window.count_pad);
 }
 
-const kd_family_info kd_pooling = {.abi = 1,
-                                   .most_work = 36,
+const kd_family_info kd_pooling = {.most_work = 36,
                                    .own_features = KD_WINDOW_FEATURES | KD_BIT(KD_HAS_CEIL) |
                                                    KD_BIT(KD_HAS_OVERHANG) | KD_BIT(KD_HAS_DROPPED),
                                    .is_invalid = is_invalid,

@@ -43,6 +43,7 @@ static bool share_cause(const kd_finding *a, const kd_finding *b) {
   const kd_op_info *op = &kd_ops[first->op], *other = &kd_ops[second->op];
   if (first->op == second->op && first->kind == second->kind) return false;
   if (a->option && b->option) return strcmp(excuse_of(a), excuse_of(b)) == 0;
+  if (op->formula || other->formula) return false;
   if (first->kind == second->kind && is_refusal(a) && strchr(a->verdict.message, ':') &&
       alike_but_for_digits(a->verdict.message, b->verdict.message))
     return true;

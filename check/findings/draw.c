@@ -94,7 +94,7 @@ static void draw_window(drawing *d) {
     taps.cut |= kernel > most;
   }
   print_grid(d, "window", &taps, write_tap);
-  if (kd_operands[verdict->operand].indexes) print_grid(d, "indexes", &taps, write_index);
+  if (verdict->operand == KD_ARGMAX) print_grid(d, "indexes", &taps, write_index);
   char text[KD_NUMBER_SIZE];
   fprintf(d->out, "%-*s%s\n%-*s", LABEL, "came", kd_number_text(dtype, verdict->got, text), LABEL,
           "allowed");
@@ -141,7 +141,10 @@ static void write_came(drawing *d, const int64_t at[KD_MAX_SPATIAL], char text[C
   const uint64_t bits = d->verdict->near[at[0] - centre[0] + KD_NEAR][at[1] - centre[1] + KD_NEAR]
                                         [at[2] - centre[2] + KD_NEAR];
   char value[KD_NUMBER_SIZE];
-  bracket(d, at, kd_number_text(d->reference.call->shape.dtype, bits, value), text);
+  bracket(
+      d, at,
+      kd_number_text(kd_operand_dtype(&d->reference.call->shape, d->verdict->operand), bits, value),
+      text);
 }
 
 static void write_allowed(drawing *d, const int64_t at[KD_MAX_SPATIAL], char text[CELL_SIZE]) {
@@ -152,7 +155,7 @@ static void write_allowed(drawing *d, const int64_t at[KD_MAX_SPATIAL], char tex
   char *value;
   size_t length;
   FILE *out = kd_open_text(&value, &length);
-  kd_print_briefly(out, d->reference.call->shape.dtype, &allowed);
+  kd_print_briefly(out, kd_operand_dtype(&d->reference.call->shape, d->verdict->operand), &allowed);
   fclose(out);
   bracket(d, at, value, text);
   free(value);
@@ -208,7 +211,7 @@ static void draw_inputs(drawing *d) {
         kd_is_vector(d->input))
       continue;
     const box near = box_around(d, d->input, KD_NEAR);
-    print_grid(d, kd_operands[d->input].name, &near, write_input);
+    print_grid(d, kd_window_operands[d->input].name, &near, write_input);
   }
 }
 
@@ -229,10 +232,12 @@ char *kd_draw_failure(const kd_case *call, const kd_rules *rules, const kd_verdi
   int64_t size[KD_AXES];
   kd_operand_sizes(&call->shape, verdict->operand, size);
   kd_unravel(size, verdict->element, d.centre);
-  d.first = kd_first_drawn_axis(&call->shape);
-  d.last = kd_axes_of(&call->shape) - 1 - d.first;
+  d.first = kd_first_drawn_axis(&call->shape, verdict->operand);
+  d.last = kd_operand_axes(&call->shape, verdict->operand) - 1 - d.first;
   const kd_method method = kd_ops[call->shape.op].method;
-  if (kd_like_y(verdict->operand) && (method == KD_MAXIMUM || method == KD_MEAN)) {
+  if (method == KD_BY_FORMULA) {
+    draw_output(&d);
+  } else if (kd_like_y(verdict->operand) && (method == KD_MAXIMUM || method == KD_MEAN)) {
     draw_window(&d);
   } else {
     (method == KD_PRODUCTS ? draw_terms : draw_inputs)(&d);

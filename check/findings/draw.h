@@ -2,7 +2,7 @@
 #ifndef KD_CHECK_FINDINGS_DRAW_H
 #define KD_CHECK_FINDINGS_DRAW_H
 
-#include "ref/window/ref.h"
+#include "ref/reference.h"
 #include "worker/verdict.h"
 
 /* Whole lines, for the caller to free; or NULL if no one element is to blame. */

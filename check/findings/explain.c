@@ -22,7 +22,8 @@ static bool passes(kd_session *session, const kd_sequence *sequence, const kd_pr
 }
 
 static bool could_excuse(kd_option option, const kd_finding *finding) {
-  return (excuses[option] ? excuses[option] : WRONG_ANSWERS) >> finding->identity.kind & 1;
+  return kd_bears_on(option, finding->identity.op) &&
+         (excuses[option] ? excuses[option] : WRONG_ANSWERS) >> finding->identity.kind & 1;
 }
 
 static bool passes_under(kd_session *session, const kd_sequence *sequence,
@@ -36,7 +37,7 @@ static bool passes_under(kd_session *session, const kd_sequence *sequence,
 static uint32_t nth_value(kd_option option, int n) {
   const kd_option_info *info = &kd_options[option];
   static const float errors[] = {1e-6F, 1e-5F, 1e-4F, 1e-3F, 0};
-  if (option == KD_CONV_ERROR) return (kd_f32_view){errors[n]}.bits;
+  if (kd_is_fraction(option)) return (kd_f32_view){errors[n]}.bits;
   if (!info->choices[0]) return n < 4 ? 16U << n : 0;
   if (option < KD_CONVENTIONS) return info->choices[n] ? 1U << n : 0;
   return n == 0;
@@ -47,7 +48,8 @@ static bool breaks_others(kd_session *session, const kd_finding *finding, kd_opt
                           const kd_profile *profile, const kd_profile *wider) {
   enum { CALLS = 4 };
   const kd_features kind = kd_shape_features(&kd_last_call(&finding->sequence)->shape) & KD_GROUPED;
-  const kd_scope scope = {.allowed = session->allowed & (kind | ~KD_OFFERABLE)};
+  const kd_scope scope = {KD_OP(finding->identity.op),
+                          .allowed = session->allowed & (kind | ~KD_OFFERABLE)};
   uint64_t random = 1;
   bool broken = false;
   kd_case call;
@@ -73,7 +75,7 @@ static char *try_option(kd_session *session, const kd_finding *finding, const kd
   const kd_rules rules = kd_rules_for(profile, &kd_last_call(&finding->sequence)->shape);
   if (!could_excuse(option, finding)) return NULL;
   /* Beside odd values a stated error allows much that no transform would explain. */
-  if (option == KD_CONV_ERROR &&
+  if (kd_is_fraction(option) &&
       kd_sequence_features(original) & kd_sequence_features(&finding->sequence) & KD_ODD_VALUES)
     return NULL;
   kd_setting setting = {.option = option, .op = option < KD_CONVENTIONS ? finding->identity.op : 0};

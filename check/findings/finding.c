@@ -15,7 +15,7 @@
    B(COUNT_PAD) | (KD_OPTIONAL & ~B(RECTANGULAR)) | B(SAME_UPPER) | B(SAME_LOWER) |                \
    B(EMPTY_TENSOR) | B(NO_WINDOWS) | B(EMPTY_WINDOW) | B(LONG_KERNEL) | B(MANY_TAPS) | B(STRIDE) | \
    B(BATCH) | B(CHANNELS) | B(MANY_CHANNELS) | B(LONG_AXIS) | B(LARGE) | B(OFFSET) | B(SHARED) |   \
-   B(INVALID) | KD_VALUE_FEATURES)
+   B(INVALID) | B(VIEWS) | KD_OWN_FEATURES | KD_VALUE_FEATURES)
 
 /* One fault shows in many ways: a wrong starting value, say, through -inf, through
  * f64 and through an empty window. Findings are therefore reported apart only if each needs a
@@ -66,6 +66,7 @@ void kd_finding_free(kd_finding *finding) {
   free(finding->message);
   free(finding->drawing);
   free(finding->passes);
+  free(finding->diagnosis);
   free(finding->option);
   free(finding->rules);
   free(finding->file);
@@ -83,17 +84,17 @@ void kd_finding_say(kd_finding *finding, const char *format, ...) {
 }
 
 int64_t kd_finding_elements(const kd_finding *finding) {
-  return kd_operand_count(&kd_last_call(&finding->sequence)->shape, KD_X);
+  return kd_shape_elements(&kd_last_call(&finding->sequence)->shape);
 }
 
 bool kd_needs_no_more(const kd_finding *finding, const kd_shape *earlier) {
   enum { TIMES_THE_PLANES = 8, TIMES_THE_ELEMENTS = 16, MANY_ELEMENTS = 256 };
   const kd_identity *identity = &finding->identity;
   const kd_shape *shape = &kd_last_call(&finding->sequence)->shape;
-  const int64_t elements = kd_max(kd_operand_count(earlier, KD_X), 2);
+  const int64_t elements = kd_max(kd_shape_elements(earlier), 2);
   /* Where a failure takes luck, time or particular strides, shrinking stops anywhere. */
   if (identity->kind == KD_NONDETERMINISTIC || identity->kind == KD_HANG ||
-      identity->features & (B(SEQUENCE) | KD_LAYOUT_BIT(KD_STRIDED)) ||
+      identity->features & (B(SEQUENCE) | B(VIEWS) | KD_LAYOUT_BIT(KD_STRIDED)) ||
       identity->features & kd_shape_features(earlier) & B(LARGE))
     return true;
   /* A fault that needs many elements may get them along any axis. */
@@ -127,8 +128,39 @@ static kd_kind kind_of_fault(const kd_finding *finding) {
                                                                              : identity->kind;
 }
 
+/* A formula's fault shows as many kinds, and through whichever values or settings magnify it. Two
+ * findings are taken for two faults only if one needs a size and the other odd values, or they need
+ * different types, operands or attributes. */
+static bool are_two_faults(const kd_finding *a, const kd_finding *b) {
+  const kd_features own = a->identity.features, other = b->identity.features;
+  const kd_features forms =
+      KD_ALL_DTYPES | B(VIEWS) | B(SEQUENCE) | KD_BITS(KD_FIRST_OPERAND, KD_HAS_SEQUENCE);
+  if (a->option && b->option && strcmp(a->option, b->option) == 0) return false;
+  if (own & forms && other & forms && !(own & other & forms)) return true;
+  const bool own_size = own & KD_LONG_SIZES, own_odd = own & KD_ODD_VALUES;
+  const bool other_size = other & KD_LONG_SIZES, other_odd = other & KD_ODD_VALUES;
+  return own_size != other_size && own_odd != other_odd && own_size != own_odd;
+}
+
+/* The milder values come first, and then the smaller case. */
+static bool leads_in_formula(const kd_finding *a, const kd_finding *b, bool a_is_earlier) {
+  const int64_t keys[] = {
+      a->identity.excusable - b->identity.excusable,
+      (int)kd_tier_of(a->identity.features) - (int)kd_tier_of(b->identity.features),
+      kd_has(a->identity.features, KD_HAS_SEQUENCE) - kd_has(b->identity.features, KD_HAS_SEQUENCE),
+      kd_finding_elements(a) - kd_finding_elements(b),
+      kd_count_features(a->identity.features) - kd_count_features(b->identity.features),
+      a_is_earlier ? -1 : 1};
+  const int64_t *key = keys;
+  while (*key == 0) key++;
+  return *key < 0 && !are_two_faults(a, b);
+}
+
 /* Whether `a` is likely the same fault as `b`, and the better one to show. */
 static bool leads(const kd_finding *a, const kd_finding *b, bool a_is_earlier) {
+  if (kd_is_formula(a->identity.op))
+    return !a->replaced && !b->stands_alone && a->identity.op == b->identity.op &&
+           leads_in_formula(a, b, a_is_earlier);
   if (a->replaced || b->stands_alone || a->identity.op != b->identity.op ||
       kind_of_fault(a) != kind_of_fault(b) || a->identity.excusable > b->identity.excusable)
     return false;

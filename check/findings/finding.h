@@ -20,6 +20,7 @@ typedef struct kd_finding {
   char *message;
   char *drawing;     /* whole lines */
   char *passes;      /* the nearest cases that do */
+  char *diagnosis;   /* what else experiments have shown */
   char *option;      /* a setting that would allow it */
   char *rules;       /* the settings that it breaks, which are stored with it */
   bool stands_alone; /* it speaks of more than its own case, so that no other may stand for it */
@@ -47,8 +48,11 @@ kd_finding *kd_finding_new(kd_sequence *sequence, const kd_verdict *verdict);
 void kd_finding_free(kd_finding *finding);
 /* Replaces its message, which the arguments may include. */
 void kd_finding_say(kd_finding *finding, const char *format, ...) KD_PRINTF(2, 3);
-/* The size of its x, or dx. */
+/* As kd_shape_elements. */
 int64_t kd_finding_elements(const kd_finding *finding);
+static inline kd_tier kd_finding_tier(const kd_finding *finding) {
+  return kd_tier_of(kd_value_features(kd_last_call(&finding->sequence)));
+}
 static inline bool kd_is_reported(const kd_finding *finding) {
   return !finding->leader && !finding->replaced;
 }

@@ -51,7 +51,7 @@ static score try_scope(survey *s, kd_scope scope, int draws, int trials, score m
 static score try_calls(survey *s, kd_op op, kd_features wanted, int trials, score most) {
   const kd_features plain = KD_ALL_FEATURES & ~(KD_OFFERABLE | B(SAME_UPPER) | B(SAME_LOWER) |
                                                 B(OFFSET) | B(KERNEL_PAST));
-  kd_scope scope = {.allowed = plain | wanted | KD_OP_BIT(op), .wanted = wanted | B(CHANNELS)};
+  kd_scope scope = {KD_OP(op), .allowed = plain | wanted, .wanted = wanted | B(CHANNELS)};
   if (!(wanted & KD_ALL_DIVISORS)) scope.allowed |= KD_ALL_DIVISORS;
   if (wanted & KD_RANK_BIT(KD_OTHER_RANK)) scope.wanted = wanted;
   scope.allowed &= s->session->allowed;
@@ -61,7 +61,7 @@ static score try_calls(survey *s, kd_op op, kd_features wanted, int trials, scor
 /* What plain calls suggest must hold for calls of every sort that the target is sent. A wrong
  * window can give the right max by chance, so a few may pass. Adds them to `total` if it holds. */
 static bool fails_throughout(survey *s, kd_op op, kd_feature feature, score *total) {
-  const kd_scope scope = {.allowed = s->session->allowed & (KD_OP_BIT(op) | ~KD_ALL_OPS),
+  const kd_scope scope = {KD_OP(op), .allowed = s->session->allowed,
                           .wanted =
                               KD_BIT(feature) | (kd_evidence_for(feature) & kd_features_for(op))};
   const score got =
@@ -119,6 +119,7 @@ static bool passes_elsewhere(survey *s, kd_op op, kd_features control, kd_featur
 
 static void drop(kd_session *session, kd_op op, kd_feature feature) {
   session->known.dropped[op] |= KD_BIT(feature);
+  session->known.has_dropped = true;
   for (int i = 0; i < session->findings.count; i++) {
     kd_finding *finding = session->findings.all[i];
     finding->replaced |= finding->identity.op == op && !finding->stands_alone &&
@@ -127,22 +128,23 @@ static void drop(kd_session *session, kd_op op, kd_feature feature) {
 }
 
 /* "Every" is said only if no call with the feature has passed, in these trials or before them. */
-static void announce(const survey *s, kd_finding *finding, kd_features ops, kd_feature feature,
+static void announce(const survey *s, kd_finding *finding, kd_op_set ops, kd_feature feature,
                      score got) {
-  const bool whole = kd_has(KD_ALL_OPS, feature);
+  const bool whole = feature == KD_HAS_OPERATOR;
+  const kd_op own = finding->identity.op;
   bool always = got.passed == 0 && !(whole && finding->passes);
   char names[512] = "";
-  KD_EACH_FEATURE(op, ops) {
-    always &= !kd_has(s->session->tally.passed[kd_op_of(op)], feature);
-    if (!whole)
-      kd_append(names, sizeof names, "%s%s", names[0] ? ", " : " in ", kd_feature_word(op));
+  KD_EACH_OP(op, ops) {
+    always &= !kd_has(s->session->tally.passed[op], feature);
+    if (!whole) kd_append(names, sizeof names, "%s%s", names[0] ? ", " : " in ", kd_ops[op].name);
   }
   kd_finding_say(finding,
                  "%severy call %s %s fails%s (%d of %d tried); if the kernel does not take it, "
                  "leave %s out of "
                  "`offers`. Here %s",
-                 always ? "" : "nearly ", whole ? "of" : "with", kd_feature_phrase(feature), names,
-                 got.failed, got.failed + got.passed, kd_feature_word(feature), finding->message);
+                 always ? "" : "nearly ", whole ? "of" : "with", kd_feature_phrase(own, feature),
+                 names, got.failed, got.failed + got.passed, kd_feature_word(own, feature),
+                 finding->message);
   finding->stands_alone = true;
 }
 
@@ -161,17 +163,17 @@ static bool try_feature(survey *s, kd_finding *finding, kd_features control, kd_
     session->controls[own].cleared |= KD_BIT(feature);
     return false;
   }
-  kd_features ops = 0;
-  for (kd_op op = 1; op < KD_OPS; op++) {
+  kd_op_set ops = 0;
+  KD_EACH_OP(op, KD_WINDOW_OPS) {
     const kd_features form =
-        kd_within(KD_OP_BIT(op), session->allowed) && kd_has(kd_features_for(op), feature)
+        kd_has_op(session->allowed_ops, op) && kd_has(kd_features_for(op), feature)
             ? control_of(s, op, control)
             : 0;
     if (op != own && !(form && !kd_has(form | session->known.dropped[op], feature) &&
                        always_fails(s, op, form, feature, &got)))
       continue;
     drop(session, op, feature);
-    ops |= KD_OP_BIT(op);
+    ops |= KD_OP(op);
   }
   announce(s, finding, ops, feature, got);
   return true;
@@ -180,19 +182,19 @@ static bool try_feature(survey *s, kd_finding *finding, kd_features control, kd_
 void kd_generalize(kd_session *session, kd_finding *finding) {
   const kd_features features = kd_sequence_features(&finding->sequence);
   const kd_op op = finding->identity.op;
-  if (features & (B(SEQUENCE) | B(INVALID) | B(LARGE)) ||
+  if (kd_is_formula(op) || features & (B(SEQUENCE) | B(INVALID) | B(LARGE)) ||
       finding->identity.kind == KD_NONDETERMINISTIC)
     return;
   survey s = {session, kd_now() + session->shrink_seconds, 1};
 
   const kd_features control = control_of(&s, op, features);
   if (!control) {
-    const kd_feature whole = kd_first_feature(KD_OP_BIT(op));
+    const kd_feature whole = KD_HAS_OPERATOR;
     score got = {0};
     if (!mostly_fails(&s, op, features & FORMS, 0) || !fails_throughout(&s, op, whole, &got))
       return;
     drop(session, op, whole);
-    announce(&s, finding, KD_OP_BIT(op), whole, got);
+    announce(&s, finding, KD_OP(op), whole, got);
     return;
   }
   KD_EACH_FEATURE(feature, features & FORMS) {

@@ -4,6 +4,7 @@
 
 #include "case/patterns.h"
 #include "check/session.h"
+#include "gen/formula/formula.h"
 
 enum { MOST_REPEATS = 1 << 17, AFFORDABLE_SECONDS = 3, MOST_STALLS = 3 };
 
@@ -102,8 +103,7 @@ static void try_guards(inquiry *q, kd_sequence *sequence) {
     kd_shape *shape = &kd_last_call(sequence)->shape;
     const kd_shape before = *shape;
     kd_verdict verdict;
-    for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
-      shape->storage[operand].place = places[i];
+    KD_EACH_OPERAND(operand, kd_placed(shape)) shape->storage[operand].place = places[i];
     run(q, sequence, q->fresh, &verdict);
     if (verdict.outcome == KD_FOUND && verdict.kind == KD_OUT_OF_BOUNDS &&
         verdict.call == sequence->count - 1)
@@ -219,6 +219,31 @@ static bool shows_as_value(inquiry *q, kd_sequence *sequence) {
   return false;
 }
 
+/* A formula's finding is to have the mildest values that show it, so its shape is tried with fresh
+ * ones of each milder tier. */
+static bool shows_on_milder_values(inquiry *q, kd_sequence *sequence) {
+  enum { TRIES = 24, MOST_WORK = 1 << 22 };
+  const kd_tier own = kd_tier_of(kd_value_features(kd_last_call(sequence)));
+  const int64_t tries =
+      kd_min(TRIES, 2 + MOST_WORK / kd_shape_work(&kd_last_call(sequence)->shape));
+  for (int turn = 0; turn < (int)own * tries && !kd_interrupted; turn++) {
+    kd_sequence milder;
+    kd_verdict verdict;
+    kd_draw draw = kd_draw_from_seed(turn);
+    kd_sequence_copy(&milder, sequence);
+    kd_fill_formula_inputs(&draw, 1U << turn / tries, kd_last_call(&milder));
+    run(q, &milder, q->fresh, &verdict);
+    const bool shows = verdict.outcome == KD_FOUND && verdict.call == milder.count - 1 &&
+                       verdict.excusable <= q->verdict.excusable;
+    kd_sequence_free(shows ? sequence : &milder);
+    if (!shows) continue;
+    *sequence = milder;
+    q->verdict = verdict;
+    return true;
+  }
+  return false;
+}
+
 /* A wrong answer was seen, even if it cannot be had again. A stall may have been the machine's. */
 static kd_finding *unrepeatable(inquiry *q, kd_sequence *sequence) {
   if (q->verdict.kind == KD_HANG) {
@@ -256,7 +281,8 @@ static kd_finding *find_smallest(inquiry *q, kd_failure failure, kd_sequence *or
   if (!q->keeps_kind) try_guards(q, &sequence);
   kd_sequence_copy(original, &sequence);
   shrink(q, &sequence);
-  if (!q->keeps_kind && shows_as_value(q, &sequence)) {
+  const bool is_formula = kd_is_formula(kd_last_call(&sequence)->shape.op);
+  if (!q->keeps_kind && (is_formula ? shows_on_milder_values : shows_as_value)(q, &sequence)) {
     kd_sequence_free(original);
     kd_sequence_copy(original, &sequence);
     shrink(q, &sequence);
@@ -273,6 +299,7 @@ static void describe(inquiry *q, kd_finding *finding, const kd_sequence *origina
   if (finding->identity.kind != KD_NONDETERMINISTIC)
     finding->passes = kd_nearest_passing(&finding->sequence, (kd_tester){try_candidate, q});
   kd_explain(q->session, finding, original->count ? original : NULL, q->profile);
+  finding->diagnosis = kd_diagnose(q->session, finding, q->profile);
 }
 
 kd_finding *kd_minimize(kd_session *session, kd_failure failure, const kd_profile *profile) {

@@ -24,9 +24,10 @@ bool kd_known_lets_run(kd_known *known, const kd_case *call, kd_features feature
   return true;
 }
 
-kd_features kd_known_hopeless(const kd_known *known) {
-  kd_features ops = 0;
-  for (kd_op op = 1; op < KD_OPS; op++) ops |= known->dropped[op] & KD_OP_BIT(op);
+kd_op_set kd_known_hopeless(const kd_known *known) {
+  kd_op_set ops = 0;
+  KD_EACH_OP(op, known->has_dropped ? KD_EVERY_OP : 0)
+  ops |= kd_has(known->dropped[op], KD_HAS_OPERATOR) ? KD_OP(op) : 0;
   return ops;
 }
 

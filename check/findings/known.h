@@ -28,6 +28,7 @@ typedef struct {
   bool doubts;
   int64_t credit;
   kd_features dropped[KD_OPS]; /* every call with one of these fails */
+  bool has_dropped;
   /* Failures yet to be passed over, after looking into some brought no news. */
   int64_t wait[KD_OPS][KD_KINDS];
 } kd_known;
@@ -35,7 +36,7 @@ typedef struct {
 /* Whether to run a call, given its shape's features. */
 bool kd_known_lets_run(kd_known *known, const kd_case *call, kd_features features);
 /* The operators of which every call fails. */
-kd_features kd_known_hopeless(const kd_known *known);
+kd_op_set kd_known_hopeless(const kd_known *known);
 /* Whether the failure of this call deserves a look. It changes nothing if so. */
 bool kd_known_is_news(kd_known *known, const kd_case *call, const kd_verdict *verdict);
 /* Notes that a failure was shrunk, and needs these features. False if it was expected. */

@@ -5,9 +5,12 @@
  * are what the mutator changes. */
 #include <stdlib.h>
 
+#include "case/formula/usage.h"
 #include "case/text.h"
 #include "fuzz/campaign.h"
 #include "fuzz/harness/settings.h"
+#include "graph/registry.h"
+#include "graph/statement.h"
 
 #define BYTES_MARK "# bytes "
 
@@ -17,17 +20,32 @@ size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t most);
 
 static kd_channel channel;
 static kd_worker worker = {.channel = &channel};
-static kd_features allowed;
+static kd_scope scope;
+
+/* The user's formula comes first, so that the other texts can name it. */
+static bool take_settings(kd_error *error) {
+  kd_offers offers;
+  if ((kd_harness_formula[0] && !kd_add_formula(kd_harness_formula, true, error)) ||
+      !kd_parse_offers(kd_harness_offers, &offers, error))
+    return false;
+  scope = (kd_scope){offers.named, .allowed = offers.features};
+  const kd_restriction restriction = {kd_harness_call[0] ? kd_harness_call : NULL,
+                                      kd_harness_where[0] ? kd_harness_where : NULL,
+                                      kd_harness_types};
+  KD_EACH_OP(op, scope.ops & ~KD_WINDOW_OPS) {
+    if (!kd_restrict(kd_ops[op].formula, restriction, error)) return false;
+  }
+  return kd_profile_parse(&channel.profile, kd_harness_profile, error);
+}
 
 int LLVMFuzzerInitialize(int *count, char ***arguments) {
   (void)count, (void)arguments;
   extern void kd_prepare_v1(const char *options) __attribute__((weak));
   kd_error error;
-  if (!kd_parse_offers(kd_harness_offers, &allowed, &error) ||
-      !kd_profile_parse(&channel.profile, kd_harness_profile, &error))
-    abort();
-  if (!kd_profile_settles(&channel.profile, KD_VALIDATES)) allowed &= ~KD_BIT(KD_HAS_INVALID);
-  channel.may_ask_argmax = allowed;
+  if (!take_settings(&error)) abort();
+  if (!kd_profile_settles(&channel.profile, KD_VALIDATES)) scope.allowed &= ~KD_BIT(KD_HAS_INVALID);
+  channel.may_ask_argmax = scope.allowed;
+  channel.argmax_ops = scope.ops;
   worker.own_mode = kd_swap_float_mode(NULL);
   if (kd_prepare_v1) kd_prepare_v1(kd_harness_options);
   const kd_target *target = kd_target_v1(kd_harness_options);
@@ -43,7 +61,9 @@ static bool may_run(const kd_sequence *sequence) {
   for (int i = 0; i < sequence->count; i++) {
     const kd_shape *shape = &sequence->calls[i].shape;
     work += kd_min(MOST_WORK + 1, kd_times(kd_shape_work(shape), kd_max(1, shape->repeat)));
-    if (work > MOST_WORK || !kd_within(kd_shape_features(shape), allowed)) return false;
+    if (work > MOST_WORK || !kd_has_op(scope.ops, shape->op) ||
+        !kd_within(kd_shape_features(shape), scope.allowed) || !kd_fits_usage(shape))
+      return false;
   }
   return sequence->count > 0;
 }
@@ -99,7 +119,7 @@ static size_t write_case(const uint8_t bytes[KD_GEN_BYTES], uint8_t *data, size_
   kd_sequence sequence = {0};
   char *text = NULL;
   size_t length = 0;
-  kd_generate(bytes, KD_GEN_BYTES, (kd_scope){.allowed = allowed}, &sequence);
+  kd_generate(bytes, KD_GEN_BYTES, scope, &sequence);
   if (may_run(&sequence) && values_in(&sequence) * USUAL_VALUE_BYTES <= most) {
     FILE *out = kd_open_text(&text, &length);
     fputs(BYTES_MARK, out);

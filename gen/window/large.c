@@ -104,7 +104,7 @@ static void draw_far_apart(kd_draft *draft, int64_t elements) {
 /* A strided tensor can span that much with a handful of elements. */
 static void draw_past(kd_draft *draft, int64_t elements) {
   if (draft->shape.layout != KD_STRIDED ||
-      (KD_OP_BIT(draft->shape.op) & KD_SKIMMING_OPS && kd_one_in(draft->draw, 4))) {
+      (kd_has_op(KD_SKIMMING_OPS, draft->shape.op) && kd_one_in(draft->draw, 4))) {
     draw_far_apart(draft, elements);
     return;
   }

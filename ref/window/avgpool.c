@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "ref/sum.h"
-#include "ref/window/ref.h"
+#include "ref/window/answers.h"
 
 /* With count_pad, the taps that lie within the padded input; with `whole_kernel`, also those that
  * ceil mode pushes past it. */

@@ -1,7 +1,7 @@
 /* What the rules allow for a sum of the products that conv_terms.c lists. */
 
 #include "ref/sum.h"
-#include "ref/window/ref.h"
+#include "ref/window/answers.h"
 
 typedef struct {
   const kd_values *inputs;

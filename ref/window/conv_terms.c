@@ -4,7 +4,7 @@
  *     y[n,m,window] += w[m,c,tap] * x[n, first channel of m's group + c, the tap's cell]
  *
  * each keeping one of the three fixed. */
-#include "ref/window/ref.h"
+#include "ref/window/answers.h"
 
 typedef void visitor(void *context, const kd_product *product);
 

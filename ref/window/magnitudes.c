@@ -2,7 +2,7 @@
  * answer is kept, since neighbouring elements ask the same. */
 #include <math.h>
 
-#include "ref/window/ref.h"
+#include "ref/window/answers.h"
 
 static void include(kd_magnitudes *magnitudes, long double value) {
   if (isfinite(value))

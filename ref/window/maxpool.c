@@ -2,7 +2,7 @@
  */
 #include <math.h>
 
-#include "ref/window/ref.h"
+#include "ref/window/answers.h"
 
 enum { FIRST, LAST, FIRST_BY_COLUMNS };
 

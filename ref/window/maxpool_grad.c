@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "ref/sum.h"
-#include "ref/window/ref.h"
+#include "ref/window/answers.h"
 
 enum { MAX_MEMOS = 1 << 15, MAX_LISTED_TERMS = 4 };
 

@@ -1,7 +1,7 @@
 /* pad and pad_grad. */
 #include "case/window/border.h"
 #include "ref/sum.h"
-#include "ref/window/ref.h"
+#include "ref/window/answers.h"
 
 void kd_allow_padded(kd_reference *reference, int64_t element, kd_allowed *allowed) {
   const kd_case *call = reference->call;

@@ -109,9 +109,9 @@ static void clear_sums(kd_screener *s, kd_operand output, int64_t count) {
 
 /* A call's tensors, cut into parts that do not bear on each other. */
 typedef struct {
-  const kd_values *of[KD_OPERANDS]; /* NULL for those that it does not carry */
-  int64_t parts, each[KD_OPERANDS]; /* the elements of one part */
-  int64_t per_slice;                /* parts */
+  const kd_values *of[KD_WINDOW_OPERANDS]; /* NULL for those that it does not carry */
+  int64_t parts, each[KD_WINDOW_OPERANDS]; /* the elements of one part */
+  int64_t per_slice;                       /* parts */
 } cutting;
 
 /* False if the call cannot be screened. */
@@ -123,7 +123,7 @@ static bool cut(const kd_reference *reference, const kd_values outputs[KD_OPERAN
   *c = (cutting){.parts =
                      method == KD_MAXIMUM || method == KD_MEAN ? pooled[KD_N] * pooled[KD_C] : 1};
   int64_t most = 1;
-  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
+  for (kd_operand operand = 0; operand < KD_WINDOW_OPERANDS; operand++) {
     if (!kd_carries(&call->shape, operand)) continue;
     const kd_values *values = c->of[operand] =
         kd_reads(call->shape.op, operand) ? &call->values[operand] : &outputs[operand];
@@ -142,7 +142,7 @@ static void screen_slice(kd_screener *s, const cutting *c, const kd_screening *s
                                                    [KD_PRODUCTS] = kd_screen_products,
                                                    [KD_COPY] = kd_screen_copies};
   const kd_op op = s->reference->call->shape.op;
-  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
+  for (kd_operand operand = 0; operand < KD_WINDOW_OPERANDS; operand++) {
     if (!c->of[operand]) continue;
     const int64_t first = s->first_plane * c->each[operand];
     decode(c->of[operand], first, s->planes * c->each[operand], (double *)s->values[operand]);
@@ -161,7 +161,7 @@ kd_screening kd_screen(const kd_reference *reference, const kd_values outputs[KD
   if (!cut(reference, outputs, &c)) return screening;
   const kd_shape *shape = &reference->call->shape;
   kd_screener s = {.reference = reference};
-  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
+  for (kd_operand operand = 0; operand < KD_WINDOW_OPERANDS; operand++) {
     if (!c.of[operand]) continue;
     s.values[operand] = kd_reallocate(NULL, c.per_slice * c.each[operand], sizeof(double));
     if (kd_writes(shape->op, operand))
@@ -174,12 +174,14 @@ kd_screening kd_screen(const kd_reference *reference, const kd_values outputs[KD
     s.planes = kd_min(c.per_slice, c.parts - s.first_plane);
     screen_slice(&s, &c, &screening);
   }
-  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) free((double *)s.values[operand]);
+  for (kd_operand operand = 0; operand < KD_WINDOW_OPERANDS; operand++)
+    free((double *)s.values[operand]);
   free(s.patches);
   free(s.sums);
   return screening;
 }
 
 void kd_screening_free(kd_screening *screening) {
-  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) free(screening->cleared[operand]);
+  for (kd_operand operand = 0; operand < KD_WINDOW_OPERANDS; operand++)
+    free(screening->cleared[operand]);
 }

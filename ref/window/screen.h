@@ -5,11 +5,11 @@
 #ifndef KD_REF_WINDOW_SCREEN_H
 #define KD_REF_WINDOW_SCREEN_H
 
-#include "ref/window/ref.h"
+#include "ref/window/answers.h"
 
 /* For each output that it screened, a flag for each element; otherwise NULL. */
 typedef struct {
-  bool *cleared[KD_OPERANDS];
+  bool *cleared[KD_WINDOW_OPERANDS];
 } kd_screening;
 
 /* It screens nothing unless every tensor of the call has values, dense and not too many. */

@@ -20,9 +20,9 @@ typedef struct {
 
 typedef struct {
   const kd_reference *reference;
-  int64_t first_plane, planes;       /* of y, in pooling: the slice that the arrays below hold */
-  const double *values[KD_OPERANDS]; /* of inputs and outputs, decoded */
-  bool *cleared[KD_OPERANDS];
+  int64_t first_plane, planes; /* of y, in pooling: the slice that the arrays below hold */
+  const double *values[KD_WINDOW_OPERANDS]; /* of inputs and outputs, decoded */
+  bool *cleared[KD_WINDOW_OPERANDS];
   kd_patch *patches; /* one for each window of a plane */
   int32_t cell_step[KD_MAX_SPATIAL], weight_step[KD_MAX_SPATIAL];
   kd_quick_sum *sums; /* one for each element of the output, if the operator sums */

@@ -4,9 +4,10 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/files.h"
 #include "case/reshape.h"
 #include "case/text.h"
-#include "worker/judge.h"
+#include "worker/worker.h"
 
 /* An output of more elements is checked only around the wrong one. */
 enum { MOST_CHECKS = 32, LONGEST_QUOTED_CASE = 600, REPEATS = 1000, HANG_SECONDS = 10 };
@@ -23,7 +24,7 @@ static const char includes[] = "#define _DEFAULT_SOURCE\n"
 static const char expect_helper[] =
     "static int wrong;\n"
     "#define EXPECT(name, value, condition, expected) do { \\\n"
-    "    const long double v = (value); \\\n"
+    "    const long double came = (value), v = came; \\\n"
     "    printf(\"%s = %.17Lg, expected %s%s\\n\", name, v, expected, (condition) ? \"\" : \"  <-- "
     "WRONG\"); \\\n"
     "    wrong |= !(condition); \\\n"
@@ -77,6 +78,7 @@ static void print_comment(FILE *out, const char *indent, const char *text) {
   }
 }
 
+/* With no dialect, the file is compiled twice: for a statement's target, and for the program. */
 static void print_heading(FILE *out, const kd_emission *emission, const kd_c_dialect *dialect) {
   const kd_description *target = &emission->session->description;
   char *title = kd_format("%s%s%s: %s", target->name, target->version[0] ? " " : "",
@@ -87,10 +89,17 @@ static void print_heading(FILE *out, const kd_emission *emission, const kd_c_dia
   fputs(" *\n", out);
   if (strlen(text) > LONGEST_QUOTED_CASE) text[strcspn(text, "\n")] = '\0';
   print_comment(out, "    ", text);
-  fprintf(out,
-          " *\n * This program exits with 0 once the defect is gone.\n"
-          " *     cc repro.c %s -lm -o repro && ./repro\n */\n",
-          dialect->libraries);
+  const char *stem = emission->session->plugin.stem;
+  fputs(" *\n * This program exits with 0 once the defect is gone.\n", out);
+  if (!dialect)
+    fprintf(out,
+            " *     %s -c repro.c -DTARGET -Dmain=users_main -I KERNDIFF/include -o target.o\n",
+            kd_ends_with(stem, ".cu")  ? "nvcc -x cu"
+            : kd_ends_with(stem, ".c") ? "cc"
+                                       : "c++ -x c++");
+  fprintf(out, " *     cc repro.c %s%s -lm -o repro && ./repro\n */\n",
+          dialect ? dialect->libraries : "-I KERNDIFF/include target.o -lstdc++",
+          !dialect && kd_ends_with(stem, ".cu") ? " -lcudart" : "");
   free(title);
   free(text);
 }
@@ -116,8 +125,8 @@ static void print_check(FILE *out, const kd_shape *shape, kd_operand operand, in
   char name[128];
   kd_element_text(shape, operand, element, name, sizeof name);
   fprintf(out, "  EXPECT(\"%s\", %s%s%s[%" PRId64 "]%s, ", name, decode ? decode : "",
-          decode ? "(" : "", kd_operands[operand].name, kd_c_offset(shape, operand, element),
-          decode ? ")" : "");
+          decode ? "(" : "", kd_c_name(kd_operand_name(shape->op, operand)),
+          kd_c_offset(shape, operand, element), decode ? ")" : "");
   print_condition(out, dtype, allowed);
   fputs(", \"", out);
   kd_print_allowed(out, dtype, allowed);
@@ -149,7 +158,7 @@ static bool watches_memory(const kd_verdict *verdict) {
 static void print_watch(FILE *out, const kd_c_call *call, kd_operand operand, bool after) {
   const kd_shape *shape = &call->call->shape;
   const kd_c_memory memory = kd_c_memory_of(call, operand);
-  const char *name = kd_operands[operand].name;
+  const char *name = kd_c_name(kd_operand_name(shape->op, operand));
   const int64_t bytes = memory.before + memory.extent + memory.after;
   const int64_t most = kd_writes(shape->op, operand) ? kd_operand_count(shape, operand) : 0;
   if (!after)
@@ -167,7 +176,7 @@ static void print_watch(FILE *out, const kd_c_call *call, kd_operand operand, bo
 
 /* Where no element is to blame, the outputs are each allowed and differ from run to run. */
 static void print_same_as_first(FILE *out, const kd_c_call *call, kd_operand operand) {
-  const char *name = kd_operands[operand].name;
+  const char *name = kd_c_name(kd_operand_name(call->call->shape.op, operand));
   const int64_t bytes = kd_c_memory_of(call, operand).extent;
   fprintf(out,
           "  static void *first_%s;\n  if (!first_%s) first_%s = memcpy(malloc(%" PRId64
@@ -187,8 +196,7 @@ static void print_call(FILE *out, const kd_c_call *call, const kd_c_dialect *dia
   const kd_shape *shape = &call->call->shape;
   const kd_verdict *verdict = &call->emission->finding->verdict;
   const bool watches = call->blamed && watches_memory(verdict);
-  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
-    if (!kd_carries(shape, operand)) continue;
+  KD_EACH_OPERAND(operand, kd_placed(shape)) {
     kd_c_print_tensor(out, call, operand);
     if (watches) print_watch(out, call, operand, false);
   }
@@ -196,8 +204,8 @@ static void print_call(FILE *out, const kd_c_call *call, const kd_c_dialect *dia
   dialect->print_call(out, call);
   if (!call->blamed || shape->invalid.present) return;
   fputc('\n', out);
-  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
-    if (watches && kd_carries(shape, operand)) print_watch(out, call, operand, true);
+  KD_EACH_OPERAND(operand, kd_placed(shape)) {
+    if (watches) print_watch(out, call, operand, true);
     if (!kd_writes(shape->op, operand)) continue;
     print_output_checks(out, call, operand);
     if (compares_runs(verdict)) print_same_as_first(out, call, operand);
@@ -211,6 +219,7 @@ static void print_call_function(FILE *out, const kd_emission *emission, int numb
   call.rules = kd_rules_for(&emission->session->profile, &call.call->shape);
   kd_case resized = {0};
   const kd_case *sized = kd_sized_for(call.call, &call.rules, &resized);
+  if (sized) sized = kd_with_saved(sized, &call.rules, &resized);
   if (sized) call.call = sized;
   fprintf(out, "\nstatic void call_%d(void) {\n", number + 1);
   print_call(out, &call, dialect);
@@ -222,7 +231,7 @@ static void print_main(FILE *out, const kd_emission *emission, const kd_c_dialec
   const kd_verdict *verdict = &emission->finding->verdict;
   fputs("\nint main(void) {\n  setvbuf(stdout, NULL, _IOLBF, 0);\n", out);
   if (verdict->kind == KD_HANG) fprintf(out, "  alarm(%d); /* ends a hang */\n", HANG_SECONDS);
-  dialect->print_start(out, emission);
+  if (dialect->print_start) dialect->print_start(out, emission);
   for (int number = 0; number < emission->finding->sequence.count; number++) {
     int repeats = emission->finding->sequence.calls[number].shape.repeat;
     if (number == emission->finding->sequence.count - 1 && verdict->kind == KD_NONDETERMINISTIC)
@@ -237,24 +246,36 @@ static const kd_c_dialect *dialect_for(const kd_plugin *plugin) {
   const kd_c_dialect *const libraries[] = {&kd_c_onednn, &kd_c_xnnpack};
   for (int i = 0; i < KD_COUNT(libraries); i++)
     if (strcmp(plugin->stem, libraries[i]->target) == 0) return libraries[i];
-  return &kd_c_plugin;
+  return kd_is_formula(plugin->wrapping.op) && kd_ends_with(plugin->stem, ".c") ? &kd_c_statement
+                                                                                : &kd_c_plugin;
 }
 
 bool kd_emit_c(FILE *out, const kd_emission *emission, kd_error *error) {
-  (void)error;
   const kd_c_dialect *dialect = dialect_for(&emission->session->plugin);
   const kd_verdict *verdict = &emission->finding->verdict;
   const kd_shape *shape = &kd_last_call(&emission->finding->sequence)->shape;
-  const bool checks_values =
-      !shape->invalid.present && kd_operand_count(shape, kd_main_output(shape->op)) > 0;
-  print_heading(out, emission, dialect);
-  fprintf(out, "%s%s\nenum { JUNK = 0x%02x };\n%s\n%s", includes, dialect->preamble, shape->junk,
-          expect_helper, allocate_helper);
-  if (checks_values && decode_helpers[shape->dtype])
-    fprintf(out, "\n%s", decode_helpers[shape->dtype]);
+  const kd_plugin *plugin = &emission->session->plugin;
+  const bool has_two_parts = plugin->wrapping.op && dialect == &kd_c_plugin;
+  unsigned decoded = 0;
+  KD_EACH_OPERAND(operand, shape->invalid.present ? 0 : kd_ops[shape->op].outputs) {
+    if (kd_operand_count(shape, operand) > 0) decoded |= 1U << kd_operand_dtype(shape, operand);
+  }
+  print_heading(out, emission, has_two_parts ? NULL : dialect);
+  if (has_two_parts) {
+    fputs("#ifdef TARGET\n", out);
+    if (!kd_print_wrapper(out, &plugin->wrapping, error)) return false;
+    fputs("#else\n", out);
+  }
+  fprintf(out, "%s%s", includes, dialect->preamble);
+  if (dialect->print_definitions) dialect->print_definitions(out, emission);
+  fprintf(out, "\nenum { JUNK = 0x%02x };\n%s\n%s", shape->junk, expect_helper, allocate_helper);
+  KD_EACH_BIT(dtype, decoded) {
+    if (decode_helpers[dtype]) fprintf(out, "\n%s", decode_helpers[dtype]);
+  }
   if (watches_memory(verdict) || compares_runs(verdict)) fprintf(out, "\n%s", differing_helper);
   for (int number = 0; number < emission->finding->sequence.count; number++)
     print_call_function(out, emission, number, dialect);
   print_main(out, emission, dialect);
+  if (has_two_parts) fputs("#endif\n", out);
   return true;
 }

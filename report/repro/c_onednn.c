@@ -204,7 +204,7 @@ static void print_conv_memories(FILE *out, kd_op op, const char *pass, int role)
           "  const void *%s_chosen = dnnl_primitive_desc_query_md(%s, dnnl_query_%s%s_md, 0);\n",
           name, pass, gradient ? "diff_" : "", name);
   fprintf(out, "  const dnnl_exec_arg_t %s_own = argument(DNNL_ARG_%s%s, %s_given, %s);\n", name,
-          gradient ? "DIFF_" : "", roles[role].argument, name, kd_operands[operand].name);
+          gradient ? "DIFF_" : "", roles[role].argument, name, kd_window_operands[operand].name);
   fprintf(out,
           "  const dnnl_exec_arg_t %s_used = dnnl_memory_desc_equal(%s_given, %s_chosen)\n"
           "      ? %s_own : argument(%s_own.arg, %s_chosen, DNNL_MEMORY_ALLOCATE);\n",
@@ -245,4 +245,4 @@ static void print_call(FILE *out, const kd_c_call *call) {
   (kd_ops[call->call->shape.op].family == KD_CONVOLUTION ? print_conv : print_pooling)(out, call);
 }
 
-const kd_c_dialect kd_c_onednn = {"onednn", "-ldnnl", preamble, print_start, print_call};
+const kd_c_dialect kd_c_onednn = {"onednn", "-ldnnl", preamble, NULL, print_start, print_call};

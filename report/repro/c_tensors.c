@@ -26,13 +26,6 @@ void kd_c_print_list(FILE *out, const int64_t *values, int count) {
   fputc('}', out);
 }
 
-void kd_c_print_string(FILE *out, const char *text) {
-  fputc('"', out);
-  for (const unsigned char *c = (const unsigned char *)text; *c; c++)
-    fprintf(out, strchr("\"\\?", *c) ? "\\%c" : *c < ' ' || *c > '~' ? "\\%03o" : "%c", *c);
-  fputc('"', out);
-}
-
 void kd_c_print_number(FILE *out, kd_dtype dtype, long double value) {
   const kd_dtype exact = kd_dtypes[dtype].bytes == 2 ? KD_F32 : dtype;
   char text[KD_NUMBER_SIZE];
@@ -82,7 +75,7 @@ static void print_listed(FILE *out, const kd_shape *shape, kd_operand operand,
   kd_values_init(&in_memory, values->dtype, values->count, false);
   for (int64_t element = 0; element < values->count; element++)
     kd_set_bits(&in_memory, kd_c_offset(shape, operand, element), kd_bits(values, element));
-  const char *name = kd_operands[operand].name;
+  const char *name = kd_c_name(kd_operand_name(shape->op, operand));
   long line_start = ftell(out);
   fprintf(out, "  static const %s %s_values[] = {", type_names[values->dtype], name);
   for (int64_t offset = 0; offset < values->count; offset++) {
@@ -100,7 +93,7 @@ static void print_assigned(FILE *out, const kd_shape *shape, kd_operand operand,
   for (int64_t slot = 0; slot < values->stored; slot++) {
     const uint64_t bits = kd_stored_bits(values, slot);
     if (zeroed && bits == 0) continue;
-    fprintf(out, "  %s[%" PRId64 "] = ", kd_operands[operand].name,
+    fprintf(out, "  %s[%" PRId64 "] = ", kd_c_name(kd_operand_name(shape->op, operand)),
             kd_c_offset(shape, operand, kd_stored_element(values, slot)));
     print_element(out, values->dtype, bits);
     fputs(";\n", out);
@@ -109,7 +102,7 @@ static void print_assigned(FILE *out, const kd_shape *shape, kd_operand operand,
 
 kd_c_memory kd_c_memory_of(const kd_c_call *call, kd_operand operand) {
   const kd_shape *shape = &call->call->shape;
-  const bool input = kd_reads(shape->op, operand);
+  const kd_operand input = kd_filled_from(shape->op, operand);
   const int64_t bytes = kd_dtypes[kd_operand_dtype(shape, operand)].bytes;
   const int64_t align = kd_max(bytes, call->rules.of[KD_ALIGN]);
   const int64_t extent = kd_operand_extent(shape, operand) * bytes;
@@ -118,22 +111,24 @@ kd_c_memory kd_c_memory_of(const kd_c_call *call, kd_operand operand) {
   int64_t before = kd_ceil_divide(kd_max(place, 0) * bytes, align) * align;
   const int64_t whole = kd_ceil_divide(kd_max(before + reach, 1), PAGE) * PAGE;
   if (place == KD_AT_END) before = whole - reach;
-  const bool zeroed = extent > MOST_JUNK || (input && call->call->values[operand].sparse);
+  const bool zeroed = extent > MOST_JUNK || (input >= 0 && call->call->values[input].sparse);
   return (kd_c_memory){before, extent, whole - before - extent, zeroed};
 }
 
 void kd_c_print_tensor(FILE *out, const kd_c_call *call, kd_operand operand) {
   const kd_shape *shape = &call->call->shape;
   const kd_c_memory memory = kd_c_memory_of(call, operand);
-  const char *name = kd_operands[operand].name;
+  const char *name = kd_c_name(kd_operand_name(shape->op, operand));
   fprintf(out, "  %s *%s = allocate(%" PRId64 ", %" PRId64 ", %" PRId64 ", %s);\n",
           type_names[kd_operand_dtype(shape, operand)], name, memory.before, memory.extent,
           memory.after, memory.zeroed ? "0" : "JUNK");
-  if (!kd_reads(shape->op, operand) || memory.extent == 0) return;
+  const kd_operand input = kd_filled_from(shape->op, operand);
+  if (input < 0 || memory.extent == 0) return;
 
   kd_values indexes = {0};
-  if (kd_operands[operand].indexes) kd_indexes_for(call->call, &call->rules, &indexes);
-  const kd_values *values = indexes.dtype ? &indexes : &call->call->values[operand];
+  if (operand == KD_ARGMAX && kd_reads_argmax(shape->op))
+    kd_indexes_for(call->call, &call->rules, &indexes);
+  const kd_values *values = indexes.dtype ? &indexes : &call->call->values[input];
   if (is_listed(shape, values)) {
     print_listed(out, shape, operand, values);
   } else {

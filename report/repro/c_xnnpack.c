@@ -181,5 +181,5 @@ static void print_call(FILE *out, const kd_c_call *call) {
             kd_operand_count(shape, KD_Y));
 }
 
-const kd_c_dialect kd_c_xnnpack = {"xnnpack", "-lXNNPACK -lpthreadpool", preamble, print_start,
-                                   print_call};
+const kd_c_dialect kd_c_xnnpack = {
+    "xnnpack", "-lXNNPACK -lpthreadpool", preamble, NULL, print_start, print_call};

@@ -36,7 +36,8 @@ static void print_ranges(FILE *out, const kd_allowed *allowed, bool integers) {
 static void print_wrong_element(FILE *out, const kd_verdict *verdict, const kd_case *call,
                                 const kd_rules *rules) {
   const kd_dtype dtype = kd_operand_dtype(&call->shape, verdict->operand);
-  fprintf(out, "%s\n%" PRId64 "\n", kd_operands[verdict->operand].name, verdict->element);
+  fprintf(out, "%s\n%" PRId64 "\n", kd_operand_name(call->shape.op, verdict->operand),
+          verdict->element);
   if (kd_allows(&verdict->allowed, kd_decode(dtype, verdict->got)))
     fputc('\n', out);
   else
@@ -79,7 +80,7 @@ static const char *send_call(script_writer *writer, const kd_case *given, const 
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
     if (!kd_carries(&call->shape, operand)) continue;
     const kd_values *input = kd_reads(call->shape.op, operand) ? &call->values[operand] : NULL;
-    if (input && kd_operands[operand].indexes) {
+    if (input && operand == KD_ARGMAX) {
       kd_indexes_for(call, &rules, &indexes);
       input = &indexes;
     }
@@ -126,6 +127,8 @@ static _Noreturn void become_writer(const kd_emission *emission, int parent) {
 }
 
 bool kd_emit_python(FILE *out, const kd_emission *emission, kd_error *error) {
+  if (kd_is_formula(emission->finding->identity.op))
+    return kd_fail(error, "--emit python is for the window operators; try --emit c");
   int ends[2], status = 0;
   fflush(NULL);
   const pid_t child = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;

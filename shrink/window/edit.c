@@ -223,11 +223,12 @@ enum {
   DEPTH = 1 << KD_ACROSS_DEPTH,
   SLIDING = POOLING | CONV,
   ALL = (1 << KD_FAMILIES) - 1,
-  PLANAR = ALL & ~PAD
+  WINDOWED = ALL & ~(1 << KD_FORMULAS),
+  PLANAR = WINDOWED & ~PAD
 };
 
 /* Those that remove most come first. */
-const kd_step kd_steps[] = {
+const kd_step kd_window_steps[] = {
     {drop_last_planes, KD_PER_PLANE_AXIS, true, true, PLANAR},
     {drop_first_planes, KD_PER_PLANE_AXIS, true, false, PLANAR},
     {kd_drop_last_groups, KD_ONCE, true, true, CONV | DEPTH},
@@ -239,7 +240,7 @@ const kd_step kd_steps[] = {
     {drop_bias, KD_ONCE, false, true, CONV},
     {repeat_less, KD_ONCE, true, false, ALL},
     {use_channels_first, KD_ONCE, false, true, ALL},
-    {use_channels_last, KD_ONCE, false, true, ALL},
+    {use_channels_last, KD_ONCE, false, true, WINDOWED},
     {use_f32, KD_ONCE, false, true, ALL},
     {spell_out_pads, KD_ONCE, false, true, SLIDING},
     {use_floor, KD_ONCE, false, true, POOLING},
@@ -265,8 +266,8 @@ const kd_step kd_steps[] = {
     {lower_pad_before, KD_PER_SPATIAL_AXIS, true, false, SLIDING},
     {lower_pad_after, KD_PER_SPATIAL_AXIS, true, false, SLIDING},
     {lower_stride, KD_PER_SPATIAL_AXIS, true, true, SLIDING},
-    {drop_last_cells, KD_PER_SPATIAL_AXIS, true, true, ALL},
-    {drop_first_cells, KD_PER_SPATIAL_AXIS, true, false, ALL},
+    {drop_last_cells, KD_PER_SPATIAL_AXIS, true, true, WINDOWED},
+    {drop_first_cells, KD_PER_SPATIAL_AXIS, true, false, WINDOWED},
     {lower_kernel, KD_PER_SPATIAL_AXIS, true, true, SLIDING},
     {add_plane, KD_PER_PLANE_AXIS, false, true, PLANAR},
     {exclude_pad, KD_ONCE, false, true, POOLING},
@@ -274,37 +275,5 @@ const kd_step kd_steps[] = {
     {pack_densely, KD_PER_OPERAND, false, true, ALL},
     {place_at_start, KD_PER_OPERAND, false, false, ALL},
     {use_usual_junk, KD_ONCE, false, false, ALL},
+    {NULL, KD_ONCE, false, false, 0},
 };
-const int kd_step_count = KD_COUNT(kd_steps);
-
-int kd_place_count(const kd_step *step, const kd_shape *shape) {
-  const int counts[] = {[KD_ONCE] = 1,
-                        [KD_PER_PLANE_AXIS] = KD_SPATIAL,
-                        [KD_PER_SPATIAL_AXIS] = kd_axes_of(shape) - kd_first_sized_axis(shape),
-                        [KD_PER_OPERAND] = KD_OPERANDS};
-  return step->families >> kd_ops[shape->op].family & 1 ? counts[step->places] : 0;
-}
-
-bool kd_plan_step(const kd_shape *from, const kd_step *step, int place, int64_t amount,
-                  kd_edit *edit) {
-  const int count = kd_place_count(step, from);
-  if (place >= count || count == 0) return false;
-  *edit = (kd_edit){.shape = *from};
-  int applied = 0;
-  for (int at = place == KD_EVERY ? 0 : place;
-       at < (place == KD_EVERY ? count : kd_min(place + 1, count)); at++) {
-    kd_edit next = *edit;
-    if (!step->apply(&next, at, amount)) continue;
-    *edit = next;
-    applied++;
-  }
-  /* With one place to take from, KD_EVERY would only repeat the step for that place. */
-  return applied > (place == KD_EVERY);
-}
-
-bool kd_take_step(const kd_case *from, const kd_step *step, int place, int64_t amount,
-                  kd_case *to) {
-  kd_edit edit;
-  return kd_plan_step(&from->shape, step, place, amount, &edit) &&
-         kd_reshape(from, &edit.shape, &edit.cropping, to);
-}

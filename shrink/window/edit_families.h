@@ -3,7 +3,7 @@
 #ifndef KD_SHRINK_WINDOW_EDIT_FAMILIES_H
 #define KD_SHRINK_WINDOW_EDIT_FAMILIES_H
 
-#include "shrink/window/edit.h"
+#include "shrink/edit.h"
 
 /* Lowers a value, and returns by how much: 0 if that would pass the minimum. */
 static inline int64_t kd_lower(int64_t *value, int64_t minimum, int64_t amount) {

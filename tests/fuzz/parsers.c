@@ -73,10 +73,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   read_cases(data, size);
   read_baseline(data, size);
   char *text = memcpy(kd_allocate(size + 1, 1), data, size);
-  kd_features allowed;
+  kd_offers offers;
   kd_error error;
   kd_profile_parse(&(kd_profile){0}, text, &error);
-  kd_parse_offers(text, &allowed, &error);
+  kd_parse_offers(text, &offers, &error);
   free(text);
   return 0;
 }

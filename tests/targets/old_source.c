@@ -1,6 +1,6 @@
-/* A source from when there was only pooling: it names no operator, and takes whatever is not a max
- * for an average. With the option "knows" it also pads, wrongly with "badly", and refuses the rest.
- * With "alone" it does nothing but pad. With "abi2" it passes for one that was built back then. */
+/* A careless target: it names no operator, and takes whatever is not a max for an average. With the
+ * option "knows" it also pads, wrongly with "badly", and refuses the rest. With "alone" it does
+ * nothing but pad. With "abi2" it passes for one that was built against too old a header. */
 #include <math.h>
 #include <stdbool.h>
 #include <string.h>

@@ -16,8 +16,8 @@ static kd_sequence generate(uint64_t seed, kd_features wanted) {
   uint8_t bytes[KD_GEN_BYTES];
   kd_sequence sequence = {0};
   kd_random_bytes(&seed, bytes, sizeof bytes);
-  kd_generate(bytes, sizeof bytes, (kd_scope){.allowed = KD_ALL_FEATURES, .wanted = wanted},
-              &sequence);
+  kd_generate(bytes, sizeof bytes,
+              (kd_scope){KD_WINDOW_OPS, .allowed = KD_ALL_FEATURES, .wanted = wanted}, &sequence);
   return sequence;
 }
 

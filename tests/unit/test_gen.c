@@ -11,7 +11,7 @@
 
 #define HAS(name) KD_BIT(KD_HAS_##name)
 
-static const kd_scope anything = {.allowed = KD_ALL_FEATURES};
+static const kd_scope anything = {KD_WINDOW_OPS, .allowed = KD_ALL_FEATURES};
 
 static kd_sequence generate(uint64_t seed, size_t length, kd_scope scope) {
   uint8_t bytes[KD_GEN_BYTES];
@@ -28,11 +28,11 @@ static kd_features features_of(uint64_t seed, kd_scope scope) {
   return features;
 }
 
-static kd_features offered(const char *offers) {
-  kd_features allowed;
+static kd_scope offered(const char *text) {
+  kd_offers offers;
   kd_error error;
-  assert_true(kd_parse_offers(offers, &allowed, &error));
-  return allowed;
+  assert_true(kd_parse_offers(text, &offers, &error));
+  return (kd_scope){offers.named, .allowed = offers.features};
 }
 
 static void assert_valid(kd_case *call) {
@@ -53,8 +53,9 @@ static void any_bytes_give_a_valid_case(void **state) {
   (void)state;
   for (uint64_t seed = 0; seed < 20000; seed++) {
     const kd_features size = seed % 200 == 0 ? HAS(LARGE) : seed % 200 == 1 ? HAS(HUGE) : 0;
-    kd_sequence sequence = generate(seed, seed % (KD_GEN_BYTES + 1),
-                                    (kd_scope){.allowed = KD_ALL_FEATURES, .wanted = size});
+    kd_sequence sequence =
+        generate(seed, seed % (KD_GEN_BYTES + 1),
+                 (kd_scope){KD_WINDOW_OPS, .allowed = KD_ALL_FEATURES, .wanted = size});
     assert_true(sequence.count > 0);
     for (int call = 0; call < sequence.count; call++) assert_valid(&sequence.calls[call]);
     assert_true(kd_within(size, kd_sequence_features(&sequence)));
@@ -97,27 +98,27 @@ static void a_case_repeats_and_reads_back_from_its_text(void **state) {
 
 static void cases_keep_to_what_is_allowed(void **state) {
   (void)state;
-  const kd_features scopes[] = {offered("maxpool f32 nhwc 2d"),
-                                offered("avgpool_grad bf16 strided 3d count_pad padding ceil"),
-                                offered("conv_grad_weight f16 2d groups padding"),
-                                offered("pad nd reflect wrap"),
-                                offered("adaptive_avgpool depth_maxpool nhwc"),
-                                offered("maxpool avgpool u8 rectangular dilation") &
-                                    ~(HAS(BATCH) | HAS(CHANNEL_TAIL) | HAS(OBLONG))};
+  kd_scope scopes[] = {offered("maxpool f32 nhwc 2d"),
+                       offered("avgpool_grad bf16 strided 3d count_pad padding ceil"),
+                       offered("conv_grad_weight f16 2d groups padding"),
+                       offered("pad nd reflect wrap"),
+                       offered("adaptive_avgpool depth_maxpool nhwc"),
+                       offered("maxpool avgpool u8 rectangular dilation")};
+  scopes[KD_COUNT(scopes) - 1].allowed &= ~(HAS(BATCH) | HAS(CHANNEL_TAIL) | HAS(OBLONG));
   for (int scope = 0; scope < KD_COUNT(scopes); scope++)
     for (uint64_t seed = 0; seed < 2000; seed++) {
       const kd_features size = seed % 50 == 0 && scope < 5 ? HAS(LARGE) : 0;
-      const kd_features features =
-          features_of(seed, (kd_scope){.allowed = scopes[scope], .wanted = size});
-      if (!features || !kd_within(features, scopes[scope]) || !kd_within(size, features))
+      const kd_features features = features_of(
+          seed, (kd_scope){scopes[scope].ops, .allowed = scopes[scope].allowed, .wanted = size});
+      if (!features || !kd_within(features, scopes[scope].allowed) || !kd_within(size, features))
         fail_msg("scope %d, seed %d: %s", scope, (int)seed,
-                 KD_PRINTED(kd_print_features, features));
+                 KD_PRINTED(kd_print_features, 0, features));
     }
 }
 
 static void an_impossible_scope_gives_no_call(void **state) {
   (void)state;
-  assert_true(features_of(1, (kd_scope){.allowed = offered("avgpool_grad i64")}) == 0);
+  assert_true(features_of(1, offered("avgpool_grad i64")) == 0);
 }
 
 static void every_feature_comes_when_it_is_wanted(void **state) {
@@ -126,10 +127,11 @@ static void every_feature_comes_when_it_is_wanted(void **state) {
   for (kd_feature feature = 0; feature < KD_HAS_NAN; feature++) {
     int found = 0;
     for (uint64_t seed = 0; seed < CASES; seed++)
-      found += kd_has(
-          features_of(seed, (kd_scope){.allowed = KD_ALL_FEATURES, .wanted = KD_BIT(feature)}),
-          feature);
-    if (found < CASES * 3 / 4) fail_msg("%s: %d of %d", kd_feature_word(feature), found, CASES);
+      found += kd_has(features_of(seed, (kd_scope){KD_WINDOW_OPS, .allowed = KD_ALL_FEATURES,
+                                                   .wanted = KD_BIT(feature)}),
+                      feature);
+    if (found < CASES * 3 / 4 && kd_has(kd_features_for_all(KD_WINDOW_OPS), feature))
+      fail_msg("%s: %d of %d", kd_feature_word(0, feature), found, CASES);
   }
 }
 
@@ -146,7 +148,7 @@ static void chance_reaches_every_feature_and_size_but_huge(void **state) {
     seen |= kd_sequence_features(&sequence);
     kd_sequence_free(&sequence);
   }
-  assert_true(seen == (KD_ALL_FEATURES & ~HAS(HUGE)));
+  assert_true(seen == (kd_features_for_all(KD_WINDOW_OPS) & ~HAS(HUGE)));
   for (int size = 1; size <= EVERY_SIZE_TO; size++) assert_true(channels[size] && widths[size]);
 }
 
@@ -156,7 +158,7 @@ static void other_values_keep_the_case_valid(void **state) {
   for (uint64_t seed = 0; seed < 500; seed++) {
     kd_sequence sequence = generate(seed, KD_GEN_BYTES, anything);
     char *before = kd_sequence_text(&sequence);
-    kd_generate_values(&sequence.calls[0], seed);
+    kd_generate_values(&sequence.calls[0], 0, seed);
     assert_valid(&sequence.calls[0]);
     char *after = text_of(sequence);
     changed += strcmp(before, after) != 0;

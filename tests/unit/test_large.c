@@ -44,12 +44,12 @@ static int count_missing(const pairs *met, kd_op op) {
        HAS(GROUPS) | HAS(BIAS) | HAS(OUTER_PADS) | KD_ALL_DIVISORS) &
       ~(op == KD_PAD || op == KD_PAD_GRAD ? HAS(PADDING) : 0);
   /* The other operators write all of so many elements, which a short run cannot afford. */
-  const int sizes = KD_OP_BIT(op) & KD_SKIMMING_OPS ? SIZES : SIZES - 1;
+  const int sizes = kd_has_op(KD_SKIMMING_OPS, op) ? SIZES : SIZES - 1;
   int missing = 0;
   for (int i = 0; i < sizes; i++) {
     KD_EACH_FEATURE(feature, attributes & ~met->features[i]) {
       print_message("%s: large %s with %s\n", kd_ops[op].name, size_names[i],
-                    kd_feature_word(feature));
+                    kd_feature_word(op, feature));
       missing++;
     }
     if (met->padded[i] == 7) continue;
@@ -61,10 +61,7 @@ static int count_missing(const pairs *met, kd_op op) {
 
 static const kd_op ops[] = {KD_MAXPOOL, KD_AVGPOOL_GRAD, KD_CONV, KD_PAD};
 
-static kd_features offers_of(kd_op op) {
-  return (KD_ALL_FEATURES & ~KD_ALL_OPS & ~KD_ALL_DTYPES & ~HAS(HUGE)) | KD_OP_BIT(op) |
-         KD_DTYPE_BIT(KD_F32);
-}
+#define OFFERED ((KD_ALL_FEATURES & ~KD_ALL_DTYPES & ~HAS(HUGE)) | KD_DTYPE_BIT(KD_F32))
 
 static void a_short_run_has_every_pair(void **state) {
   enum { TURNS = 400 };
@@ -76,8 +73,8 @@ static void a_short_run_has_every_pair(void **state) {
       for (int turn = 0; turn < TURNS; turn++) {
         kd_draw draw = kd_draw_from_seed(seed * TURNS + turn);
         kd_shape shape;
-        if (kd_draw_large_shape(&draw, (kd_scope){offers_of(ops[i]), .wanted = HAS(LARGE)}, turn,
-                                &shape))
+        if (kd_draw_large_shape(&draw, (kd_scope){KD_OP(ops[i]), OFFERED, .wanted = HAS(LARGE)},
+                                turn, &shape))
           note(&met, &shape);
       }
       missing += count_missing(&met, ops[i]);
@@ -97,7 +94,7 @@ static void the_suite_has_every_pair(void **state) {
   (void)state;
   static pairs met[KD_OPS];
   kd_suite_walk(KD_SUITE_LARGE,
-                &(kd_suite_visitor){met, note_case, NULL, KD_ALL_OPS, KD_ALL_FEATURES});
+                &(kd_suite_visitor){met, note_case, NULL, KD_WINDOW_OPS, KD_ALL_FEATURES, 0});
   int missing = 0;
   for (int i = 0; i < KD_COUNT(ops); i++) missing += count_missing(&met[ops[i]], ops[i]);
   assert_int_equal(missing, 0);

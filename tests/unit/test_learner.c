@@ -14,20 +14,21 @@ typedef struct {
 } counts;
 
 static counts send_calls(kd_learner *learner, rule *takes, int draws) {
-  kd_features allowed;
+  kd_offers offers;
   kd_error error;
-  assert_true(kd_parse_offers("maxpool f32 f16 nchw nhwc 2d padding dilation", &allowed, &error));
-  allowed &= ~(B(LARGE) | B(HUGE) | B(SEQUENCE) | B(INVALID));
+  assert_true(kd_parse_offers("maxpool f32 f16 nchw nhwc 2d padding dilation", &offers, &error));
+  const kd_features allowed = offers.features & ~(B(LARGE) | B(HUGE) | B(SEQUENCE) | B(INVALID));
   counts got = {0};
   uint64_t random = draws;
   for (int i = 0; i < draws; i++) {
     uint8_t bytes[KD_GEN_BYTES];
     kd_sequence sequence = {0};
     kd_random_bytes(&random, bytes, sizeof bytes);
-    kd_generate(bytes, sizeof bytes, kd_next_scope(learner, allowed, &random), &sequence);
+    kd_generate(bytes, sizeof bytes, kd_next_scope(learner, offers.named, allowed, &random),
+                &sequence);
     const kd_shape *shape = &sequence.calls->shape;
     const kd_features features = kd_shape_features(shape);
-    if (kd_worth_sending(learner, features, &random)) {
+    if (kd_worth_sending(learner, shape->op, features, &random)) {
       const bool taken = takes(shape, features);
       kd_learn(learner, shape, features, taken);
       got.sent++;

@@ -4,8 +4,8 @@
 #include <stdarg.h>
 
 #include "gen/gen.h"
+#include "ref/reference.h"
 #include "ref/sum.h"
-#include "ref/window/ref.h"
 
 #include <cmocka.h>
 
@@ -71,9 +71,8 @@ static void check_gradient(kd_shape shape, uint64_t *random) {
 }
 
 static kd_features check_gradients_of(kd_op op) {
-  const kd_scope scope = {.allowed = KD_ALL_FEATURES,
-                          .wanted = KD_OP_BIT(op) | KD_DTYPE_BIT(KD_F64) |
-                                    KD_LAYOUT_BIT(KD_CHANNELS_FIRST)};
+  const kd_scope scope = {KD_OP(op), .allowed = KD_ALL_FEATURES,
+                          .wanted = KD_DTYPE_BIT(KD_F64) | KD_LAYOUT_BIT(KD_CHANNELS_FIRST)};
   kd_features seen = 0;
   uint64_t random = 1;
   for (int checked = 0; checked < CASES;) {
@@ -96,8 +95,8 @@ static void gradients_match_finite_differences(void **state) {
   const kd_features geometry =
       KD_ALL_RANKS | KD_ALL_DIVISORS | KD_ALL_MODES | KD_BIT(KD_HAS_GROUPS) |
       KD_BITS(KD_HAS_EXPLICIT, KD_HAS_OVERHANG + 1) | KD_BITS(KD_HAS_MIXING, KD_HAS_UPSAMPLING + 1);
-  for (kd_op op = 1; op < KD_OPS; op++) {
-    assert_int_equal(kd_is_gradient(op), (KD_OP_BIT(op) & KD_GRADIENT_OPS) != 0);
+  for (kd_op op = 1; op < KD_FIRST_FORMULA; op++) {
+    assert_int_equal(kd_is_gradient(op), kd_has_op(KD_WINDOW_GRADIENTS, op));
     if (kd_is_gradient(op))
       assert_true(kd_within(geometry & kd_features_for(op), check_gradients_of(op)));
   }

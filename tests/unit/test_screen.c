@@ -43,7 +43,7 @@ static uint64_t draw_answer(kd_reference *source, kd_operand output, int64_t ele
 static bool is_allowed(kd_reference *reference, const kd_values *outputs, kd_operand output,
                        int64_t element) {
   const long double got = kd_value(&outputs[output], element);
-  if (kd_operands[output].indexes) {
+  if (output == KD_ARGMAX) {
     const long double y = kd_value(&outputs[KD_Y], element);
     return kd_index_agrees(reference, element, (int64_t)got, &y);
   }
@@ -62,7 +62,7 @@ static void screen_call(kd_case *call, bool astray, uint64_t *random, score *tot
   const kd_rules others = astray && kd_random_below(random, 2) ? draw_rules(random) : rules;
   kd_reference reference = kd_reference_of(call, &rules), source = kd_reference_of(call, &others);
   kd_values outputs[KD_OPERANDS] = {0};
-  for (kd_operand output = 0; output < KD_OPERANDS; output++) {
+  for (kd_operand output = 0; output < KD_WINDOW_OPERANDS; output++) {
     if (!kd_writes(call->shape.op, output)) continue;
     kd_values_init(&outputs[output], kd_operand_dtype(&call->shape, output),
                    kd_operand_count(&call->shape, output), false);
@@ -70,32 +70,32 @@ static void screen_call(kd_case *call, bool astray, uint64_t *random, score *tot
       kd_set_bits(&outputs[output], i, draw_answer(&source, output, i, astray, random));
   }
   kd_screening screening = kd_screen(&reference, outputs);
-  for (kd_operand output = 0; output < KD_OPERANDS; output++)
+  for (kd_operand output = 0; output < KD_WINDOW_OPERANDS; output++)
     for (int64_t i = 0; i < outputs[output].count; i++) {
       const bool cleared = screening.cleared[output] && screening.cleared[output][i];
       const bool allowed = is_allowed(&reference, outputs, output, i);
       if (cleared && !allowed)
-        fail_msg("%s[%d] was cleared in %s", kd_operands[output].name, (int)i,
+        fail_msg("%s[%d] was cleared in %s", kd_window_operands[output].name, (int)i,
                  kd_sequence_text(&(kd_sequence){call, 1}));
       total->seen++;
       total->cleared += cleared;
       total->wrong += !allowed;
     }
-  for (kd_operand output = 0; output < KD_OPERANDS; output++) kd_values_free(&outputs[output]);
+  for (kd_operand output = 0; output < KD_WINDOW_OPERANDS; output++)
+    kd_values_free(&outputs[output]);
   kd_screening_free(&screening);
   kd_reference_free(&reference);
   kd_reference_free(&source);
 }
 
-static void screen_calls(bool astray, int cases, score scores[KD_OPS]) {
+static void screen_calls(bool astray, int cases, score scores[KD_FIRST_FORMULA]) {
   uint64_t random = 1;
   for (int i = 0; i < cases; i++) {
     uint8_t bytes[KD_GEN_BYTES];
     kd_sequence sequence = {0};
     kd_random_bytes(&random, bytes, sizeof bytes);
-    const kd_op op = 1 + i % (KD_OPS - 1);
-    kd_generate(bytes, sizeof bytes,
-                (kd_scope){.allowed = KD_ALL_FEATURES, .wanted = KD_OP_BIT(op)}, &sequence);
+    const kd_op op = 1 + i % (KD_FIRST_FORMULA - 1);
+    kd_generate(bytes, sizeof bytes, (kd_scope){KD_OP(op), .allowed = KD_ALL_FEATURES}, &sequence);
     if (kd_shape_work(&sequence.calls[0].shape) <= MOST_WORK)
       screen_call(sequence.calls, astray, &random, &scores[op]);
     kd_sequence_free(&sequence);
@@ -104,17 +104,17 @@ static void screen_calls(bool astray, int cases, score scores[KD_OPS]) {
 
 static void it_clears_nothing_that_is_wrong(void **state) {
   (void)state;
-  score scores[KD_OPS] = {0};
+  score scores[KD_FIRST_FORMULA] = {0};
   screen_calls(true, 4 * CASES, scores);
-  for (kd_op op = 1; op < KD_OPS; op++)
+  for (kd_op op = 1; op < KD_FIRST_FORMULA; op++)
     assert_true(scores[op].wrong > scores[op].seen / 4 && scores[op].cleared > 0);
 }
 
 static void it_clears_most_of_what_is_right(void **state) {
   (void)state;
-  score scores[KD_OPS] = {0};
+  score scores[KD_FIRST_FORMULA] = {0};
   screen_calls(false, CASES, scores);
-  for (kd_op op = 1; op < KD_OPS; op++)
+  for (kd_op op = 1; op < KD_FIRST_FORMULA; op++)
     if (scores[op].cleared < scores[op].seen * 2 / 3)
       fail_msg("%s: %d of %d", kd_ops[op].name, (int)scores[op].cleared, (int)scores[op].seen);
 }

@@ -110,8 +110,8 @@ static void out_of_time_it_stops_at_a_case_that_fails(void **state) {
 
 static void any_case_of_a_kernel_that_is_always_wrong_gets_tiny(void **state) {
   (void)state;
-  const kd_scope scope = {.allowed = KD_ALL_FEATURES & ~KD_BIT(KD_HAS_LARGE) &
-                                     ~KD_BIT(KD_HAS_HUGE) & ~KD_BIT(KD_HAS_INVALID)};
+  const kd_scope scope = {KD_WINDOW_OPS, .allowed = KD_ALL_FEATURES & ~KD_BIT(KD_HAS_LARGE) &
+                                                    ~KD_BIT(KD_HAS_HUGE) & ~KD_BIT(KD_HAS_INVALID)};
   uint64_t random = 1;
   for (int i = 0; i < 400; i++) {
     uint8_t bytes[KD_GEN_BYTES];

@@ -48,8 +48,10 @@ static bool visit(void *context, int group, const kd_sequence *sequence) {
 static tally walk(kd_suite_size size, const char *offers, int stop_after) {
   tally sums = {.allowed = KD_ALL_FEATURES, .stop_after = stop_after};
   kd_error error;
-  if (offers) assert_true(kd_parse_offers(offers, &sums.allowed, &error));
-  kd_suite_walk(size, &(kd_suite_visitor){&sums, wants, visit, sums.allowed, sums.allowed});
+  kd_offers parsed = {KD_WINDOW_OPS, 0, KD_ALL_FEATURES};
+  if (offers) assert_true(kd_parse_offers(offers, &parsed, &error));
+  sums.allowed = parsed.features;
+  kd_suite_walk(size, &(kd_suite_visitor){&sums, wants, visit, parsed.named, sums.allowed, 0});
   return sums;
 }
 
@@ -60,7 +62,9 @@ static void the_whole_suite_is_fixed_and_fills_every_group(void **state) {
   const tally all = walk(KD_SUITE_HUGE, NULL, 0);
   for (int group = 0; group < kd_suite_groups(); group++)
     if (all.in_group[group] == 0) fail_msg("%s is empty", kd_suite_group_name(group));
-  assert_true(kd_within(KD_ALL_FEATURES & ~KD_VALUE_FEATURES & ~KD_BIT(KD_HAS_SEQUENCE), all.seen));
+  assert_true(
+      kd_within(kd_features_for_all(KD_WINDOW_OPS) & ~KD_VALUE_FEATURES & ~KD_BIT(KD_HAS_SEQUENCE),
+                all.seen));
   assert_int_equal(all.hash, 0x7f51423d59bbd61cU);
 }
 

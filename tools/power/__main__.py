@@ -7,17 +7,20 @@ from pathlib import Path
 
 from .command import CommandError
 from .faults import conform, fuzz, huge, reports
+from .formulas import formula_alarms, formula_fuzz, formula_reports, formula_resolution
 from .mutants import mutants
 from .styles import alarms
 
-PARTS = {part.__name__: part for part in (fuzz, conform, huge, reports, alarms, mutants)}
+WINDOW_PARTS = (fuzz, conform, huge, reports, alarms, mutants)
+FORMULA_PARTS = (formula_fuzz, formula_reports, formula_alarms, formula_resolution)
+PARTS = {part.__name__: part for part in WINDOW_PARTS + FORMULA_PARTS}
 
 
 def read_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="make power POWER=",
         formatter_class=argparse.RawDescriptionHelpFormatter,
-        epilog="parts:\n" + "\n".join(f"  {name:9}{part.__doc__}" for name, part in PARTS.items()),
+        epilog="parts:\n" + "\n".join(f"  {name:20}{part.__doc__}" for name, part in PARTS.items()),
     )
     add = parser.add_argument
     add("parts", nargs="*", metavar="PART", help="what to measure (default: all)")
@@ -26,7 +29,7 @@ def read_options() -> argparse.Namespace:
         "--only",
         nargs="+",
         metavar="NAME",
-        help="only these faults, groups, families, styles, or places in impl/cpu",
+        help="only these faults, groups, families, kinds, operators, styles, or places in impl/cpu",
     )
     add("--sample", type=int, default=sys.maxsize, help="only so many faults, drawn by the seed")
     add("--seed", type=int, default=1)
@@ -34,6 +37,7 @@ def read_options() -> argparse.Namespace:
     add("--runs", type=int, help="fuzz by count instead, for a busy machine")
     add("--report-runs", type=int, default=20_000, help="cases for each fault in `reports`")
     add("--alarm-runs", type=int, default=10_000_000, help="cases over all correct kernels")
+    add("--formula-runs", type=int, default=5_200_000, help="the same for the formulas")
     add("--alarm-size", default="huge", help="the suite's size for correct kernels, or none")
     add("--mutants", type=int, default=100, help="how many mutants to sample")
     add("--mutant-runs", type=int, default=20_000, help="cases for each build of a mutant")

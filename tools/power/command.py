@@ -37,6 +37,7 @@ class Finding:
     case: str
     elements: int
     file: str
+    diagnosis: str
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ class Outcome:
 
     cases: int
     skipped: int
+    unjudged: int
+    resolution: dict[str, float]
     findings: list[Finding]
     wall_seconds: float
     cpu_seconds: float
@@ -69,8 +72,9 @@ def styles(build: Path) -> list[str]:
     return catalogue(build, "faulty_style")
 
 
-def run(build: Path, *arguments: object, corpus: Path | None = None) -> Outcome:
-    """Runs one command on one target. Without `corpus`, it starts cold and leaves nothing."""
+def run(build: Path, *arguments: object, corpus: Path | None = None, cold: bool = False) -> Outcome:
+    """Runs one command on one target. Without `corpus` it leaves no finding, and if `cold` it has
+    no cache of compiled targets."""
     with tempfile.TemporaryDirectory(prefix="kerndiff-power-") as folder:
         report, errors = Path(folder, "report.json"), Path(folder, "errors")
         words = [*map(str, arguments), "--corpus", str(corpus or Path(folder, "corpus"))]
@@ -80,6 +84,7 @@ def run(build: Path, *arguments: object, corpus: Path | None = None) -> Outcome:
                 [build / "kerndiff", *words, "--json", report],
                 stdout=subprocess.DEVNULL,
                 stderr=stream,
+                env={**os.environ, "XDG_CACHE_HOME": folder if cold else str(build / "cache")},
             )
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.monotonic() - start
@@ -91,8 +96,18 @@ def run(build: Path, *arguments: object, corpus: Path | None = None) -> Outcome:
     return Outcome(
         cases=target["cases"],
         skipped=target["skipped"],
+        unjudged=target["unjudged"],
+        resolution=target.get("resolution", {}),
         findings=[
-            Finding(f["op"], f["kind"], f["message"], f["case"], f["elements"], f["file"])
+            Finding(
+                f["op"],
+                f["kind"],
+                f["message"],
+                f["case"],
+                f["elements"],
+                f["file"],
+                f.get("diagnosis") or "",
+            )
             for f in target["findings"]
         ],
         wall_seconds=seconds,

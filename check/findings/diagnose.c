@@ -1,0 +1,259 @@
+/* Experiments that say more about a formula's finding: which sizes it needs, what about its values
+ * matters, and which known mistake it behaves like. Each says only what all of its trials bear out.
+ */
+#include <math.h>
+#include <stdlib.h>
+
+#include "case/formula/usage.h"
+#include "case/reshape.h"
+#include "check/session.h"
+#include "gen/formula/formula.h"
+#include "graph/registry.h"
+
+enum { MOST_POINTS = 160, WORK_FOR_SIZES = 1 << 25 };
+
+typedef struct {
+  kd_session *session;
+  const kd_finding *finding;
+  const kd_case *call;
+  const kd_profile *profile;
+  double deadline;
+  int64_t work_left;
+  char text[1024];
+} inquiry;
+
+static void say(inquiry *q, const char *text) {
+  kd_append(q->text, sizeof q->text, "%s%s", q->text[0] ? "; " : "", text);
+}
+
+/* Takes over the call. */
+static kd_outcome run(inquiry *q, kd_case *call) {
+  const kd_sequence sequence = {call, 1};
+  kd_verdict verdict = {.outcome = KD_GAVE_UP};
+  kd_session_progress(q->session, "explaining");
+  if (kd_now() < q->deadline && kd_session_allows(q->session, &sequence))
+    kd_session_run(q->session, &sequence, q->profile, &verdict);
+  kd_case_free(call);
+  return verdict.outcome;
+}
+
+static kd_outcome run_fresh(inquiry *q, const kd_shape *shape, kd_tier tier, uint64_t seed) {
+  kd_case call = {.shape = *shape};
+  kd_draw draw = kd_draw_from_seed(seed);
+  kd_fill_formula_inputs(&draw, 1U << tier, &call);
+  return run(q, &call);
+}
+
+/* With one size changed: the case's own values at the start, then at the end, then fresh ones. */
+static kd_outcome run_at(inquiry *q, int size, int64_t length) {
+  enum { FRESH = 3 };
+  const kd_shape *own = &q->call->shape;
+  kd_shape shape = *own;
+  int64_t gaps[KD_OPERANDS] = {0};
+  KD_EACH_OPERAND(operand, kd_placed(own)) gaps[operand] = kd_row_gap(own, operand);
+  shape.variable[size] = (double)length;
+  if (!kd_fit_variables(kd_formula_of(own), shape.variable, (uint64_t)1 << size, false))
+    return KD_REFUSED;
+  KD_EACH_BIT(other, kd_free_variables(kd_formula_of(own))) {
+    if (shape.variable[other] != ((int)other == size ? (double)length : own->variable[other]))
+      return KD_REFUSED;
+  }
+  if ((q->work_left -= kd_shape_work(&shape)) < 0 ||
+      (kd_formula_of(own)->usage.by_statement && !kd_pad_rows(&shape, gaps)))
+    return KD_REFUSED;
+  kd_outcome outcome = KD_PASSED;
+  for (int turn = 0; turn < 2 + FRESH && outcome == KD_PASSED; turn++) {
+    kd_cropping cropping = {0};
+    kd_case call;
+    cropping.of_size[size].origin = turn == 1 ? (int64_t)own->variable[size] - length : 0;
+    if (!kd_reshape(q->call, &shape, &cropping, &call)) return KD_REFUSED;
+    kd_draw draw = kd_draw_from_seed(turn);
+    if (turn >= 2)
+      kd_fill_formula_inputs(&draw, 1U << kd_tier_of(q->finding->identity.features), &call);
+    outcome = run(q, &call);
+    if (turn >= 2 && outcome == KD_GAVE_UP && kd_now() < q->deadline) outcome = KD_PASSED;
+  }
+  return outcome;
+}
+
+typedef struct {
+  int count, failures;
+  int64_t lengths[MOST_POINTS];
+  bool fails[MOST_POINTS];
+  bool is_sure; /* the finding's own sizes fail with any values, so others do not pass by chance */
+} sweep;
+
+static void add_point(inquiry *q, int size, int64_t length, sweep *s) {
+  for (int i = 0; i < s->count; i++)
+    if (s->lengths[i] == length) return;
+  const kd_outcome outcome =
+      length >= 1 && s->count < MOST_POINTS ? run_at(q, size, length) : KD_REFUSED;
+  if (outcome != KD_PASSED && outcome != KD_FOUND) return;
+  s->lengths[s->count] = length;
+  s->failures += s->fails[s->count++] = outcome == KD_FOUND;
+}
+
+/* It holds from `least` on, where the remainder is `rest`; or is not 0, if `rest` is negative. */
+typedef struct {
+  int64_t least, modulus, rest;
+} condition;
+
+static bool fits(const sweep *s, condition c) {
+  for (int i = 0; i < s->count; i++) {
+    const int64_t length = s->lengths[i], rest = length % c.modulus;
+    if (s->fails[i] != (length >= c.least && (c.rest < 0 ? rest != 0 : rest == c.rest)))
+      return false;
+  }
+  return true;
+}
+
+static void describe(const sweep *s, const char *name, int64_t found, char *text, size_t size) {
+  enum { LEAST_FAILURES = 3, LARGEST_MODULUS = 2048 };
+  const char *and = text[0] ? " and " : "";
+  int64_t least = found;
+  for (int i = 0; i < s->count; i++) least = s->fails[i] ? kd_min(least, s->lengths[i]) : least;
+  if (s->failures == 1 && s->count > 16 && s->is_sure)
+    kd_append(text, size, "%s%s = %lld", and, name, (long long)found);
+  for (int64_t modulus = 1; modulus <= LARGEST_MODULUS && s->failures >= LEAST_FAILURES;
+       modulus = modulus < 4 ? modulus + 1 : 2 * modulus)
+    for (int form = 0; form < 4; form++) {
+      const condition c = {form / 2 ? least : 1, modulus, form % 2 ? -1 : found % modulus};
+      if (!fits(s, c)) continue;
+      if (c.least > 1) kd_append(text, size, "%s%s > %lld", and, name, (long long)c.least - 1);
+      if (modulus > 1)
+        kd_append(text, size, "%s%s %% %lld %s %lld", c.least > 1 ? " and " : and, name,
+                  (long long)modulus, c.rest < 0 ? "!=" : "=", (long long)kd_max(0, c.rest));
+      return;
+    }
+}
+
+/* The lengths nearest to the finding's come first, since the work may run out. */
+static void try_size(inquiry *q, int size, char *text, size_t room) {
+  enum { NEAR = 34, FIRST_LOOK = 5 };
+  const int64_t found = (int64_t)q->call->shape.variable[size];
+  sweep s = {1, 1, {found}, {true}, true};
+  for (int64_t by = 1; by <= NEAR; by++) {
+    add_point(q, size, found - by, &s);
+    add_point(q, size, found + by, &s);
+    const int64_t far = (int64_t)2 << by;
+    /* Much further on, a longer sum may hide the same error. */
+    if (far <= kd_max(4 * found, 64)) add_point(q, size, found + far, &s);
+    add_point(q, size, found - far, &s);
+    if (by <= 7) add_point(q, size, (int64_t)1 << by, &s);
+    if (by <= 4) add_point(q, size, found * (by + 1), &s);
+    if (by == FIRST_LOOK && s.failures == s.count) return;
+  }
+  for (int seed = 0; seed < FIRST_LOOK && s.failures == 1 && s.is_sure; seed++)
+    s.is_sure = run_fresh(q, &q->call->shape, KD_ORDINARY, seed) == KD_FOUND;
+  describe(&s, kd_formula_of(&q->call->shape)->variables[size].name, found, text, room);
+}
+
+static void find_sizes(inquiry *q) {
+  const kd_formula *formula = kd_formula_of(&q->call->shape);
+  const uint64_t sizes = kd_free_variables(formula) & kd_size_bits(formula);
+  char conditions[512] = "";
+  KD_EACH_BIT(size, sizes) {
+    /* A size of 1 was seldom needed, so it gets only the short lengths. */
+    q->work_left =
+        WORK_FOR_SIZES / __builtin_popcountll(sizes) / (q->call->shape.variable[size] > 1 ? 1 : 64);
+    try_size(q, (int)size, conditions, sizeof conditions);
+  }
+  if (!conditions[0] || kd_now() > q->deadline) return;
+  char *text = kd_format("wrong only when %s", conditions);
+  say(q, text);
+  free(text);
+}
+
+static void try_centring(inquiry *q) {
+  const kd_shape *shape = &q->call->shape;
+  int64_t size[KD_AXES];
+  kd_operand_sizes(shape, 0, size);
+  const int64_t length = size[kd_operand_axes(shape, 0) - 1];
+  if (kd_tier_of(q->finding->identity.features) != KD_EXTREME_TIER || length == 1 ||
+      !kd_reads_numbers(shape->op, 0) || kd_operand_axes(shape, 0) == 1)
+    return;
+  kd_case call;
+  kd_case_copy(&call, q->call);
+  kd_values *values = &call.values[0];
+  for (int64_t first = 0; first < values->count; first += length) {
+    long double mean = 0;
+    for (int64_t i = first; i < first + length; i++) mean += kd_value(values, i) / length;
+    for (int64_t i = first; i < first + length; i++)
+      kd_set_value(values, i, kd_value(values, i) - mean);
+  }
+  kd_case_share(&call);
+  if (run(q, &call) == KD_PASSED) say(q, "passes once the row is shifted to a mean of 0");
+}
+
+/* Whether the finding and fresh cases all pass under the formula that the operator has now. */
+static bool always_passes(inquiry *q) {
+  enum { CASES = 24 };
+  kd_case call;
+  kd_case_copy(&call, q->call);
+  int passed = run(q, &call) == KD_PASSED;
+  kd_draw draw = kd_draw_from_seed(1);
+  const kd_scope scope = {.allowed = q->session->allowed,
+                          .wanted = KD_DTYPE_BIT(q->call->shape.dtype)};
+  const kd_op op = q->call->shape.op;
+  for (int turn = 0; passed && turn < CASES; turn++) {
+    kd_shape shape;
+    if (!kd_draw_formula_shape(&draw, op, scope, (kd_size_plan){KD_ALL_SMALL, -1, 0}, &shape))
+      continue;
+    const kd_outcome outcome = run_fresh(q, &shape, KD_ORDINARY, turn);
+    passed = outcome == KD_FOUND ? 0 : passed + (outcome == KD_PASSED);
+  }
+  return passed > CASES / 4;
+}
+
+static bool find_mistake(inquiry *q) {
+  const kd_op op = q->call->shape.op;
+  kd_formula *own = kd_ops[op].formula;
+  bool matches = false;
+  for (int mistake = 1; mistake <= own->mistake_count && !matches; mistake++) {
+    kd_formula *mistaken = kd_mistaken_formula(op, mistake);
+    if (!mistaken) continue;
+    kd_set_formula(op, mistaken, kd_ops[op].forward);
+    matches = always_passes(q);
+    kd_set_formula(op, own, kd_ops[op].forward);
+    kd_share_operators(q->session->runner.channel);
+    free(mistaken);
+    if (matches) kd_append(q->text, sizeof q->text, "matches %s", own->mistakes[mistake - 1]);
+  }
+  return matches;
+}
+
+static void tell_error(inquiry *q) {
+  const kd_verdict *verdict = &q->finding->verdict;
+  if (!verdict->located || verdict->allowed.count != 1 ||
+      kd_holds_indexes(q->call->shape.op, verdict->operand))
+    return;
+  const long double right =
+      verdict->allowed.ranges[0].low / 2 + verdict->allowed.ranges[0].high / 2;
+  const long double got =
+      kd_decode(kd_operand_dtype(&q->call->shape, verdict->operand), verdict->got);
+  const double error = (double)fabsl(got / right - 1);
+  char text[64];
+  snprintf(text, sizeof text, "off by %.1e of its value", error);
+  if (error < 0.05) say(q, text);
+}
+
+char *kd_diagnose(kd_session *session, const kd_finding *finding, const kd_profile *profile) {
+  enum { MOST_SECONDS = 3 };
+  const kd_kind kind = finding->identity.kind;
+  inquiry q = {session,
+               finding,
+               kd_last_call(&finding->sequence),
+               profile,
+               kd_now() + fmin(session->shrink_seconds, MOST_SECONDS),
+               0,
+               ""};
+  if (!kd_is_formula(q.call->shape.op) || kind == KD_HANG || kind == KD_NONDETERMINISTIC ||
+      kd_has(finding->identity.features, KD_HAS_SEQUENCE))
+    return NULL;
+  if (kind < KD_WRONG_GRADIENT || !find_mistake(&q)) {
+    tell_error(&q);
+    try_centring(&q);
+    find_sizes(&q);
+  }
+  return q.text[0] ? kd_format("%s", q.text) : NULL;
+}

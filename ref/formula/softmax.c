@@ -1,0 +1,158 @@
+/* Softmax and log-sum-exp. Each logit is widened by what scaling it and taking off the maximum may
+ * cost; the rest is the error of the exponentials, and of adding them in any order or online. */
+#include "ref/formula/lines.h"
+
+/* In units of u: on a logit, for each unit of its mass; on one exponential and its division; and
+ * for each term of the sum, which may also rescale all before it. */
+enum { LOGIT_ERROR = 3, TERM_ERROR = 16, SUM_ERROR = 5 };
+
+static kd_interval logit_at(const kd_arithmetic *rules, kd_line in, int64_t place) {
+  kd_interval x = *kd_along_line(in, place);
+  if (x.whole && x.terms > 1) x = kd_inexact(rules, x);
+  const double error = LOGIT_ERROR * rules->u * x.mass;
+  /* Times log2(e), it may overflow. */
+  x.low = x.low < -rules->top ? -INFINITY : x.low - error;
+  x.high = x.high > rules->top ? INFINITY : x.high + error;
+  return x;
+}
+
+/* The logits' lower ends, or their upper ones. */
+typedef struct {
+  double top;   /* of the leader */
+  double level; /* the largest of the others */
+  double rest;  /* the sum of their exponentials, with that taken off */
+} side;
+
+typedef struct {
+  int64_t leader; /* the logit that may be largest */
+  side low, high;
+  double terms;       /* that are above -inf */
+  double significant; /* of those, the ones that can change the sum, with small ones in part */
+  bool nan, only_nan, infinite;
+} row;
+
+static double power_of(double logit, double level) {
+  return logit == -INFINITY ? 0 : exp(logit - level);
+}
+
+/* The logarithm of the sum of the exponentials, less `level`. */
+static double log_total(const side *own, double level) {
+  const double largest = kd_greater(own->top, own->level);
+  if (largest == -INFINITY) return largest;
+  return largest - level +
+         log(power_of(own->top, largest) + own->rest * power_of(own->level, largest));
+}
+
+/* With `powers`, it leaves there each exponential that went into `rest`. */
+static row survey(const kd_arithmetic *rules, kd_line in, const kd_line *powers) {
+  row r = {.low.level = -INFINITY, .high = {-INFINITY, -INFINITY, 0}};
+  for (int64_t i = 0; i < in.count; i++) {
+    const kd_interval x = logit_at(rules, in, i);
+    r.nan |= x.nan;
+    r.only_nan |= kd_only_nan(kd_along_line(in, i));
+    r.terms += x.high > -INFINITY;
+    const bool leads = i == 0 || x.high > r.high.top;
+    if (i > 0) r.low.level = kd_greater(r.low.level, leads ? r.low.top : x.low);
+    if (i > 0) r.high.level = kd_greater(r.high.level, leads ? r.high.top : x.high);
+    if (leads) r.leader = i, r.low.top = x.low, r.high.top = x.high;
+  }
+  if (r.only_nan || (r.infinite = r.high.top == INFINITY)) return r;
+  const double scale = power_of(r.high.level, kd_greater(r.low.top, r.low.level)) / rules->u;
+  for (int64_t i = 0; i < in.count; i++) {
+    if (i == r.leader) continue;
+    const kd_interval x = logit_at(rules, in, i);
+    const double low = power_of(x.low, r.low.level), high = power_of(x.high, r.high.level);
+    r.low.rest += low;
+    r.high.rest += high;
+    r.significant += x.high == -INFINITY ? 0 : high * scale < 1 ? high * scale : 1;
+    if (powers) *kd_along_line(*powers, i) = (kd_interval){.low = low, .high = high};
+  }
+  return r;
+}
+
+static double error_of(const kd_arithmetic *rules, double terms) {
+  return kd_roundings(rules->u, TERM_ERROR + SUM_ERROR * terms) + 2 * rules->math_error;
+}
+
+static bool may_be_empty(const row *r) { return kd_greater(r->low.top, r->low.level) == -INFINITY; }
+
+static void fill(kd_line out, kd_interval value) {
+  for (int64_t i = 0; i < out.count; i++) *kd_along_line(out, i) = value;
+}
+
+/* Gives whether the row is one whose weights do not follow from its sums. */
+static bool fill_odd_row(const kd_arithmetic *rules, const row *r, kd_line out) {
+  const uint32_t empty = rules->rules.of[KD_EMPTY_ROW];
+  kd_interval weight = kd_result(rules, 0, 1, error_of(rules, 0), 0);
+  weight.nan = true;
+  if (r->only_nan || (!r->terms && !(empty & ~KD_EMPTY_NAN)))
+    weight = KD_NAN_INTERVAL;
+  else if (!r->terms)
+    weight = (kd_interval){.nan = r->nan || empty & ~KD_EMPTY_ZEROS};
+  else if (!r->infinite && !may_be_empty(r))
+    return false;
+  fill(out, weight);
+  return true;
+}
+
+/* The leader's weight is worked out apart, since its own error cancels. */
+static kd_interval leading_weight(const kd_arithmetic *rules, const row *r) {
+  const double low =
+      r->low.top == -INFINITY ? 0 : 1 / (1 + r->high.rest * power_of(r->high.level, r->low.top));
+  const double high = 1 / (1 + r->low.rest * power_of(r->low.level, r->high.top));
+  /* As exp(x - log-sum-exp), it has the rounding of that too. */
+  const double shift = kd_lesser(2 * rules->u * fabs(r->high.top), -log(low));
+  return kd_result(rules, low * exp(-shift), kd_lesser(high * exp(shift), 1),
+                   error_of(rules, r->significant), 0);
+}
+
+void kd_softmax_line(const kd_arithmetic *rules, kd_line in, kd_line out) {
+  const row r = survey(rules, in, &out);
+  if (fill_odd_row(rules, &r, out)) {
+    /* A kernel need not look at what is masked, so a NaN beside it need not reach it. */
+    for (int64_t i = 0; r.only_nan && rules->u > 0 && i < in.count; i++)
+      if (kd_along_line(in, i)->low == -INFINITY)
+        *kd_along_line(out, i) = (kd_interval){.nan = true};
+    return;
+  }
+  const double for_low = r.low.rest > 0 ? exp(-log_total(&r.high, r.low.level)) : 0;
+  const double for_high = r.high.rest > 0 ? exp(-log_total(&r.low, r.high.level)) : 0;
+  /* A weight too small to be among the significant ones may be rescaled by any of the others. */
+  const double large_error = error_of(rules, r.significant), small_error = error_of(rules, r.terms);
+  for (int64_t i = 0; i < in.count; i++) {
+    kd_interval *weight = kd_along_line(out, i);
+    if (i == r.leader) {
+      *weight = leading_weight(rules, &r);
+    } else {
+      const bool masked = kd_along_line(in, i)->high == -INFINITY;
+      const double low = weight->low * for_low;
+      const double high = masked ? 0
+                          : for_high < 0x1p40
+                              ? weight->high * for_high
+                              : exp(-log_total(&r.low, logit_at(rules, in, i).high));
+      *weight =
+          kd_result(rules, low, kd_lesser(high, 1), low > rules->u ? large_error : small_error, 0);
+    }
+    weight->low = kd_greater(weight->low, 0);
+    weight->terms = weight->high > 2 * rules->tiny;
+    weight->nan = r.nan;
+  }
+}
+
+void kd_logsumexp_line(const kd_arithmetic *rules, kd_line in, kd_line out) {
+  const row r = survey(rules, in, NULL);
+  kd_interval result = KD_NAN_INTERVAL;
+  if (!r.only_nan && r.infinite) {
+    result = kd_result(rules, kd_greater(r.low.top, r.low.level), INFINITY, 0, 0);
+  } else if (!r.only_nan) {
+    const double error = error_of(rules, r.significant) + 8 * rules->u * log(r.terms + 1);
+    result = kd_result(rules, log_total(&r.low, 0), log_total(&r.high, 0), rules->u,
+                       error < 1 ? -log1p(-error) : INFINITY);
+  }
+  /* Attention that gives zeros for a row with no key may say so here too. */
+  if (!r.only_nan && may_be_empty(&r) && rules->has_softmax && rules->u > 0 &&
+      rules->rules.of[KD_EMPTY_ROW] & ~KD_EMPTY_NAN)
+    result.high = kd_greater(result.high, 0);
+  result.nan = r.nan || r.infinite || may_be_empty(&r);
+  *out.first = result;
+}
