@@ -1,4 +1,4 @@
-# `make help` lists the goals. Each folder of impl/ brings its own build.mk, which adds to:
+# `make help` lists the goals. python/ and each folder of impl/ bring a build.mk, which adds to:
 #   TARGETS     what `make` builds beside the command
 #   LEFT_OUT    a 'quoted line' for each optional target that cannot be built here, with the reason
 #   TIDY        sources that clang-tidy reads, each with its extra flags in TIDY_FLAGS_<source>
@@ -23,7 +23,7 @@ has_header = $(shell $(CC) $(2) -include $(1) -E -x c /dev/null >/dev/null 2>&1 
 .DELETE_ON_ERROR:
 .PHONY: all help clean
 
-include $(wildcard impl/*/build.mk impl/adapters/*/build.mk)
+include $(wildcard impl/*/build.mk impl/adapters/*/build.mk python/build.mk)
 include $(sort $(wildcard mk/*.mk))
 
 all: $(TARGETS) ## build the command and every target that this machine can build

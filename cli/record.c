@@ -1,5 +1,5 @@
 /* Runs a program with the recorder in each of its Python processes, or reads an ONNX model with it.
- * The processes write the workload themselves: see impl/python/kerndiff/record/journal.py. */
+ * The processes write the workload themselves: see python/kerndiff/record/journal.py. */
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>

@@ -17,7 +17,7 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-PACKAGE = Path("impl/python/kerndiff")
+PACKAGE = Path("python/kerndiff")
 VERSION = re.findall(r'KD_VERSION "(.*)"', Path("base/base.h").read_text())[0]
 NAME = f"kerndiff-{VERSION}"
 TAG = "py3-none-" + re.sub(r"\W", "_", sysconfig.get_platform())

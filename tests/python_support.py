@@ -11,7 +11,7 @@ from conftest import BUILD, ROOT
 
 FRAMEWORK_PYTHON = os.environ.get("KERNDIFF_FRAMEWORK_PYTHON", sys.executable)
 PACKAGE_ENVIRONMENT = {
-    "PYTHONPATH": str(ROOT / "impl" / "python"),
+    "PYTHONPATH": str(ROOT / "python"),
     "KERNDIFF_COMMAND": str(BUILD / "kerndiff"),
 }
 

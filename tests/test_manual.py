@@ -39,7 +39,7 @@ kerndiff() {
   esac
   command kerndiff "$@"
 }
-make() { grep -q "^${1:-all}:.*##" "$ROOT"/Makefile "$ROOT"/mk/* "$ROOT"/impl/*/build.mk; }
+make() { grep -q "^${1:-all}:.*##" "$ROOT"/Makefile "$ROOT"/mk/* "$ROOT"/{impl/*,python}/build.mk; }
 pip() { test -f "$ROOT/$2/pyproject.toml"; }
 pytest() { test -d "$1"; }
 function build/kerndiff { kerndiff "$@"; }

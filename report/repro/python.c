@@ -1,5 +1,5 @@
 /* `minimize --emit python`. Only a Python target knows the lines that make a call in its library,
- * so a child process loads the plugin again and has it write the script: see impl/python/bridge.c.
+ * so a child process loads the plugin again and has it write the script: see python/bridge/bridge.c.
  */
 #include <dlfcn.h>
 #include <errno.h>

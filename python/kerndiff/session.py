@@ -1,6 +1,6 @@
 """Answers one worker's calls: reads each from the shared memory, and writes the results there.
 
-impl/python/shared.h lays out that memory, and bridge.c is the other end.
+python/bridge/shared.h lays out that memory, and bridge.c is the other end.
 """
 
 import functools

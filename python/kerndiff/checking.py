@@ -159,15 +159,16 @@ def _without_commands(text: str) -> str:
 
 
 def _checkouts() -> Iterator[Path]:
-    """The folders impl/python that this package may have come from."""
-    yield Path(__file__).resolve().parent.parent
+    """The checkouts that this package may have come from."""
+    yield Path(__file__).resolve().parent.parent.parent
     try:
         origin = importlib.metadata.distribution("kerndiff").read_text("direct_url.json")
     except importlib.metadata.PackageNotFoundError:
         return
     url = urllib.parse.urlparse(json.loads(origin or "{}").get("url", ""))
     if url.scheme == "file":
-        yield Path(urllib.parse.unquote(url.path))
+        package = Path(urllib.parse.unquote(url.path), "kerndiff")  # a link, in impl/python
+        yield package.resolve().parent.parent
 
 
 def find_command() -> str:
@@ -176,7 +177,7 @@ def find_command() -> str:
         if found := shutil.which(chosen):
             return found
         raise CannotCheck(f"KERNDIFF_COMMAND={chosen} is not a program")
-    built = [str(folder.parent.parent / "build" / "kerndiff") for folder in _checkouts()]
+    built = [str(folder / "build" / "kerndiff") for folder in _checkouts()]
     for candidate in (os.path.join(sysconfig.get_path("scripts"), "kerndiff"), *built, "kerndiff"):
         if found := shutil.which(candidate):
             return found

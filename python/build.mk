@@ -1,17 +1,17 @@
 # One plugin under five names, with the Python package beside it. Building it needs no Python.
 
 FRAMEWORKS := torch tensorflow jax onnxruntime
-BRIDGE_SOURCES := $(wildcard impl/python/*.c)
-BRIDGE_PACKAGE := $(patsubst impl/%,$(BUILD)/targets/%,\
-                    $(wildcard impl/python/kerndiff/*.py impl/python/kerndiff/*/*.py))
+BRIDGE_SOURCES := $(wildcard python/bridge/*.c)
+BRIDGE_PACKAGE := $(patsubst %,$(BUILD)/targets/%,\
+                    $(wildcard python/kerndiff/*.py python/kerndiff/*/*.py))
 FRAMEWORK_PLUGINS := $(FRAMEWORKS:%=$(BUILD)/targets/%.so)
 
 TARGETS += $(BUILD)/targets/python.so $(FRAMEWORK_PLUGINS) $(BRIDGE_PACKAGE)
 TIDY += $(BRIDGE_SOURCES)
-MYPY += impl/python/kerndiff tools/libraries.py $(wildcard examples/*_numpy.py) \
+MYPY += python/kerndiff tools/libraries.py $(wildcard examples/*_numpy.py) \
         examples/pool_torch.py examples/conv_torch.py
 
-$(BUILD)/targets/python.so: $(BRIDGE_SOURCES) $(wildcard impl/python/*.h) include/kerndiff.h
+$(BUILD)/targets/python.so: $(BRIDGE_SOURCES) $(wildcard python/bridge/*.h) include/kerndiff.h
 	@mkdir -p $(@D)
 	$(CC) -std=c11 $(CFLAGS) $(PLUGIN_FLAGS) -shared $(BRIDGE_SOURCES) -ldl -o $@
 
@@ -19,7 +19,7 @@ $(FRAMEWORK_PLUGINS): $(BUILD)/targets/python.so
 	@rm -f $@
 	cp $< $@
 
-$(BRIDGE_PACKAGE): $(BUILD)/targets/%: impl/%
+$(BRIDGE_PACKAGE): $(BUILD)/targets/%: %
 	@install -D -m 644 $< $@
 
 # The frameworks take gigabytes, so they have an environment of their own. `make test` installs
