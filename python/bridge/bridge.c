@@ -2,8 +2,8 @@
  * memory shared with a Python process, waits for the answer and copies back what changed. When that
  * process dies this one dies the same way, so the checker sees the crash as the target's own. */
 #include "affinity.h"
+#include "call.h"
 #include "interpreter.h"
-#include "pickle.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -20,11 +20,11 @@ static kd_copies copies; /* of the running call */
 static bool has_run; /* the call in the shared memory was the last to run, and went well */
 
 static bool share(const kd_call *call) {
-  char pickle[KD_CALL_SIZE];
+  kd_shared_call next;
   if (!kd_place_tensors(&copies, call)) return false;
-  const size_t length = kd_pickle_call(pickle, call, &copies);
-  has_run = has_run && memcmp(child.shared->call, pickle, length) == 0;
-  memcpy(child.shared->call, pickle, length);
+  const size_t length = kd_write_call(&next, call, &copies);
+  has_run = has_run && memcmp(&child.shared->call, &next, length) == 0;
+  memcpy(&child.shared->call, &next, length);
   return true;
 }
 

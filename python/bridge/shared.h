@@ -9,11 +9,11 @@
 #include <stddef.h>
 
 enum {
-  KD_PROTOCOL = 2, /* rises with any change that the Python package must follow */
-  KD_TENSORS = 4,  /* the most that one call has */
+  KD_PROTOCOL = 3, /* rises with any change that the Python package must follow */
+  KD_TENSORS = 16, /* the most that one call has */
   KD_SLOTS = KD_TENSORS + 1,
   KD_TEXT_SIZE = 16384,
-  KD_CALL_SIZE = 4096
+  KD_NAME_SIZE = 64
 };
 
 #define KD_SLOT_SIZE ((int64_t)1 << 30)
@@ -32,17 +32,44 @@ enum {
   KD_ASK_SCRIPT = 'p'
 };
 
+/* A call is made of 64-bit integers and text, so it has no padding. What is not in use is zero. */
+
+/* The constants are those of kerndiff.h. kerndiff/call.py says what each member means. */
+typedef struct kd_shared_arguments {
+  int64_t op, dtype, layout, padding, ceil_mode, count_pad;
+  int64_t groups, has_bias, depth, depth_stride, mode;
+  int64_t x_rank, y_rank, w_rank, window_rank;
+  int64_t shape[KD_MAX_RANK], output_shape[KD_MAX_RANK], weight_shape[KD_MAX_RANK];
+  int64_t kernel[KD_MAX_SPATIAL], stride[KD_MAX_SPATIAL], dilation[KD_MAX_SPATIAL];
+  int64_t pad_before[KD_MAX_SPATIAL], pad_after[KD_MAX_SPATIAL];
+  int64_t before[KD_MAX_RANK], after[KD_MAX_RANK]; /* of x_rank, if there is a mode */
+} kd_shared_arguments;
+
+typedef struct kd_shared_tensor {
+  char name[KD_NAME_SIZE];
+  int64_t dtype, rank;
+  int64_t offset; /* of its first element, from the start of the shared memory */
+  int64_t shape[KD_MAX_RANK], strides[KD_MAX_RANK]; /* strides count bytes, as NumPy's do */
+} kd_shared_tensor;
+
+typedef struct kd_shared_call {
+  kd_shared_arguments arguments;
+  int64_t count; /* of tensors; those after them are left from earlier calls */
+  kd_shared_tensor tensors[KD_TENSORS];
+} kd_shared_call;
+
 typedef struct kd_shared {
   int64_t protocol;
-  int64_t answer;          /* the offset of the slot for long answers */
-  int64_t threads, count;  /* for KD_ASK_TIMES */
-  int64_t fault;           /* the offset in a gap that Python died touching, or 0 */
-  int64_t thread;          /* the id of the one that answers */
-  char call[KD_CALL_SIZE]; /* as kd_pickle_call writes it */
+  int64_t answer;         /* the offset of the slot for long answers */
+  int64_t threads, count; /* for KD_ASK_TIMES */
+  int64_t fault;          /* the offset in a gap that Python died touching, or 0 */
+  int64_t thread;         /* the id of the one that answers */
+  kd_shared_call call;
   char text[KD_TEXT_SIZE]; /* the target's description, a finding to script, a status's reason */
 } kd_shared;
 
-_Static_assert(offsetof(kd_shared, call) == 48 && offsetof(kd_shared, text) == 48 + KD_CALL_SIZE,
-               "kerndiff/link.py has these offsets");
+_Static_assert(offsetof(kd_shared, call) == 48 && offsetof(kd_shared, call.tensors) == 616 &&
+                   offsetof(kd_shared, text) == 4072,
+               "kerndiff/link.py has this layout");
 
 #endif

@@ -8,15 +8,20 @@ static const int64_t ELEMENT_SIZE[] = {[KD_F32] = 4, [KD_F64] = 8, [KD_F16] = 2,
                                        [KD_I8] = 1,  [KD_U8] = 1,  [KD_I32] = 4, [KD_I64] = 8};
 
 static const struct {
+  const char *name;
   size_t member;
   kd_like like;
   bool is_always_output;
 } OPERANDS[] = {
-    {offsetof(kd_call, x), KD_LIKE_X, false},          {offsetof(kd_call, y), KD_LIKE_Y, true},
-    {offsetof(kd_call, argmax), KD_LIKE_Y, false},     {offsetof(kd_call, dy), KD_LIKE_Y, false},
-    {offsetof(kd_call, dx), KD_LIKE_X, true},          {offsetof(kd_call, w), KD_LIKE_W, false},
-    {offsetof(kd_call, bias), KD_OTHER_SHAPE, false},  {offsetof(kd_call, dw), KD_LIKE_W, true},
-    {offsetof(kd_call, value), KD_OTHER_SHAPE, false},
+    {"x", offsetof(kd_call, x), KD_LIKE_X, false},
+    {"y", offsetof(kd_call, y), KD_LIKE_Y, true},
+    {"argmax", offsetof(kd_call, argmax), KD_LIKE_Y, false},
+    {"dy", offsetof(kd_call, dy), KD_LIKE_Y, false},
+    {"dx", offsetof(kd_call, dx), KD_LIKE_X, true},
+    {"w", offsetof(kd_call, w), KD_LIKE_W, false},
+    {"bias", offsetof(kd_call, bias), KD_OTHER_SHAPE, false},
+    {"dw", offsetof(kd_call, dw), KD_LIKE_W, true},
+    {"value", offsetof(kd_call, value), KD_OTHER_SHAPE, false},
 };
 
 static int64_t extent_in_elements(const kd_tensor *tensor) {
@@ -52,7 +57,7 @@ bool kd_place_tensors(kd_copies *copies, const kd_call *call) {
     if (OPERANDS[operand].like < KD_SHAPES) copies->shapes[OPERANDS[operand].like] = tensor;
     kd_copy *copy = &copies->of[copies->count];
     copy->tensor = tensor;
-    copy->operand = operand;
+    copy->name = OPERANDS[operand].name;
     copy->is_overwritten = OPERANDS[operand].is_always_output && call->layout != KD_STRIDED;
     if (!place(copy, copies->count++)) return false;
   }

@@ -11,7 +11,7 @@ typedef enum { KD_LIKE_X, KD_LIKE_Y, KD_LIKE_W, KD_SHAPES, KD_OTHER_SHAPE = KD_S
 
 typedef struct kd_copy {
   const kd_tensor *tensor;
-  int operand; /* its place in kd_call, and in OPERANDS of kerndiff/call.py */
+  const char *name; /* Python's name for it, of at most KD_NAME_SIZE bytes */
   int64_t element_size, offset, bytes;
   bool is_overwritten; /* an output without gaps, whose junk need not travel */
 } kd_copy;

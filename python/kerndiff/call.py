@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, Literal, NamedTuple
 
+from kerndiff.link import READ_AXES
+
 Axes = tuple[int, ...]
 Family = Literal["pool", "conv", "pad", "adaptive", "depth"]
 Layout = Literal["channels_first", "channels_last", "strided"]
@@ -102,7 +104,6 @@ DTYPES = ("float32", "float64", "float16", "bfloat16", "int8", "uint8", "int32",
 LAYOUTS: tuple[Layout, ...] = ("channels_first", "channels_last", "strided")
 PADDINGS: tuple[Padding, ...] = ("explicit", "valid", "same_upper", "same_lower")
 MODES: tuple[Mode, ...] = ("constant", "reflect", "symmetric", "edge", "wrap")
-OPERANDS = ("x", "y", "argmax", "dy", "dx", "w", "bias", "dw", "value")
 
 NO_BORDER = Border((), (), "constant")
 LARGE = 1 << 15
@@ -211,19 +212,23 @@ _make = tuple.__new__  # a named tuple's own constructor takes three times as lo
 
 
 def read_call(fields: tuple[Any, ...]) -> Call:
-    """From what pickle.c wrote."""
+    """From the members of a kd_shared_arguments."""
     (
         op, dtype, layout, padding, ceil_mode, count_pad, groups, has_bias, depth, depth_stride,
-        mode, shape, output_shape, weight_shape, kernel, stride, dilation, pad_before, pad_after,
-        before, after,
+        mode, x_rank, y_rank, w_rank, rank, shape, output_shape, weight_shape, kernel, stride,
+        dilation, pad_before, pad_after, before, after,
     ) = fields  # fmt: skip
+    axes, spatial = READ_AXES[x_rank], READ_AXES[rank]
+    shape, output_shape = axes(shape), READ_AXES[y_rank](output_shape)
     window = (
-        shape[2:], output_shape[2:], kernel, stride, dilation, pad_before, pad_after,
-        PADDINGS[padding - 1], ceil_mode != 0, count_pad != 0,
+        shape[2:], output_shape[2:], spatial(kernel), spatial(stride), spatial(dilation),
+        spatial(pad_before), spatial(pad_after), PADDINGS[padding - 1], ceil_mode != 0,
+        count_pad != 0,
     )  # fmt: skip
+    border = Border(axes(before), axes(after), MODES[mode - 1]) if mode else NO_BORDER
     call = (
-        NUMBERED_OPERATORS[op - 1], DTYPES[dtype - 1], LAYOUTS[layout - 1], len(kernel), shape,
-        output_shape, _make(Window, window), weight_shape, groups, has_bias != 0, depth,
-        depth_stride, Border(before, after, MODES[mode - 1]) if mode else NO_BORDER,
+        NUMBERED_OPERATORS[op - 1], DTYPES[dtype - 1], LAYOUTS[layout - 1], rank, shape,
+        output_shape, _make(Window, window), READ_AXES[w_rank](weight_shape), groups,
+        has_bias != 0, depth, depth_stride, border,
     )  # fmt: skip
     return _make(Call, call)

@@ -1,10 +1,12 @@
 """The files that join a worker to the Python that serves it, and the first words said over them."""
 
 import ctypes
+import functools
 import mmap
 import os
 import socket
 import struct
+import sys
 import threading
 import traceback
 from pathlib import Path
@@ -12,13 +14,26 @@ from typing import NamedTuple
 
 from kerndiff.options import Unavailable
 
-# From shared.h.
-PROTOCOL = 2
+# From bridge/shared.h. An array within a struct is read as bytes, and READ_AXES[rank] makes a tuple
+# of those entries that hold.
+PROTOCOL = 3
+MOST_TENSORS = 16
 HEADER = struct.Struct("4q")
+ARGUMENTS = struct.Struct("15q" + 3 * "64s" + 5 * "24s" + 2 * "64s")
+COUNT = struct.Struct("q")
+TENSOR = struct.Struct("64s 3q 64s 64s")
+READ_AXES = [struct.Struct(f"{rank}q").unpack_from for rank in range(9)]
 THREAD_OFFSET = 40
-CALL_OFFSET = 48
-TEXT_OFFSET = CALL_OFFSET + 4096
+ARGUMENTS_OFFSET = 48
+COUNT_OFFSET = ARGUMENTS_OFFSET + ARGUMENTS.size
+TENSOR_OFFSETS = [COUNT_OFFSET + COUNT.size + i * TENSOR.size for i in range(MOST_TENSORS)]
+TEXT_OFFSET = TENSOR_OFFSETS[-1] + TENSOR.size
 TEXT_SIZE = 16384
+
+
+@functools.cache
+def read_name(data: bytes) -> str:
+    return sys.intern(data.rstrip(b"\0").decode())
 
 
 class Header(NamedTuple):

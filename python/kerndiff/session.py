@@ -5,15 +5,25 @@ python/bridge/shared.h lays out that memory, and bridge.c is the other end.
 
 import functools
 import os
-import pickle
 import struct
 from collections.abc import Callable
 
 import numpy as np
 
 from kerndiff.adapter import Adapter, Array, BrokenProcess, WrongResult
-from kerndiff.call import DTYPES, OPERANDS, Call, Status, read_call
-from kerndiff.link import CALL_OFFSET, TEXT_OFFSET, Link, describe_error
+from kerndiff.call import DTYPES, Call, Status, read_call
+from kerndiff.link import (
+    ARGUMENTS,
+    ARGUMENTS_OFFSET,
+    COUNT,
+    COUNT_OFFSET,
+    READ_AXES,
+    TENSOR,
+    TENSOR_OFFSETS,
+    Link,
+    describe_error,
+    read_name,
+)
 from kerndiff.script import Finding, write_earlier_call, write_script
 
 Arrays = dict[str, Array]
@@ -26,6 +36,7 @@ class Session:
     def __init__(self, adapter: Adapter, link: Link) -> None:
         self._adapter = adapter
         self._link = link
+        self._numpy_type = functools.cache(lambda code: adapter.numpy_type(DTYPES[code - 1]))
         self._earlier = ""  # the first calls of the script that is being written
 
     def serve(self) -> None:
@@ -38,19 +49,14 @@ class Session:
             b"t": self._tell_times,
             b"p": self._tell_script,
         }
-        numpy_type = functools.cache(lambda code: self._adapter.numpy_type(DTYPES[code - 1]))
-        pickled, done = memoryview(memory)[CALL_OFFSET:TEXT_OFFSET], REPLIES[Status.OK]
-        latest = None
+        done, latest = REPLIES[Status.OK], None
         while question := os.read(requests, 1):
             try:
                 if question != b"a":
-                    fields, tensors = pickle.loads(pickled)
+                    fields = ARGUMENTS.unpack_from(memory, ARGUMENTS_OFFSET)
                     if fields != latest:
                         latest, call = fields, read_call(fields)
-                    arrays: Arrays = {}
-                    for operand, dtype, shape, offset, strides in tensors:
-                        array = np.ndarray(shape, numpy_type(dtype), memory, offset, strides)
-                        arrays[OPERANDS[operand]] = array
+                    arrays = self._read_tensors()
                 answers[question](call, arrays)
                 reply = done
             except BrokenProcess:
@@ -58,6 +64,16 @@ class Session:
             except BaseException as error:  # even sys.exit() is only this call's failure
                 reply = REPLIES[self._report(error, call)]
             os.write(replies, reply)
+
+    def _read_tensors(self) -> Arrays:
+        memory, numpy_type, arrays = self._link.memory, self._numpy_type, {}
+        (count,) = COUNT.unpack_from(memory, COUNT_OFFSET)
+        for place in TENSOR_OFFSETS[:count]:
+            name, dtype, rank, offset, shape, strides = TENSOR.unpack_from(memory, place)
+            axes = READ_AXES[rank]
+            array = np.ndarray(axes(shape), numpy_type(dtype), memory, offset, axes(strides))
+            arrays[read_name(name)] = array
+        return arrays
 
     def _tell_size(self, call: Call, arrays: Arrays) -> None:
         shape, right = self._adapter.output_shape(call), call.output_shape
