@@ -9,7 +9,7 @@ $(BUILD)/harness.o: $(BUILD)/objects/fuzz/harness/entry.o
 	cp $< $@
 -include $(BUILD)/objects/fuzz/harness/entry.d
 TIDY += fuzz/harness/entry.c
-MYPY += packaging/backend.py examples/starter/mine.py
+MYPY += packaging/wheel_hook.py examples/starter/mine.py
 
 .PHONY: install install-built uninstall dist
 export DESTDIR PREFIX

@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-import zipfile
 
 import pytest
 from conftest import BUILD, ROOT, needs
@@ -61,16 +60,27 @@ def test_uninstall_leaves_no_file(shell, installed, tmp_path):
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
 
 
-def test_a_wheel_gives_the_command_and_the_package(shell, tmp_path):
-    script = """python -m pip wheel -q --no-index --no-deps --no-build-isolation "$ROOT"
+def pip_install(shell, folder, source):
+    """Builds a wheel, and installs it in `folder`/env, which borrows this Python's NumPy."""
+    script = """python -m pip wheel -q --no-index --no-deps --no-build-isolation "$SOURCE"
         python -m venv --without-pip env
-        python -m pip --python env/bin/python install -q --no-index --no-deps *.whl
-        env/bin/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))'"""
-    packages = shell(script, ROOT=str(ROOT), KERNDIFF_WHEEL_FROM=str(BUILD)).splitlines()[-1]
-    with open(f"{packages}/numpy.pth", "w") as paths:
+        python -m pip --python env/bin/python install -q --no-index --no-deps --no-compile *.whl"""
+    shell(script, SOURCE=str(source), KERNDIFF_WHEEL_FROM=str(BUILD))
+    (packages,) = folder.glob("env/lib/*/site-packages")
+    with open(packages / "numpy.pth", "w") as paths:
         print(*(path for path in sys.path if path.endswith("site-packages")), sep="\n", file=paths)
-    (wheel,) = tmp_path.glob("*.whl")
-    assert "kerndiff/py.typed" in zipfile.ZipFile(wheel).namelist()
+    assert (packages / "kerndiff/py.typed").exists()
+
+
+def files(folder):
+    return {path.relative_to(folder) for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_wheel_gives_the_command_and_the_package(shell, installed, tmp_path):
+    pip_install(shell, tmp_path, ROOT)
+    assert not list(tmp_path.glob("*-any.whl"))
+    missing = files(installed.prefix) - files(tmp_path / "env")
+    assert {path for path in missing if "__pycache__" not in path.parts} == set()
 
     script = """env/bin/kerndiff init python; env/bin/kerndiff fuzz mine.py --runs 50
         env/bin/python -c 'import kerndiff.checking as c; print(c.find_command())'"""
@@ -79,6 +89,14 @@ def test_a_wheel_gives_the_command_and_the_package(shell, tmp_path):
 
     script = "env/bin/kerndiff record -o m -- env/bin/python -c 'import _kerndiff_record.calls'"
     assert "recorded 0 calls" in shell(script, PATH=os.defpath)
+
+
+def test_the_package_alone_has_the_version_of_the_command(shell, tmp_path):
+    pip_install(shell, tmp_path, ROOT / "impl/python")  # links to python/, so both are tried
+    assert not (tmp_path / "env/bin/kerndiff").exists()
+    script = """env/bin/python -c 'import importlib.metadata as m, kerndiff.adapters.plain
+print("kerndiff", m.version("kerndiff"))'"""
+    assert shell(script) == shell("kerndiff --version")
 
 
 @needs("clang++")
