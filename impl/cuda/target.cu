@@ -68,8 +68,9 @@ static kd_status run(const kd_call *call) {
 static kd_status measure_copy(const kd_call *call, int32_t count, double *seconds) {
   if (kd_status status = run(call)) return status;
   size_t traffic = 0;
-  for (const kd_cuda::Mirror &mirror : kd_cuda::mirrors())
-    if ((call->*mirror.member).rank) traffic += kd_cuda::extent_in_bytes(call->*mirror.member);
+  for (const kd_tensor &tensor : {call->x, call->y, call->argmax, call->dy, call->dx, call->w,
+                                  call->bias, call->dw, call->value})
+    if (tensor.rank) traffic += kd_cuda::extent_in_bytes(tensor);
   const size_t bytes = traffic / 2; // each is read and written
   static kd_cuda::Guarded from, to;
   for (kd_cuda::Guarded *memory : {&from, &to})

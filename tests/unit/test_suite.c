@@ -22,7 +22,7 @@ static bool wants(void *context, int group, const kd_shape *shape) {
 static uint64_t hash_call(uint64_t hash, const kd_case *call) {
   hash = kd_hash(hash, call->shape.size, sizeof call->shape.size);
   hash = kd_hash(hash, &call->shape.window, sizeof call->shape.window);
-  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
+  for (kd_operand operand = 0; operand < KD_WINDOW_OPERANDS; operand++) {
     const kd_values *values = &call->values[operand];
     const kd_storage *storage = &call->shape.storage[operand];
     hash = kd_hash(hash + storage->place, storage->stride, sizeof storage->stride);
