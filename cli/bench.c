@@ -129,7 +129,10 @@ static void time_workload(kd_run *run, const kd_file *workload, int threads) {
       kd_probe(sessions[i] = &report->results[i].session, KD_REPORT_CONFLICTS);
   for (int i = 0; i < workload->count && !kd_interrupted; i++) {
     const kd_sequence *bare = &workload->entries[i].sequence;
-    if (!kd_within(kd_shape_features(&bare->calls->shape), run->arguments->settings.only)) continue;
+    const kd_settings *settings = &run->arguments->settings;
+    if (!kd_has_op(settings->only_ops, bare->calls->shape.op) ||
+        !kd_within(kd_shape_features(&bare->calls->shape), settings->only))
+      continue;
     kd_sequence sequence;
     kd_entry_fill(&workload->entries[i], &sequence);
     for (int call = 0; call < sequence.count; call++)

@@ -210,7 +210,7 @@ def test_what_people_type(evaluate, text):
     ("text", "message"),
     [
         ("maxpool size=4x4 kernel=2\n\n stride=0x1", "3: stride=0x1: a stride must be at least 1"),
-        ("\npool size=4", "2: a case starts with an operator, not with 'pool'"),
+        ("\npool size=4", "2: 'pool' is not an operator; they are: maxpool"),
         ("maxpool kernel=2", "1: size= is missing"),
         ("maxpool size=4", "1: kernel= is missing"),
         ("maxpool size=4x4 kernel=2x2x2", "1: kernel=2x2x2: give 2 numbers"),

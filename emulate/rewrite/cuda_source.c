@@ -26,7 +26,7 @@ typedef struct edit {
 } edit;
 
 typedef struct rewriter {
-  const kd_token *tokens;
+  const kd_cuda_token *tokens;
   edit *edits;
   size_t end; /* the KD_TOKEN_END */
   char *error;
@@ -50,14 +50,14 @@ static const char *const foreign_headers[] = {"/cub/",
                                               "/crt/host_defines.h"};
 
 static bool refuse(const rewriter *r, size_t at, const char *cause) {
-  const kd_token *token = &r->tokens[at];
+  const kd_cuda_token *token = &r->tokens[at];
   snprintf(r->error, r->error_size, "%.*s:%d: %s", token->file_length, token->file, token->line,
            cause);
   return false;
 }
 
 static bool is(const rewriter *r, size_t at, const char *text) {
-  return at < r->end && kd_token_is(&r->tokens[at], text);
+  return at < r->end && kd_cuda_token_is(&r->tokens[at], text);
 }
 
 static bool is_one_of(const rewriter *r, size_t at, const char *marks) {
@@ -176,7 +176,7 @@ static bool check_asm(const rewriter *r, size_t keyword) {
                 "#ifdef KD_EMULATED");
 }
 
-static bool path_has(const kd_token *token, const char *part) {
+static bool path_has(const kd_cuda_token *token, const char *part) {
   const int length = (int)strlen(part);
   for (int at = 0; at + length <= token->file_length; at++)
     if (memcmp(token->file + at, part, length) == 0) return true;
@@ -184,7 +184,7 @@ static bool path_has(const kd_token *token, const char *part) {
 }
 
 static bool check_header(const rewriter *r, size_t at) {
-  const kd_token *token = &r->tokens[at];
+  const kd_cuda_token *token = &r->tokens[at];
   if (!token->in_system_header || path_has(token, "/kerndiff_emulate/")) return true;
   for (size_t i = 0; i < sizeof foreign_headers / sizeof *foreign_headers; i++)
     if (path_has(token, foreign_headers[i]))
@@ -205,7 +205,7 @@ static bool mark(rewriter *r, size_t at) {
 }
 
 /* Leaves out nvcc's pragmas: the host compiler rejects some, and unrolling only slows it down. */
-static void write_space(const kd_token *token, FILE *out) {
+static void write_space(const kd_cuda_token *token, FILE *out) {
   for (const char *at = token->space; at < token->text; at++) {
     if (*at == '#' &&
         (strncmp(at, "#pragma unroll", 14) == 0 || strncmp(at, "#pragma nv", 10) == 0))
@@ -216,7 +216,7 @@ static void write_space(const kd_token *token, FILE *out) {
 
 static void write_on_one_line(const rewriter *r, size_t from, size_t to, FILE *out) {
   for (size_t at = from; at < to; at++) {
-    const kd_token *token = &r->tokens[at];
+    const kd_cuda_token *token = &r->tokens[at];
     if (at > from && token->space < token->text) fputc(' ', out);
     fwrite(token->text, 1, token->length, out);
   }
@@ -226,7 +226,7 @@ static void write_bindings(const rewriter *r, const edit *end, FILE *out) {
   fputs(" };", out);
   for (size_t at = end->from; at < end->to; at++) {
     if (!r->edits[at].names_shared) continue;
-    const kd_token *name = &r->tokens[at];
+    const kd_cuda_token *name = &r->tokens[at];
     fprintf(out, " static ::kd_emulate::%sShared<decltype(kd_shared_%zu::%.*s)> kd_memory_%zu;",
             end->dynamic ? "Dynamic" : "Static", end->from, name->length, name->text, at);
     fprintf(out, " static auto &%.*s = kd_memory_%zu.get();", name->length, name->text, at);
@@ -260,7 +260,7 @@ static void write_token(const rewriter *r, size_t at, FILE *out) {
 
 bool kd_rewrite_cuda(const char *source, FILE *out, char *error, size_t error_size) {
   size_t count;
-  kd_token *tokens = kd_tokenize(source, &count);
+  kd_cuda_token *tokens = kd_tokenize(source, &count);
   edit *edits = tokens ? calloc(count, sizeof *edits) : NULL;
   rewriter r = {tokens, edits, count - 1, error, error_size};
   bool ok = edits != NULL;

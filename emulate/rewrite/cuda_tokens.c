@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool kd_token_is(const kd_token *token, const char *text) {
+bool kd_cuda_token_is(const kd_cuda_token *token, const char *text) {
   return strncmp(token->text, text, token->length) == 0 && text[token->length] == '\0';
 }
 
@@ -31,7 +31,7 @@ static const char *skip_raw_string(const char *at) {
 }
 
 /* Follows a line marker, `# 12 "file" 1 3`, in which the flag 3 means a system header. */
-static void read_directive(const char *at, kd_token *place) {
+static void read_directive(const char *at, kd_cuda_token *place) {
   char *after;
   const long line = strtol(at + 1, &after, 10);
   if (after == at + 1 || after >= end_of_line(at) || strncmp(after, " \"", 2) != 0) return;
@@ -42,12 +42,12 @@ static void read_directive(const char *at, kd_token *place) {
   place->in_system_header = memchr(flags, '3', end_of_line(flags) - flags) != NULL;
 }
 
-static void count_lines(const char *from, const char *to, kd_token *place) {
+static void count_lines(const char *from, const char *to, kd_cuda_token *place) {
   for (; from < to; from++) place->line += *from == '\n';
 }
 
 /* After the preprocessor, a # can only begin a directive. */
-static const char *skip_space(const char *at, kd_token *place) {
+static const char *skip_space(const char *at, kd_cuda_token *place) {
   for (;;) {
     const char *end;
     if (isspace((unsigned char)*at)) {
@@ -66,7 +66,7 @@ static const char *skip_space(const char *at, kd_token *place) {
   }
 }
 
-static const char *skip_token(const char *at, kd_token_kind *kind) {
+static const char *skip_token(const char *at, kd_cuda_token_kind *kind) {
   *kind = KD_TOKEN_LITERAL;
   if (*at == '"' || *at == '\'') return skip_quoted(at);
   if (isdigit((unsigned char)*at)) {
@@ -85,10 +85,10 @@ static const char *skip_token(const char *at, kd_token_kind *kind) {
   return *at ? at + 1 : at;
 }
 
-kd_token *kd_tokenize(const char *source, size_t *count) {
-  kd_token *tokens = NULL;
+kd_cuda_token *kd_tokenize(const char *source, size_t *count) {
+  kd_cuda_token *tokens = NULL;
   size_t capacity = 0;
-  kd_token token = {.file = "<source>", .file_length = (int)strlen("<source>"), .line = 1};
+  kd_cuda_token token = {.file = "<source>", .file_length = (int)strlen("<source>"), .line = 1};
   *count = 0;
   do {
     token.space = source;
@@ -97,7 +97,7 @@ kd_token *kd_tokenize(const char *source, size_t *count) {
     token.length = (int)(source - token.text);
     if (*count == capacity) {
       capacity = capacity ? 2 * capacity : 1024;
-      kd_token *grown = realloc(tokens, capacity * sizeof *tokens);
+      kd_cuda_token *grown = realloc(tokens, capacity * sizeof *tokens);
       if (!grown) {
         free(tokens);
         return NULL;

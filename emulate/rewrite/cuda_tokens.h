@@ -5,15 +5,15 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-typedef enum kd_token_kind {
+typedef enum kd_cuda_token_kind {
   KD_TOKEN_WORD,    /* an identifier or keyword */
   KD_TOKEN_LITERAL, /* a number, string or character */
   KD_TOKEN_MARK,    /* one character of punctuation: `<<` is two tokens */
   KD_TOKEN_END
-} kd_token_kind;
+} kd_cuda_token_kind;
 
-typedef struct kd_token {
-  kd_token_kind kind;
+typedef struct kd_cuda_token {
+  kd_cuda_token_kind kind;
   const char *space; /* the white space, comments and directives before it, up to text */
   const char *text;
   int length;
@@ -21,12 +21,12 @@ typedef struct kd_token {
   const char *file;
   int file_length, line;
   bool in_system_header;
-} kd_token;
+} kd_cuda_token;
 
 /* The tokens point into source, and the last is KD_TOKEN_END. The caller frees the array.
  * NULL when out of memory. */
-kd_token *kd_tokenize(const char *source, size_t *count);
+kd_cuda_token *kd_tokenize(const char *source, size_t *count);
 
-bool kd_token_is(const kd_token *token, const char *text);
+bool kd_cuda_token_is(const kd_cuda_token *token, const char *text);
 
 #endif
