@@ -63,12 +63,23 @@ static bool take_profile(kd_session *session, kd_error *error) {
   return true;
 }
 
+/* What is wrong with --offers is told later, with the target's own. */
+static kd_loading loading_of(const kd_settings *settings) {
+  kd_loading loading = settings->loading;
+  kd_offers offers = {0};
+  kd_error ignored;
+  if (settings->offers) kd_parse_offers(settings->offers, &offers, &ignored);
+  loading.asked = offers.named | (settings->only_ops == KD_EVERY_OP ? 0 : settings->only_ops);
+  return loading;
+}
+
 bool kd_session_open(kd_session *session, const char *target, const kd_settings *settings,
                      kd_error *error) {
   session->settings = settings;
   session->host.timeout = settings->timeout;
   session->shrink_seconds = 60;
-  if (!kd_find_plugin(target, &settings->loading, &session->plugin, error) ||
+  const kd_loading loading = loading_of(settings);
+  if (!kd_find_plugin(target, &loading, &session->plugin, error) ||
       !kd_host_start(&session->host, &session->plugin, error) ||
       !kd_runner_open(&session->runner, &session->host, error))
     return false;

@@ -77,12 +77,25 @@ static bool has_calls(kd_op op, kd_error *error) {
                      : "");
 }
 
+/* A target may be sent a formula only because --ops names it, and so in a replay too. */
+static void replay_listed_formulas(kd_arguments *arguments) {
+  const kd_op_set listed = arguments->settings.only_ops;
+  if (listed == KD_EVERY_OP || !(listed & ~KD_WINDOW_OPS)) return;
+  char *names = KD_PRINTED(kd_print_ops, listed);
+  for (char *space = names; (space = strchr(space, ' '));) *space = ',';
+  kd_command_add(&arguments->replay_flags, "--ops");
+  kd_command_add(&arguments->replay_flags, "%s", names + 1);
+  free(names);
+}
+
 bool kd_settle_operator(kd_arguments *arguments, kd_op_set in_cases, kd_error *error) {
   kd_settings *settings = &arguments->settings;
   kd_loading *loading = &settings->loading;
   const kd_restriction restriction = loading->restriction;
-  if (!arguments->op && !restriction.statement && !restriction.where && !restriction.types)
+  if (!arguments->op && !restriction.statement && !restriction.where && !restriction.types) {
+    replay_listed_formulas(arguments);
     return true;
+  }
   const kd_op op = loading->op = find_operator(arguments, in_cases, error);
   if (!op)
     return arguments->op && !strpbrk(arguments->op, "./") ? kd_fail_in(error, "--op") : false;

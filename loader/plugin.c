@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "loader/declare.h"
 
 const kd_builtin kd_builtins[] = {
     {"cpu", "our optimised CPU kernels", "a C compiler"},
@@ -72,6 +73,20 @@ static void pass_on(kd_plugin *plugin, const char *name, const char *value) {
   if (value) kd_command_add(&plugin->environment, "%s=%s", name, value);
 }
 
+/* One plugin serves every Python target, and its file name says which. */
+static void declare_operators(kd_plugin *plugin, kd_op_set asked) {
+  const char *file = strrchr(plugin->path, '/') + 1;
+  char *name = kd_format("%.*s", (int)strcspn(file, "."), file);
+  const bool is_users = strcmp(name, "python") == 0;
+  bool is_python = is_users;
+  for (const kd_builtin *builtin = kd_builtins; builtin->name; builtin++)
+    is_python |= strcmp(name, builtin->name) == 0 && strcmp(builtin->needs, "Python") == 0;
+  char *text = is_python ? KD_PRINTED(kd_print_declarations, is_users, asked) : NULL;
+  pass_on(plugin, "KERNDIFF_OPERATORS", text);
+  free(text);
+  free(name);
+}
+
 static bool build_wrapper(int form, const kd_loading *loading, kd_plugin *plugin, kd_error *error) {
   char *text, *folder = kd_cache_folder();
   size_t length;
@@ -111,14 +126,7 @@ static bool build_statement(int form, const kd_loading *loading, kd_plugin *plug
   return false;
 }
 
-bool kd_find_plugin(const char *argument, const kd_loading *loading, kd_plugin *plugin,
-                    kd_error *error) {
-  *plugin = (kd_plugin){.argument = kd_format("%s", argument)};
-  split(argument, plugin);
-  pass_on(plugin, "KERNDIFF_PYTHON", loading->python);
-  pass_on(plugin, "KERNDIFF_LIKE", loading->like);
-  pass_on(plugin, "KERNDIFF_DEVICE", loading->device);
-
+static bool find_library(const kd_loading *loading, kd_plugin *plugin, kd_error *error) {
   const char *stem = plugin->stem;
   plugin->emulated =
       strcmp(stem, "cuda-emu") == 0 || (loading->emulate && kd_ends_with(stem, ".cu"));
@@ -133,6 +141,18 @@ bool kd_find_plugin(const char *argument, const kd_loading *loading, kd_plugin *
   if (forms[form].build) return forms[form].build(stem, loading, &plugin->path, error);
   pass_on(plugin, "KERNDIFF_SOURCE", stem);
   return find_builtin("python", plugin, error);
+}
+
+bool kd_find_plugin(const char *argument, const kd_loading *loading, kd_plugin *plugin,
+                    kd_error *error) {
+  *plugin = (kd_plugin){.argument = kd_format("%s", argument)};
+  split(argument, plugin);
+  pass_on(plugin, "KERNDIFF_PYTHON", loading->python);
+  pass_on(plugin, "KERNDIFF_LIKE", loading->like);
+  pass_on(plugin, "KERNDIFF_DEVICE", loading->device);
+  if (!find_library(loading, plugin, error)) return false;
+  declare_operators(plugin, loading->asked);
+  return true;
 }
 
 void kd_plugin_free(kd_plugin *plugin) {

@@ -13,6 +13,7 @@ typedef struct {
   kd_restriction restriction;
   kd_op op;
   unsigned dtypes;
+  kd_op_set asked; /* the operators that --op, --ops or --offers name */
 } kd_loading;
 
 /* It owns its texts. A zeroed one may be freed. */

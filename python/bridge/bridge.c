@@ -19,10 +19,13 @@ static kd_copies copies; /* of the running call */
 
 static bool has_run; /* the call in the shared memory was the last to run, and went well */
 
-static bool share(const kd_call *call) {
+/* It is given one of the two calls. */
+static bool share(const kd_call *call, const kd_named_call *named) {
   kd_shared_call next;
-  if (!kd_place_tensors(&copies, call)) return false;
-  const size_t length = kd_write_call(&next, call, &copies);
+  if (!(call ? kd_place_tensors(&copies, call) : kd_place_named_tensors(&copies, named)))
+    return false;
+  const size_t length =
+      call ? kd_write_call(&next, call, &copies) : kd_write_named_call(&next, named, &copies);
   has_run = has_run && memcmp(&child.shared->call, &next, length) == 0;
   memcpy(&child.shared->call, &next, length);
   return true;
@@ -50,39 +53,45 @@ static kd_status await_reply(void) {
   return status;
 }
 
-static kd_status ask(char request, const kd_call *call) {
+static kd_status ask(char request, char *message) {
   if (request == KD_ASK_RUN && has_run) request = KD_ASK_AGAIN;
   if (write(child.requests, &request, 1) != 1) die_as_child_did();
   const kd_status status = await_reply();
   has_run = status == KD_OK && (request == KD_ASK_RUN || request == KD_ASK_AGAIN);
   if (status != KD_OK)
-    snprintf(call->message, KD_MESSAGE_SIZE, "%.*s", KD_MESSAGE_SIZE - 1, child.shared->text);
+    snprintf(message, KD_MESSAGE_SIZE, "%.*s", KD_MESSAGE_SIZE - 1, child.shared->text);
   return status;
 }
 
-static kd_status too_big(const kd_call *call) {
-  snprintf(call->message, KD_MESSAGE_SIZE, "a tensor for Python takes at most 1 GiB");
+static kd_status too_big(char *message) {
+  snprintf(message, KD_MESSAGE_SIZE, "a tensor for Python takes at most 1 GiB");
   return KD_UNSUPPORTED;
 }
 
 static const void *long_answer(void) { return (char *)child.shared + KD_ANSWER_OFFSET; }
 
-static kd_status ask_with_tensors(char request, const kd_call *call) {
-  if (!share(call)) return too_big(call);
+static kd_status ask_with_tensors(char request, const kd_call *call, const kd_named_call *named) {
+  char *message = call ? call->message : named->message;
+  if (!share(call, named)) return too_big(message);
   kd_send_tensors(&copies, child.shared);
-  const kd_status status = ask(request, call);
+  const kd_status status = ask(request, message);
   kd_fetch_tensors(&copies, child.shared, status == KD_OK);
   return status;
 }
 
 static kd_status run(const kd_call *call) {
   kd_stay_together((pid_t)child.shared->thread);
-  return ask_with_tensors(KD_ASK_RUN, call);
+  return ask_with_tensors(KD_ASK_RUN, call, NULL);
+}
+
+static kd_status run_named(const kd_named_call *call) {
+  kd_stay_together((pid_t)child.shared->thread);
+  return ask_with_tensors(KD_ASK_RUN, NULL, call);
 }
 
 static kd_status output_size(const kd_call *call, int64_t size[KD_MAX_SPATIAL]) {
-  if (!share(call)) return too_big(call);
-  const kd_status status = ask(KD_ASK_SIZE, call);
+  if (!share(call, NULL)) return too_big(call->message);
+  const kd_status status = ask(KD_ASK_SIZE, call->message);
   const size_t axes = call->border.mode ? copies.shapes[KD_LIKE_Y]->rank : call->window.rank;
   if (status == KD_OK) memcpy(size, long_answer(), axes * sizeof *size);
   return status;
@@ -92,18 +101,18 @@ static kd_status measure(const kd_call *call, int32_t threads, int32_t count, do
   kd_come_apart((pid_t)child.shared->thread);
   child.shared->threads = threads;
   child.shared->count = count;
-  const kd_status status = ask_with_tensors(KD_ASK_TIMES, call);
+  const kd_status status = ask_with_tensors(KD_ASK_TIMES, call, NULL);
   if (status == KD_OK) memcpy(seconds, long_answer(), (size_t)count * sizeof *seconds);
   return status;
 }
 
-/* For report/repro/python.c, after kd_target_v1: a script that shows a finding on this call.
+/* For report/repro/python.c, after kd_target_v1: a script that shows a finding on either call.
  * kerndiff/script.py says what `finding` holds; with "" the call is kept, to come before the next.
  * Returns NULL with the call's message set. */
-__attribute__((visibility("default"))) const char *kd_python_script(const kd_call *call,
-                                                                    const char *finding) {
+__attribute__((visibility("default"))) const char *
+kd_python_script(const kd_call *call, const kd_named_call *named, const char *finding) {
   snprintf(child.shared->text, KD_TEXT_SIZE, "%s", finding);
-  return ask_with_tensors(KD_ASK_SCRIPT, call) == KD_OK ? long_answer() : NULL;
+  return ask_with_tensors(KD_ASK_SCRIPT, call, named) == KD_OK ? long_answer() : NULL;
 }
 
 /* The child's first reply is these texts, each ended by a zero byte. An empty one is not given. */
@@ -129,6 +138,7 @@ void kd_prepare_v1(const char *options) { kd_server_start(&server, options); }
 KD_TARGET(target, options) {
   target->name = "python";
   target->run = run;
+  target->run_named = run_named;
   target->output_size = output_size;
   target->size_after_run = 1;
   target->measure = measure;

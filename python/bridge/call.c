@@ -57,3 +57,23 @@ size_t kd_write_call(kd_shared_call *out, const kd_call *call, const kd_copies *
   for (int i = 0; i < copies->count; i++) write_tensor(&out->tensors[i], &copies->of[i]);
   return offsetof(kd_shared_call, tensors) + (size_t)copies->count * sizeof *out->tensors;
 }
+
+static void add_variable(kd_shared_formula *out, const char *name, double value) {
+  if (out->count == KD_VARIABLES) return;
+  memcpy(out->variables[out->count].name, name, strnlen(name, KD_NAME_SIZE));
+  out->variables[out->count++].value = value;
+}
+
+size_t kd_write_named_call(kd_shared_call *out, const kd_named_call *call,
+                           const kd_copies *copies) {
+  *out = (kd_shared_call){.arguments.dtype = call->dtype,
+                          .arguments.layout = copies->has_views ? KD_STRIDED : KD_CHANNELS_FIRST,
+                          .count = copies->count};
+  for (int i = 0; i < copies->count; i++) write_tensor(&out->tensors[i], &copies->of[i]);
+  memcpy(out->formula.name, call->op, strnlen(call->op, KD_NAME_SIZE));
+  for (int i = 0; i < call->size_count; i++)
+    add_variable(&out->formula, call->sizes[i].name, (double)call->sizes[i].value);
+  for (int i = 0; i < call->attribute_count; i++)
+    add_variable(&out->formula, call->attributes[i].name, call->attributes[i].value);
+  return sizeof *out;
+}

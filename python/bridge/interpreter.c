@@ -128,11 +128,15 @@ void kd_server_start(kd_server *server, const char *options) {
 
 enum { SENT_FILES = 6 };
 
+/* They go with the plugin's path. A caller of kerndiff.check, which lacks this environment, also
+ * learns the operators from it. */
 static bool send_files(int socket, const int files[SENT_FILES]) {
   _Alignas(struct cmsghdr) char control[CMSG_SPACE(SENT_FILES * sizeof(int))] = {0};
-  struct iovec path = {plugin, strlen(plugin) + 1};
+  char *operators = getenv("KERNDIFF_SERVER") ? getenv("KERNDIFF_OPERATORS") : NULL;
+  struct iovec texts[] = {{plugin, strlen(plugin) + 1},
+                          {operators, operators ? strlen(operators) : 0}};
   struct msghdr message = {
-      .msg_iov = &path, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
+      .msg_iov = texts, .msg_iovlen = 2, .msg_control = control, .msg_controllen = sizeof control};
   struct cmsghdr *header = CMSG_FIRSTHDR(&message);
   header->cmsg_level = SOL_SOCKET;
   header->cmsg_type = SCM_RIGHTS;

@@ -9,8 +9,9 @@
 #include <stddef.h>
 
 enum {
-  KD_PROTOCOL = 3, /* rises with any change that the Python package must follow */
-  KD_TENSORS = 16, /* the most that one call has */
+  KD_PROTOCOL = 4,   /* rises with any change that the Python package must follow */
+  KD_TENSORS = 16,   /* the most that one call has */
+  KD_VARIABLES = 24, /* likewise, of a formula's sizes and attributes */
   KD_SLOTS = KD_TENSORS + 1,
   KD_TEXT_SIZE = 16384,
   KD_NAME_SIZE = 64
@@ -32,9 +33,10 @@ enum {
   KD_ASK_SCRIPT = 'p'
 };
 
-/* A call is made of 64-bit integers and text, so it has no padding. What is not in use is zero. */
+/* A call is made of 64-bit numbers and text, so it has no padding. What is not in use is zero. */
 
-/* The constants are those of kerndiff.h. kerndiff/call.py says what each member means. */
+/* The constants are those of kerndiff.h. kerndiff/call.py says what each member means. A formula's
+ * call has only a dtype and a layout. */
 typedef struct kd_shared_arguments {
   int64_t op, dtype, layout, padding, ceil_mode, count_pad;
   int64_t groups, has_bias, depth, depth_stride, mode;
@@ -52,10 +54,20 @@ typedef struct kd_shared_tensor {
   int64_t shape[KD_MAX_RANK], strides[KD_MAX_RANK]; /* strides count bytes, as NumPy's do */
 } kd_shared_tensor;
 
+typedef struct kd_shared_formula {
+  char name[KD_NAME_SIZE];
+  int64_t count;
+  struct {
+    char name[KD_NAME_SIZE];
+    double value;
+  } variables[KD_VARIABLES];
+} kd_shared_formula;
+
 typedef struct kd_shared_call {
   kd_shared_arguments arguments;
   int64_t count; /* of tensors; those after them are left from earlier calls */
   kd_shared_tensor tensors[KD_TENSORS];
+  kd_shared_formula formula; /* if `arguments` has no op */
 } kd_shared_call;
 
 typedef struct kd_shared {
@@ -69,7 +81,7 @@ typedef struct kd_shared {
 } kd_shared;
 
 _Static_assert(offsetof(kd_shared, call) == 48 && offsetof(kd_shared, call.tensors) == 616 &&
-                   offsetof(kd_shared, text) == 4072,
+                   offsetof(kd_shared, text) == 5872,
                "kerndiff/link.py has this layout");
 
 #endif

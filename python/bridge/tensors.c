@@ -64,6 +64,28 @@ bool kd_place_tensors(kd_copies *copies, const kd_call *call) {
   return true;
 }
 
+static bool is_dense(const kd_tensor *tensor) {
+  int64_t stride = 1;
+  for (int axis = tensor->rank - 1; axis >= 0; stride *= tensor->size[axis--])
+    if (tensor->stride[axis] != stride) return false;
+  return true;
+}
+
+bool kd_place_named_tensors(kd_copies *copies, const kd_named_call *call) {
+  *copies = (kd_copies){0};
+  if (call->tensor_count > KD_TENSORS) return false;
+  for (const kd_named_tensor *named = call->tensors; copies->count < call->tensor_count; named++) {
+    const bool dense = is_dense(&named->tensor);
+    kd_copy *copy = &copies->of[copies->count];
+    copy->tensor = &named->tensor;
+    copy->name = named->name;
+    copy->is_overwritten = !named->is_input && dense;
+    copies->has_views |= !dense;
+    if (!place(copy, copies->count++)) return false;
+  }
+  return true;
+}
+
 static void send_bytes(char *original, char *shared, int64_t bytes) {
   memcpy(shared, original, bytes);
 }

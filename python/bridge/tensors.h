@@ -20,11 +20,13 @@ typedef struct kd_copy {
 typedef struct kd_copies {
   int count;
   kd_copy of[KD_TENSORS];
-  const kd_tensor *shapes[KD_SHAPES]; /* of rank 0 where the call has none */
+  const kd_tensor *shapes[KD_SHAPES]; /* of rank 0 where a window operator's call has none */
+  bool has_views;                     /* among a formula's tensors */
 } kd_copies;
 
 /* Gives each tensor of the call a place. Returns false if one does not fit. */
 bool kd_place_tensors(kd_copies *copies, const kd_call *call);
+bool kd_place_named_tensors(kd_copies *copies, const kd_named_call *call);
 
 void kd_send_tensors(const kd_copies *copies, kd_shared *shared);
 

@@ -55,10 +55,14 @@ def _from_channels_last(array: Array) -> Array:
     return array.transpose(0, -1, *range(1, array.ndim - 1)) if array.ndim > 2 else array
 
 
+def _holds_indexes(name: str, call: Call) -> bool:
+    return "int" in call.dtype_of(name) if call.operands else name == "argmax"
+
+
 def store(result: Array, name: str, call: Call, arrays: Mapping[str, Array]) -> None:
     output = arrays[name]
     if result.shape == output.shape and (
-        result.dtype == output.dtype or (name == "argmax" and result.dtype.kind in "iu")
+        result.dtype == output.dtype or (result.dtype.kind in "iu" and _holds_indexes(name, call))
     ):
         output[...] = result
     elif not call.is_valid:  # it has no right result: to return at all is the fault
@@ -85,6 +89,7 @@ class Adapter(ABC):
     """The module whose arrays `vector_source` makes."""
     channels_last_axes = False
     """Whether the library takes a channels-last tensor with its axes in that order."""
+    takes_formulas = False
     refusals: tuple[type[Exception], ...] = ()
     """The exceptions with which the library refuses arguments."""
 
@@ -153,6 +158,8 @@ class Adapter(ABC):
 
     def _prepare(self, call: Call) -> tuple[Call, CodeType, Scope]:
         """The call's body, and the variables that it starts with, but for its inputs."""
+        if call.operands and not self.takes_formulas:
+            raise NotImplementedError(f"{self.name} has no {call.op.name}")
         body, arguments, setup = self.program(call)
         return call, _compile(body), self._set_up(call) if setup else {**self.scope, **arguments}
 
@@ -175,7 +182,7 @@ class Adapter(ABC):
             if name in arrays:
                 tensors[name] = self.to_library(arrays[name], call)
         variables = self.execute(call, tensors)
-        for name in call.op.outputs:
+        for name in call.outputs:
             outputs[name] = self.to_numpy(variables[name], call)
         return outputs
 

@@ -1,14 +1,14 @@
 """One operator call as Python sees it: kerndiff.h's constants and structs, without the data."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any, Literal, NamedTuple
 
-from kerndiff.link import READ_AXES
+from kerndiff.link import READ_AXES, read_name
+from kerndiff.operators import FORMULAS, NUMBERED, OPERATORS, Operator
 
 Axes = tuple[int, ...]
-Family = Literal["pool", "conv", "pad", "adaptive", "depth"]
 Layout = Literal["channels_first", "channels_last", "strided"]
 Padding = Literal["explicit", "valid", "same_upper", "same_lower"]
 Mode = Literal["constant", "reflect", "symmetric", "edge", "wrap"]
@@ -55,63 +55,23 @@ class Border(NamedTuple):
     mode: Mode
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Operator:
+class Operand(NamedTuple):
+    """A tensor of a formula's call."""
+
     name: str
-    family: Family
-    reduction: Literal["max", "avg", ""]
-    inputs: tuple[str, ...]
-    """With those that a call may lack: see Call.inputs."""
-    outputs: tuple[str, ...]
-    forward: str
-    """The operator that this is the gradient of, or its own name."""
-
-    @property
-    def is_gradient(self) -> bool:
-        return self.forward != self.name
-
-    @property
-    def variable(self) -> str:
-        """The input that a gradient is taken for."""
-        return self.outputs[0].removeprefix("d")
-
-
-def _pooling(prefix: str, family: Family) -> list[Operator]:
-    largest, indexed, mean = (prefix + name for name in ("maxpool", "maxpool_argmax", "avgpool"))
-    return [
-        Operator(largest, family, "max", ("x",), ("y",), largest),
-        Operator(indexed, family, "max", ("x",), ("y", "argmax"), indexed),
-        Operator(f"{largest}_grad", family, "max", ("x", "dy"), ("dx",), largest),
-        Operator(f"{largest}_grad_argmax", family, "max", ("argmax", "dy"), ("dx",), indexed),
-        Operator(mean, family, "avg", ("x",), ("y",), mean),
-        Operator(f"{mean}_grad", family, "avg", ("dy",), ("dx",), mean),
-    ]
+    dtype: str
+    shape: Axes
 
 
 # The tables below are in the order of kerndiff.h, where constants start at 1.
-NUMBERED_OPERATORS = (
-    *_pooling("", "pool"),
-    Operator("conv", "conv", "", ("x", "w", "bias"), ("y",), "conv"),
-    Operator("conv_grad_input", "conv", "", ("w", "dy"), ("dx",), "conv"),
-    Operator("conv_grad_weight", "conv", "", ("x", "dy"), ("dw",), "conv"),
-    Operator("pad", "pad", "", ("x", "value"), ("y",), "pad"),
-    Operator("pad_grad", "pad", "", ("dy",), ("dx",), "pad"),
-    *_pooling("adaptive_", "adaptive"),
-    Operator("depth_maxpool", "depth", "max", ("x",), ("y",), "depth_maxpool"),
-)
-OPERATORS = {operator.name: operator for operator in NUMBERED_OPERATORS}
 DTYPES = ("float32", "float64", "float16", "bfloat16", "int8", "uint8", "int32", "int64")
 LAYOUTS: tuple[Layout, ...] = ("channels_first", "channels_last", "strided")
 PADDINGS: tuple[Padding, ...] = ("explicit", "valid", "same_upper", "same_lower")
 MODES: tuple[Mode, ...] = ("constant", "reflect", "symmetric", "edge", "wrap")
 
 NO_BORDER = Border((), (), "constant")
+NO_WINDOW = Window((), (), (), (), (), (), (), "explicit", False, False)
 LARGE = 1 << 15
-
-
-def operators_of(*families: Family) -> str:
-    """As words for `offers`."""
-    return " ".join(op.name for op in NUMBERED_OPERATORS if op.family in families)
 
 
 class Call(NamedTuple):
@@ -132,6 +92,9 @@ class Call(NamedTuple):
     depth: int = 0
     depth_stride: int = 0
     border: Border = NO_BORDER
+    # A formula's call has these in place of all from `rank` on. Dense counts as channels first.
+    operands: tuple[Operand, ...] = ()
+    variables: tuple[tuple[str, float], ...] = ()
 
     def forward(self) -> "Call":
         """The call that this one is the gradient of, or itself."""
@@ -140,8 +103,26 @@ class Call(NamedTuple):
     @property
     def inputs(self) -> tuple[str, ...]:
         """Those of the operator's that this call has."""
+        if self.operands:
+            return self._present(self.op.inputs)
         has = {"bias": self.has_bias, "value": self.border.mode == "constant"}
         return tuple(name for name in self.op.inputs if has.get(name, True))
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return self._present(self.op.outputs) if self.operands else self.op.outputs
+
+    def _present(self, names: tuple[str, ...]) -> tuple[str, ...]:
+        present = {operand.name for operand in self.operands}
+        return tuple(name for name in names if name in present)
+
+    def _operand(self, name: str) -> Operand:
+        return next(operand for operand in self.operands if operand.name == name)
+
+    def dtype_of(self, operand: str) -> str:
+        if self.operands:
+            return self._operand(operand).dtype
+        return "int64" if operand == "argmax" else self.dtype
 
     @property
     def blanks(self) -> tuple[str, ...]:
@@ -149,6 +130,8 @@ class Call(NamedTuple):
         return tuple(name for name in self.forward().inputs if name not in self.op.inputs)
 
     def shape_of(self, operand: str) -> Axes:
+        if self.operands:
+            return self._operand(operand).shape
         shapes = {"x": self.shape, "w": self.weight_shape, "value": (1,)}
         shapes["bias"] = self.weight_shape[:1]
         return shapes.get(operand.removeprefix("d"), self.output_shape)
@@ -156,7 +139,7 @@ class Call(NamedTuple):
     @property
     def is_valid(self) -> bool:
         window, family = self.window, self.op.family
-        if family in ("pad", "adaptive"):
+        if family in ("pad", "adaptive", "formula"):
             return True
         if family == "conv" and self.groups * self.weight_shape[1] != self.shape[1]:
             return False
@@ -174,6 +157,8 @@ class Call(NamedTuple):
 
     @property
     def is_large(self) -> bool:
+        if self.operands:
+            return max(math.prod(operand.shape) for operand in self.operands) >= LARGE
         window = self.window
         lengths = window.stride + window.dilation + window.pad_before + window.pad_after
         shapes = self.shape, self.output_shape, self.weight_shape, window.kernel
@@ -227,8 +212,29 @@ def read_call(fields: tuple[Any, ...]) -> Call:
     )  # fmt: skip
     border = Border(axes(before), axes(after), MODES[mode - 1]) if mode else NO_BORDER
     call = (
-        NUMBERED_OPERATORS[op - 1], DTYPES[dtype - 1], LAYOUTS[layout - 1], rank, shape,
+        NUMBERED[op], DTYPES[dtype - 1], LAYOUTS[layout - 1], rank, shape,
         output_shape, _make(Window, window), READ_AXES[w_rank](weight_shape), groups,
-        has_bias != 0, depth, depth_stride, border,
+        has_bias != 0, depth, depth_stride, border, (), (),
     )  # fmt: skip
     return _make(Call, call)
+
+
+def read_named_call(
+    fields: tuple[Any, ...], formula: tuple[Any, ...], operands: Sequence[Operand]
+) -> Call:
+    """From the members of a kd_shared_arguments and of a kd_shared_formula."""
+    dtype, layout = DTYPES[fields[1] - 1], LAYOUTS[fields[2] - 1]
+    name, count, *pairs = formula
+    values = dict(zip(map(read_name, pairs[: 2 * count : 2]), pairs[1::2], strict=False))
+    op = FORMULAS.get(read_name(name))
+    if op is None:
+        raise NotImplementedError(f"it takes no {read_name(name)}")
+    # A stored finding may bring an earlier form of the user's formula.
+    unknown = {operand.name for operand in operands} - {*op.inputs, *op.outputs}
+    if unknown or values.keys() != {variable.name for variable in op.variables}:
+        raise NotImplementedError(f"this call is of another formula named {op.name}")
+    variables = tuple(
+        (name, int(values[name]) if is_integer else values[name])
+        for name, is_integer, _ in op.variables
+    )
+    return Call(op, dtype, layout, 0, (), (), NO_WINDOW, operands=(*operands,), variables=variables)

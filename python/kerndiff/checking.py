@@ -4,6 +4,7 @@ Nothing is pickled or imported again. This process stands in for the fork server
 gets a fork of it, with the function and all that it refers to.
 """
 
+import functools
 import importlib.metadata
 import json
 import os
@@ -19,8 +20,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from kerndiff.link import await_declarations
+from kerndiff.operators import declare
 from kerndiff.options import BadOptions, Unavailable
-from kerndiff.server import serve_by_forking, serve_by_threads, thread_names
+from kerndiff.server import Load, serve_by_forking, serve_by_threads, thread_names
 
 if TYPE_CHECKING:
     from kerndiff.adapter import Adapter
@@ -76,7 +79,8 @@ def check(
     """Fuzzes a function, and raises Findings, an AssertionError, if it breaks a rule.
 
     `like` is the PyTorch function whose signature it has, or that function's name. Without it,
-    `function` takes arrays and computes `op`, or is an object with several such.
+    `function` takes arrays and computes `op`, or is an object with several such. `op` is an
+    operator's name or a formula's file.
 
     `fork=False` runs the calls on threads of this process, where a crash ends the process. That is
     the default only once CUDA, TensorFlow or JAX has started here. The other arguments are the
@@ -84,11 +88,13 @@ def check(
     """
     __tracebackhide__ = True  # pytest then shows the caller's line
     flags = {"time": seconds, "runs": runs, "seed": seed, "ops": ops, "dtypes": dtypes}
+    is_file = op is not None and ("." in op or "/" in op)
     more_flags = {"offers": offers, "profile": profile, "timeout": timeout}
+    more_flags["op"] = op if is_file else None
     command = [find_command(), "fuzz", "python"]
     for flag, value in {**flags, **more_flags}.items():
         command += [] if value is None else [f"--{flag}", str(value)]
-    adapter = _adapt(function, like, op, str(device))
+    load = functools.partial(_adapt, function, like, None if is_file else op, str(device))
     if fork is None:
         fragile = DEVICE_THREADS if like else DEVICE_THREADS + XLA_THREADS
         fork = not any(name.startswith(fragile) for name in thread_names())
@@ -96,7 +102,7 @@ def check(
     with tempfile.TemporaryDirectory(prefix="kerndiff-") as folder:
         report = Path(folder, "report.json")
         command += ["--json", str(report), "--corpus", os.fspath(corpus or Path(folder, "corpus"))]
-        code, text = _run(command, adapter, fork, Path(folder, "output"))
+        code, text = _run(command, load, fork, Path(folder, "output"))
         if code == WRONG_USAGE:
             raise ValueError(text)
         if code == CANNOT_CHECK:
@@ -125,7 +131,13 @@ def _adapt(function: object, like: object, op: str | None, device: str) -> "Adap
         raise CannotCheck(str(error)) from None
 
 
-def _run(command: list[str], adapter: "Adapter", fork: bool, output: Path) -> tuple[int, str]:
+def _serve(server: socket.socket, adapter: "Adapter", fork: bool) -> None:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*fork")
+        (serve_by_forking if fork else serve_by_threads)(server, lambda: adapter)
+
+
+def _run(command: list[str], load: Load, fork: bool, output: Path) -> tuple[int, str]:
     """Serves the command's workers until it ends, and returns its status and what it printed."""
     ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
     with ours, output.open("w+", errors="replace") as log:
@@ -139,9 +151,9 @@ def _run(command: list[str], adapter: "Adapter", fork: bool, output: Path) -> tu
                 pass_fds=[theirs.fileno()],
             )
         try:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", ".*fork")
-                (serve_by_forking if fork else serve_by_threads)(ours, lambda: adapter)
+            if (declarations := await_declarations(ours)) is not None:
+                declare(declarations)
+                _serve(ours, load(), fork)
         except BaseException as error:
             process.kill()
             if isinstance(error, Unavailable):

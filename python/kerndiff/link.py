@@ -16,19 +16,23 @@ from kerndiff.options import Unavailable
 
 # From bridge/shared.h. An array within a struct is read as bytes, and READ_AXES[rank] makes a tuple
 # of those entries that hold.
-PROTOCOL = 3
+PROTOCOL = 4
 MOST_TENSORS = 16
+MOST_VARIABLES = 24
 HEADER = struct.Struct("4q")
 ARGUMENTS = struct.Struct("15q" + 3 * "64s" + 5 * "24s" + 2 * "64s")
 COUNT = struct.Struct("q")
 TENSOR = struct.Struct("64s 3q 64s 64s")
+FORMULA = struct.Struct("64s q" + MOST_VARIABLES * "64s d")
 READ_AXES = [struct.Struct(f"{rank}q").unpack_from for rank in range(9)]
 THREAD_OFFSET = 40
 ARGUMENTS_OFFSET = 48
 COUNT_OFFSET = ARGUMENTS_OFFSET + ARGUMENTS.size
 TENSOR_OFFSETS = [COUNT_OFFSET + COUNT.size + i * TENSOR.size for i in range(MOST_TENSORS)]
-TEXT_OFFSET = TENSOR_OFFSETS[-1] + TENSOR.size
+FORMULA_OFFSET = TENSOR_OFFSETS[-1] + TENSOR.size
+TEXT_OFFSET = FORMULA_OFFSET + FORMULA.size
 TEXT_SIZE = 16384
+GREETING_SIZE = 1 << 18  # a worker's first message: the plugin's path, and perhaps the operators
 
 
 @functools.cache
@@ -62,7 +66,7 @@ class Link:
         for file in files:
             os.set_inheritable(file, False)
         life, memory, self.requests, self.replies, self.output, self.errors = files
-        self.plugin = os.fsdecode(plugin.rstrip(b"\0"))
+        self.plugin = os.fsdecode(plugin.partition(b"\0")[0])
         self.life = socket.socket(fileno=life)
         self.memory = mmap.mmap(memory, 0)
         self._open = [self.requests, self.replies, self.output, self.errors]
@@ -73,7 +77,7 @@ class Link:
     @classmethod
     def accept(cls, server: socket.socket) -> "Link | None":
         """The next worker's link, or None when the checker is gone."""
-        plugin, files, _, _ = socket.recv_fds(server, 8192, 6)
+        plugin, files, _, _ = socket.recv_fds(server, GREETING_SIZE, 6)
         return cls(plugin, files) if plugin else None
 
     def header(self) -> Header:
@@ -106,6 +110,12 @@ class Link:
         """Closes all but `life`. The worker takes it for a death once every copy is closed."""
         while self._open:
             os.close(self._open.pop())
+
+
+def await_declarations(server: socket.socket) -> str | None:
+    """The operators, from the first worker, which stays to be accepted. None if none comes."""
+    greeting = server.recv(GREETING_SIZE, socket.MSG_PEEK)
+    return greeting.partition(b"\0")[2].decode() if greeting else None
 
 
 def describe_error(error: BaseException) -> str:

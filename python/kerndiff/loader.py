@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from kerndiff.link import describe_error
+from kerndiff.operators import declare
 from kerndiff.options import BadOptions, Options, Unavailable
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ def load_target(name: str, option_text: str) -> "Adapter":
         importlib.import_module("numpy")
     except ImportError as error:
         raise Unavailable.of_import(error) from error
+    declare(os.environ.get("KERNDIFF_OPERATORS", ""))
     options = Options(option_text)
     adapter: Adapter
     if name == "python":

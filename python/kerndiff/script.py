@@ -119,7 +119,7 @@ class Script:
     def tensor(self, name: str, wrap: str) -> str:
         """An input with the strides that it had."""
         array, arrays = self.arrays[name], self.adapter.arrays
-        dtype = "int64" if name == "argmax" else self.call.dtype
+        dtype = self.call.dtype_of(name)
         shape, strides = array.shape, tuple(step // array.itemsize for step in array.strides)
         last = sum((size - 1) * step for size, step in zip(shape, strides, strict=True))
         cells = np.lib.stride_tricks.as_strided(
@@ -190,7 +190,8 @@ class Script:
 
     def check_completion(self) -> str:
         """An exception or a signal ends the script by itself."""
-        name = self.call.op.outputs[0]
+        blamed = [x for x in self.call.outputs if re.search(rf": {x} has ", self.finding.message)]
+        name = (blamed or self.call.outputs)[0]
         shape = self.in_library_order(self.call.shape_of(name))
         expected = f"{name} of shape {shape}" + (" or an exception" * self.call.may_be_refused)
         lines = [f'print("expected {expected if self.call.is_valid else "an exception"}")']
@@ -207,11 +208,13 @@ class Script:
         if not self.call.is_valid:
             return "\n".join([*lines, "sys.exit(1)"])
         if self.finding.kind == "failed":
-            kind = f"{self.call.inputs[-1]}.dtype"
-            lines.append(f'print("of type", {name}.dtype, "expected", {kind})')
-            lines.append(
-                f"sys.exit(0 if (tuple({name}.shape), {name}.dtype) == ({shape}, {kind}) else 1)"
-            )
+            got, kind = f"{name}.dtype", f"{self.call.inputs[-1]}.dtype"
+            if "int" in self.call.dtype_of(name) and (self.call.operands or name == "argmax"):
+                got, kind = f'"int" in str({got})', "True"
+            elif self.call.operands:
+                got, kind = f"str({got})", repr(self.call.dtype_of(name))
+            lines.append(f'print("of type", {name}.dtype, "expected {self.call.dtype_of(name)}")')
+            lines.append(f"sys.exit(0 if (tuple({name}.shape), {got}) == ({shape}, {kind}) else 1)")
         return "\n".join(lines)
 
     def listed(self, names: tuple[str, ...]) -> str:
@@ -220,9 +223,10 @@ class Script:
 
     def check_inputs(self) -> str:
         strides = "stride()" if self.adapter.arrays == "torch" else "strides"
+        kept = tuple(name for name in self.call.inputs if name not in self.call.outputs)
         forms = ", ".join(f"{x}.shape, {x}.{strides}, {x}.dtype" for x in self.call.inputs)
         reshaped = RESHAPED in self.finding.message
-        state = f"[{forms}]" if reshaped else self.listed(self.call.inputs)
+        state = f"[{forms}]" if reshaped else self.listed(kept)
         return (
             f"{self.inputs()}\nbefore = {state}\n{self.attempt()}\nafter = {state}\n\n"
             'print("inputs: got", after, "expected", before)\n'
@@ -230,9 +234,7 @@ class Script:
         )
 
     def check_repeats(self) -> str:
-        step = (
-            f"{self.inputs()}\n{self.attempt()}\nanswers.add({self.listed(self.call.op.outputs)})"
-        )
+        step = f"{self.inputs()}\n{self.attempt()}\nanswers.add({self.listed(self.call.outputs)})"
         return (
             f"answers = set()\nfor _ in range({REPEATS}):\n{_indent(step)}\n\n"
             'print("got", *answers, "expected one answer", sep="\\n")\n'
@@ -241,7 +243,7 @@ class Script:
 
     def check_reuse(self) -> str:
         start = "{}.data_ptr()" if self.adapter.arrays == "torch" else "{}.ctypes.data"
-        step = f"{self.inputs()}\n{self.attempt()}\nresults += [{', '.join(self.call.op.outputs)}]"
+        step = f"{self.inputs()}\n{self.attempt()}\nresults += [{', '.join(self.call.outputs)}]"
         return (
             f"results = []\nfor _ in range({REPEATS}):\n{_indent(step)}\n\n"
             f"places = len({{{start.format('result')} for result in results}})\n"

@@ -7,16 +7,19 @@ import functools
 import os
 import struct
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from kerndiff.adapter import Adapter, Array, BrokenProcess, WrongResult
-from kerndiff.call import DTYPES, Call, Status, read_call
+from kerndiff.call import DTYPES, Call, Operand, Status, read_call, read_named_call
 from kerndiff.link import (
     ARGUMENTS,
     ARGUMENTS_OFFSET,
     COUNT,
     COUNT_OFFSET,
+    FORMULA,
+    FORMULA_OFFSET,
     READ_AXES,
     TENSOR,
     TENSOR_OFFSETS,
@@ -49,14 +52,18 @@ class Session:
             b"t": self._tell_times,
             b"p": self._tell_script,
         }
-        done, latest = REPLIES[Status.OK], None
+        done, latest, call = REPLIES[Status.OK], None, None
         while question := os.read(requests, 1):
             try:
                 if question != b"a":
                     fields = ARGUMENTS.unpack_from(memory, ARGUMENTS_OFFSET)
-                    if fields != latest:
+                    if not fields[0]:  # a formula has no number
+                        latest = call = None
+                        call = self._read_named_call(fields)
+                    elif fields != latest:
                         latest, call = fields, read_call(fields)
                     arrays = self._read_tensors()
+                assert call is not None
                 answers[question](call, arrays)
                 reply = done
             except BrokenProcess:
@@ -64,6 +71,14 @@ class Session:
             except BaseException as error:  # even sys.exit() is only this call's failure
                 reply = REPLIES[self._report(error, call)]
             os.write(replies, reply)
+
+    def _read_named_call(self, fields: tuple[Any, ...]) -> Call:
+        memory, operands = self._link.memory, []
+        (count,) = COUNT.unpack_from(memory, COUNT_OFFSET)
+        for place in TENSOR_OFFSETS[:count]:
+            name, dtype, rank, _, shape, _ = TENSOR.unpack_from(memory, place)
+            operands.append(Operand(read_name(name), DTYPES[dtype - 1], READ_AXES[rank](shape)))
+        return read_named_call(fields, FORMULA.unpack_from(memory, FORMULA_OFFSET), operands)
 
     def _read_tensors(self) -> Arrays:
         memory, numpy_type, arrays = self._link.memory, self._numpy_type, {}
@@ -99,8 +114,8 @@ class Session:
             self._earlier += write_earlier_call(self._adapter, call, inputs)
         self._link.write_answer(script.encode() + b"\0")
 
-    def _report(self, error: BaseException, call: Call) -> Status:
-        status = self._adapter.judge_error(error, call)
+    def _report(self, error: BaseException, call: Call | None) -> Status:
+        status = self._adapter.judge_error(error, call) if call else Status.UNSUPPORTED
         reason = " ".join(str(error).split())
         if not isinstance(error, WrongResult):
             reason = reason if status == Status.UNSUPPORTED else f"{type(error).__name__}: {reason}"

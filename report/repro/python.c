@@ -1,5 +1,6 @@
 /* `minimize --emit python`. Only a Python target knows the lines that make a call in its library,
- * so a child process loads the plugin again and has it write the script: see python/bridge/bridge.c.
+ * so a child process loads the plugin again and has it write the script: see
+ * python/bridge/bridge.c.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -15,7 +16,9 @@
 
 enum { MOST_SHOWN = 64 }; /* elements of an output that is worth printing whole */
 
-typedef const char *script_writer(const kd_call *call, const char *finding);
+/* It is given one of the two calls. */
+typedef const char *script_writer(const kd_call *call, const kd_named_call *named,
+                                  const char *finding);
 
 static const char NOT_PYTHON[] = "it is for FILE.py and the frameworks; try --emit c";
 
@@ -70,31 +73,38 @@ static char *describe(const kd_finding *finding, const kd_case *call, const kd_r
 static const char *send_call(script_writer *writer, const kd_case *given, const kd_profile *profile,
                              const kd_finding *finding, char message[KD_MESSAGE_SIZE]) {
   const kd_rules rules = kd_rules_for(profile, &given->shape);
-  kd_case resized = {0};
-  const kd_case *call = kd_sized_for(given, &rules, &resized);
-  if (!call) return NULL;
-  kd_call arguments = kd_call_of(&call->shape, message);
+  kd_case spare = {0};
+  const kd_case *call = kd_sized_for(given, &rules, &spare);
+  if (!call || !(call = kd_with_saved(call, &rules, &spare))) {
+    kd_case_free(&spare);
+    return NULL;
+  }
+  const kd_shape *shape = &call->shape;
+  const bool by_name = kd_is_formula(shape->op);
+  kd_call arguments = by_name ? (kd_call){0} : kd_call_of(shape, message);
+  kd_named_arguments named;
+  if (by_name) kd_name_arguments(shape, message, &named);
+  kd_named_tensor *next = named.tensors;
   kd_buffer buffers[KD_OPERANDS] = {0};
   kd_values indexes = {0};
   const kd_sample whole = {0};
-  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++) {
-    if (!kd_carries(&call->shape, operand)) continue;
-    const kd_values *input = kd_reads(call->shape.op, operand) ? &call->values[operand] : NULL;
-    if (input && operand == KD_ARGMAX) {
+  KD_EACH_OPERAND(operand, kd_placed(shape)) {
+    const kd_operand source = kd_filled_from(shape->op, operand);
+    const kd_values *input = source >= 0 ? &call->values[source] : NULL;
+    if (operand == KD_ARGMAX && kd_reads_argmax(shape->op)) {
       kd_indexes_for(call, &rules, &indexes);
       input = &indexes;
     }
-    kd_buffer_open(&buffers[operand], &call->shape, operand, &rules, call->shape.junk, input,
-                   &whole);
-    kd_tensor_in(&arguments, operand)->data = buffers[operand].data;
+    kd_buffer_open(&buffers[operand], shape, operand, &rules, shape->junk, input, &whole);
+    (by_name ? &next++->tensor : kd_tensor_in(&arguments, operand))->data = buffers[operand].data;
   }
   char *text = finding ? describe(finding, call, &rules) : NULL;
-  const char *script = writer(&arguments, text ? text : "");
+  const char *script =
+      writer(by_name ? NULL : &arguments, by_name ? &named.call : NULL, text ? text : "");
   free(text);
-  for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
-    if (kd_carries(&call->shape, operand)) kd_buffer_close(&buffers[operand]);
+  KD_EACH_OPERAND(operand, kd_placed(shape)) kd_buffer_close(&buffers[operand]);
   kd_values_free(&indexes);
-  kd_case_free(&resized);
+  kd_case_free(&spare);
   return script;
 }
 
@@ -127,8 +137,6 @@ static _Noreturn void become_writer(const kd_emission *emission, int parent) {
 }
 
 bool kd_emit_python(FILE *out, const kd_emission *emission, kd_error *error) {
-  if (kd_is_formula(emission->finding->identity.op))
-    return kd_fail(error, "--emit python is for the window operators; try --emit c");
   int ends[2], status = 0;
   fflush(NULL);
   const pid_t child = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 ? fork() : -1;

@@ -10,7 +10,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from kerndiff.adapter import Adapter, Program
-from kerndiff.call import Call, operators_of
+from kerndiff.call import Call
+from kerndiff.operators import operators_of
 from kerndiff.options import Options
 
 PREAMBLE = """\

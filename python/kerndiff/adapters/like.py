@@ -18,7 +18,8 @@ from kerndiff.adapters.side_effects import SideEffects, View, strided_view
 from kerndiff.adapters.signature import bind
 from kerndiff.adapters.torch import PROFILE, TorchTensors
 from kerndiff.adapters.user import UserCode
-from kerndiff.call import OPERATORS, Call, Operator
+from kerndiff.call import Call
+from kerndiff.operators import OPERATORS, Operator
 from kerndiff.options import BadOptions
 
 MODEL = re.compile(

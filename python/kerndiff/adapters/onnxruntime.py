@@ -13,7 +13,8 @@ from itertools import starmap
 import numpy as np
 
 from kerndiff.adapter import Adapter, Program
-from kerndiff.call import OPERATORS, Call, Status, Window
+from kerndiff.call import Call, Status, Window
+from kerndiff.operators import OPERATORS
 from kerndiff.options import Options
 
 PREAMBLE = """\

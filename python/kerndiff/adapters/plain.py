@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from kerndiff.adapter import Adapter, Array, Program, Scope, WrongResult
+from kerndiff.adapters.named import OUTPUTS_OF, NamedFunction
 from kerndiff.adapters.side_effects import SideEffects, View, strided_view
 from kerndiff.adapters.user import UserCode
-from kerndiff.call import OPERATORS, Call, Family, Sizes
+from kerndiff.call import Call, Sizes
+from kerndiff.operators import FORMULAS, OPERATORS, Family
 from kerndiff.options import BadOptions
 
 EVERY_FEATURE = "padding any_padding rectangular dilation ceil empty groups bias"
-NAMES = ", ".join(OPERATORS)
 # The parameters that follow the arrays.
 PARAMETERS: dict[Family, tuple[str, ...]] = {
     "pool": ("window",),
@@ -26,6 +27,8 @@ PARAMETERS: dict[Family, tuple[str, ...]] = {
 
 
 class Plain(Adapter):
+    takes_formulas = True
+
     def __init__(self, code: UserCode, operator: str) -> None:
         """`operator` says what a chosen function computes, where its name does not."""
         super().__init__("")
@@ -36,16 +39,28 @@ class Plain(Adapter):
         self.version = code.text("VERSION")
         self.profile = code.text("PROFILE")
         words = code.text("OFFERS").replace(",", " ").split() or EVERY_FEATURE.split()
-        optional = {word[:-1] for word in words if word[-1] == "?" and word[:-1] in OPERATORS}
+        known = OPERATORS.keys() | FORMULAS.keys()
+        optional = {word[:-1] for word in words if word[-1] == "?" and word[:-1] in known}
         words = [word[:-1] if word[:-1] in optional else word for word in words]
-        named = [word for word in words if word in OPERATORS]
+        named = [word for word in words if word in known]
         self.functions = _find_functions(code, operator, named)
+        self._formulas = {
+            op: NamedFunction(FORMULAS[op], getattr(code.holder, name), name)
+            for op, name in self.functions.items()
+            if op in FORMULAS
+        }
+        if self._formulas:
+            exec(OUTPUTS_OF, self.scope)
+            self.script_import += f"\n\n{OUTPUTS_OF}"
         operators = [name for name in self.functions if name in named] or [*self.functions]
+        operators += [name for name in self._formulas if name not in operators]
         operators = [f"{name}?" if name in optional else name for name in operators]
         self.offers = " ".join(operators + [word for word in words if word not in named])
 
     def program(self, call: Call) -> Program:
         op = call.op
+        if op.name in self._formulas:
+            return self._formulas[op.name].program(call)
         if op.name not in self.functions:
             raise NotImplementedError(f"{self.name} has no {op.name}")
         if not (call.is_valid or _can_be_told(call)):
@@ -59,6 +74,14 @@ class Plain(Adapter):
 
     def run_body(self, body: CodeType, variables: Scope, call: Call) -> None:
         self._side_effects.run(body, variables, call)
+        if not call.operands:
+            return
+        missing = [name for name in call.outputs if variables[name] is None]
+        for name in missing:
+            if name not in call.op.optional:
+                raise WrongResult(f"{name} has not been returned")
+        if missing:
+            raise NotImplementedError(f"{self.functions[call.op.name]} returns no {missing[0]}")
 
     def to_numpy(self, result: Any, call: Call) -> Array:
         if result is None or isinstance(result, tuple):
@@ -89,12 +112,13 @@ def _has_usual_parameters(function: Callable[..., Any], name: str) -> bool:
         return False
 
 
-def _operators_in(code: UserCode, offered: list[str]) -> list[str]:
-    """A file may well have a helper called `pad`, or beside pooling one called `conv`. Such a
-    function is an operator only if OFFERS or the names of its parameters say so."""
+def _operators_in(code: UserCode, offered: list[str], has_formulas: bool) -> list[str]:
+    """A file may well have a helper called `pad`, or beside pooling or a formula one called `conv`.
+    Such a function is an operator only if OFFERS or the names of its parameters say so."""
     found = {name: function for name in OPERATORS if (function := code.function(name))}
     pooling = [name for name in found if OPERATORS[name].family == "pool"]
-    certain = pooling or [name for name in found if name != "pad"] or [*found]
+    others = [name for name in found if name != "pad"] or [*found]
+    certain = pooling if pooling or has_formulas else others
     return [
         name
         for name, function in found.items()
@@ -103,23 +127,40 @@ def _operators_in(code: UserCode, offered: list[str]) -> list[str]:
 
 
 def _find_functions(code: UserCode, operator: str, offered: list[str]) -> dict[str, str]:
-    """The name of the function for each operator that has one."""
-    if operator and operator not in OPERATORS:
-        raise BadOptions(f"op={operator}: the operators are {NAMES}")
+    """The name of the function for each operator that has one. Many a helper has a formula's name,
+    so a formula counts only where the command line or OFFERS names it."""
+    names = f"{', '.join(OPERATORS)}, or a formula of `kerndiff ops`"
+    asked = [name for name, op in FORMULAS.items() if op.asked]
+    wanted = [name for name in FORMULAS if name in asked or name in offered]
+    if operator and operator not in OPERATORS and operator not in FORMULAS:
+        raise BadOptions(f"op={operator}: the operators are {names}")
     if operator:
         named_so = code.chosen is None and code.function(operator)
         return {operator: operator if named_so else code.only_function()}
-    if code.chosen in OPERATORS:
+    if code.chosen and (code.chosen in OPERATORS or code.chosen in wanted):
         return {code.chosen: code.chosen}
+    if code.chosen and len(asked) == 1:
+        return {asked[0]: code.chosen}
     if code.chosen:
         raise BadOptions(
             f"say what {code.name} computes: `like` names a PyTorch function with its signature, "
-            f"such as torch.nn.functional.max_pool2d, and `op` one of {NAMES}"
+            f"such as torch.nn.functional.max_pool2d, and `op` one of {names}"
         )
-    functions = {name: name for name in _operators_in(code, offered)}
-    if not functions:
+    formulas = [name for name in wanted if code.function(name)]
+    functions = {name: name for name in _operators_in(code, offered, bool(formulas)) + formulas}
+    if functions:
+        return functions
+    if wanted:
         raise BadOptions(
-            f"{code.name} has no function named after an operator ({NAMES}); for one with "
-            f"PyTorch's signature, try {code.name}:FUNCTION --like torch.nn.functional.max_pool2d"
+            f"{code.name} has no function named {' or '.join(wanted)}; for one with another name, "
+            f"try {code.name}:FUNCTION --op {wanted[0]}"
         )
-    return functions
+    if unasked := [name for name in FORMULAS if code.function(name)]:
+        raise BadOptions(
+            f"a function for a formula is checked only if it is named: try --ops "
+            f"{','.join(unasked)}, or set OFFERS in {code.name}"
+        )
+    raise BadOptions(
+        f"{code.name} has no function named after an operator ({names}); for one with "
+        f"PyTorch's signature, try {code.name}:FUNCTION --like torch.nn.functional.max_pool2d"
+    )

@@ -39,7 +39,7 @@ class SideEffects:
             after = self._view_of(before.tensor)
             if after is None or after[1:] != before[1:]:
                 raise WrongResult(f"{RESHAPED} {name}")
-        views = filter(None, (self._view_of(variables[name]) for name in call.op.outputs))
+        views = filter(None, (self._view_of(variables[name]) for name in call.outputs))
         # A result may be a view of an input, whose memory serves the next call too.
         results = [view for view in views if not any(map(view.overlaps, inputs.values()))]
         if any(view.overlaps(earlier) for view in results for earlier in self._earlier):

@@ -9,7 +9,8 @@ from collections.abc import Callable
 from typing import Any
 
 from kerndiff.adapter import Adapter, Array, Program
-from kerndiff.call import Axes, Call, Family, Status, operators_of
+from kerndiff.call import Axes, Call, Status
+from kerndiff.operators import Family, operators_of
 from kerndiff.options import Options
 
 PREAMBLE = """\

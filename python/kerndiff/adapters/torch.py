@@ -9,7 +9,8 @@ import numpy as np
 
 from kerndiff.adapter import Adapter, Array, BrokenProcess, Program, WrongResult, store
 from kerndiff.adapters.functional import FUNCTIONS, differentiate, expression, zeros
-from kerndiff.call import Call, Status, operators_of
+from kerndiff.call import Call, Status
+from kerndiff.operators import operators_of
 from kerndiff.options import BadOptions, Options, Unavailable
 
 PREAMBLE = """\
@@ -32,8 +33,7 @@ NO_KERNEL = re.compile(r"not implemented for '\w+'")  # a RuntimeError in older 
 MKLDNN_TYPES = {"float16": "_is_mkldnn_fp16_supported", "bfloat16": "_is_mkldnn_bf16_supported"}
 QUANTIZED = {"int8": "qint8", "uint8": "quint8"}
 OFFERS = {
-    "dense": f"{operators_of('pool', 'conv', 'pad', 'adaptive')} any_padding groups bias "
-    "constant reflect edge wrap",
+    "dense": "{} any_padding groups bias constant reflect edge wrap",
     "mkldnn": "maxpool maxpool_grad avgpool avgpool_grad f32 bf16 f16 nchw 2d 3d",
     "quantized": "maxpool avgpool adaptive_avgpool i8 u8",
 }
@@ -143,7 +143,8 @@ class Torch(TorchTensors):
         super().__init__(device, PREAMBLE if mkldnn else PREAMBLE + WITHOUT_MKLDNN)
         self.tensors = tensors
         self.unbatched = unbatched
-        self.offers = f"{OFFERS[tensors]} padding rectangular dilation ceil empty"
+        operators = operators_of("pool", "conv", "pad", "adaptive")
+        self.offers = f"{OFFERS[tensors].format(operators)} padding rectangular dilation ceil empty"
         if unbatched:
             self.offers = re.sub(r"\b(pad|pad_grad|\w+_grad_argmax) ", "", self.offers)
         self._bodies: dict[object, str] = {}
