@@ -121,6 +121,14 @@ static void time_call(kd_run *run, kd_session *const *sessions, const kd_case *c
   free(timings);
 }
 
+/* A model's formulas are nothing to a target of window operators, and costly to fill in. */
+static bool is_for_none(const kd_report *report, kd_op op) {
+  for (int i = 0; i < report->count; i++)
+    if (report->results[i].ready && kd_has_op(report->results[i].session.allowed_ops, op))
+      return false;
+  return kd_is_formula(op);
+}
+
 static void time_workload(kd_run *run, const kd_file *workload, int threads) {
   const kd_report *report = &run->report;
   kd_session **sessions = kd_allocate(report->count, sizeof(kd_session *));
@@ -130,6 +138,7 @@ static void time_workload(kd_run *run, const kd_file *workload, int threads) {
   for (int i = 0; i < workload->count && !kd_interrupted; i++) {
     const kd_sequence *bare = &workload->entries[i].sequence;
     if (!kd_within(kd_shape_features(&bare->calls->shape), run->arguments->settings.only)) continue;
+    if (is_for_none(report, bare->calls->shape.op)) continue;
     kd_sequence sequence;
     kd_entry_fill(&workload->entries[i], &sequence);
     for (int call = 0; call < sequence.count; call++)

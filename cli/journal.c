@@ -8,6 +8,7 @@
 
 #include "base/escape.h"
 #include "base/files.h"
+#include "case/text.h"
 #include "corpus/corpus.h"
 
 #define SKIPPED "# skipped " /* an operator of ours, and why a case cannot say that call */
@@ -63,12 +64,29 @@ void kd_journal_announce(const kd_journal *journal) {
   setenv("KERNDIFF_RECORD_MARK", journal->first_line, 1);
 }
 
-/* The parser alone knows each operator's types and limits, so it has the last word on a call. */
-static bool is_a_case(const char *text, kd_error *error) {
+/* The parser alone knows each operator's types, limits and defaults, so it has the last word on a
+ * call. Gives its line, for the caller to free, or NULL. A window operator's may hold values. */
+static char *call_text(const char *text, kd_error *error) {
   kd_file file;
-  if (!kd_parse_file("", text, strlen(text), &file, error)) return false;
+  if (!kd_parse_file("", text, strlen(text), &file, error)) return NULL;
+  const kd_shape *shape = file.count ? &file.entries->sequence.calls->shape : NULL;
+  char *own =
+      shape && kd_is_formula(shape->op) ? KD_PRINTED(kd_print_shape, shape) : kd_format("%s", text);
   kd_file_free(&file);
-  return true;
+  return own;
+}
+
+/* Takes over the text. Lines that differed only in their defaults become one. */
+static void count_line(lines *some, char *text, long long calls) {
+  some->calls += calls;
+  for (int i = 0; i < some->count; i++) {
+    if (strcmp(some->all[i].text, text) != 0) continue;
+    some->all[i].count += calls;
+    free(text);
+    return;
+  }
+  some->all = kd_reallocate(some->all, some->count + 1, sizeof(line));
+  some->all[some->count++] = (line){text, calls};
 }
 
 static bool take_prefix(char **text, const char *prefix) {
@@ -87,13 +105,10 @@ static void add_line(char *text, lines parts[PARTS]) {
                      : take_prefix(&text, SKIPPED) ? SKIPS
                                                    : CALLS;
   kd_error error;
-  const bool refused = place == CALLS && !is_a_case(text, &error);
-  const char *reason = refused ? strchr(error.text, ' ') : NULL; /* after the file and line */
-  lines *own = &parts[refused ? SKIPS : place];
-  own->all = kd_reallocate(own->all, own->count + 1, sizeof(line));
-  own->all[own->count++] =
-      (line){reason ? kd_format("%s:%s", text, reason) : kd_format("%s", text), calls};
-  own->calls += calls;
+  char *own = place == CALLS ? call_text(text, &error) : kd_format("%s", text);
+  const char *reason = own ? NULL : strchr(error.text, ' '); /* after the file and line */
+  count_line(&parts[own ? place : SKIPS],
+             own ? own : kd_format("%s:%s", text, reason ? reason : ""), calls);
 }
 
 static void print_workload(FILE *out, const lines parts[PARTS]) {

@@ -47,10 +47,11 @@ def test_pytorch(record, kerndiff, tmp_path):
     result = record("--", FRAMEWORK_PYTHON, PROGRAMS / "torch_calls.py")
     assert (result.code, result.out) == (0, "160\n"), result.err
     assert calls(tmp_path / "m.case") == expected_in((PROGRAMS / "torch_calls.py").read_text())
-    assert "4 calls that a case cannot express" in result.err
+    assert "6 calls that a case cannot express" in result.err
     assert "its tensor is on the meta device" in result.err
     for reason in ("avg_pool2d: it has a divisor_override", "pad: a pad is negative", "i64"):
         assert reason in result.err
+    assert "it is not along the last axis" in result.err and "it has dropout" in result.err
     assert "_to_copy (" in result.err
     assert kerndiff("eval", "m.case").code == 0
 
@@ -143,6 +144,63 @@ def test_what_a_model_lacks_is_named(record, model, tmp_path):
     result = record("bad.onnx", *model[1:])
     assert result.code == 2 and "bad.onnx: it is no ONNX model" in result.err
     assert not (tmp_path / "m.case").exists()
+
+
+LAYERS = """
+<ir_version: 9, opset_import: ["": 20]>
+model (float[2, 3, 4] x, float[4] s, float[4, 5] w, float[7, 5] v, float[7] b) => (float[?, ?] y) {
+  a = LayerNormalization <epsilon = 1e-6> (x, s)
+#: layer_norm rows=6 cols=4 eps=1e-06 with=weight count=1
+  c = MatMul (a, w)
+#: matmul m=6 k=4 n=5 count=1
+  d = Gelu <approximate = "tanh"> (c)
+#: gelu_tanh n=30 count=1
+  e = Flatten <axis = 2> (d)
+  f = Gemm <transB = 1> (e, v, b)
+#: linear m=6 k=5 n=7 with=bias count=1
+  g = Gemm <transA = 1, alpha = 0.1> (f, e)
+#: gemm m=7 k=6 n=5 alpha=0.1 count=1
+  y = Softmax (g)
+#: softmax rows=7 cols=5 count=1
+  skipped = Softmax <axis = 0> (g)
+}
+"""
+
+
+def test_the_formulas_of_an_onnx_model(record, tmp_path):
+    onnx.save(onnx.parser.parse_model(LAYERS), tmp_path / "m.onnx")
+    result = record("m.onnx", "--python", sys.executable)
+    assert calls(tmp_path / "m.case") == expected_in(LAYERS), result.err
+    assert "Softmax: it is not along the last axis" in result.err
+
+
+MIXED = """
+    softmax rows=6 cols=8 count=2
+    maxpool c=2 size=4 kernel=2 count=3
+    matmul m=8192 k=8192 n=8192 count=1
+"""
+SOFTMAX = """
+    #include <math.h>
+    static void softmax(float *y, const float *x, long rows, long cols) {
+      for (; rows--; x += cols, y += cols) {
+        double top = -INFINITY, sum = 0;
+        for (long i = 0; i < cols; i++) top = fmax(top, x[i]);
+        for (long i = 0; i < cols; i++) sum += exp(x[i] - top);
+        for (long i = 0; i < cols; i++) y[i] = exp(x[i] - top) / sum;
+      }
+    }
+"""
+
+
+@pytest.mark.parametrize("command", [["conform"], ["fuzz", "--runs", 100, "--seed", 1], ["bench"]])
+def test_each_target_takes_its_own_calls_of_a_workload(kerndiff, switchable, tmp_path, command):
+    write(tmp_path / "m.case", MIXED)
+    write(tmp_path / "mine.c", SOFTMAX)
+    statement = ["mine.c", "--op", "softmax", "--call", "softmax(y, x, rows, cols)"]
+    for target, other in (([switchable], "softmax"), (statement, "matmul")):
+        result = kerndiff(*command, *target, "--workload", "m.case", report=True)
+        assert result.code == 0 and result.target["cases"], result.out + result.err
+        assert other not in result.out
 
 
 def test_a_workload_can_be_run_in_the_other_layout(kerndiff, switchable, tmp_path):

@@ -72,6 +72,10 @@ layers = [keras.layers.Conv2D(4, 3, activation="relu"), keras.layers.MaxPooling2
 model = keras.Sequential([keras.Input([8, 8, 1]), *layers, keras.layers.GlobalAveragePooling2D()])
 model.compile("sgd", "mse")
 model.fit(np.ones([7, 8, 8, 1]), np.ones([7, 4]), batch_size=3, verbose=0)
+#: relu n=432 count=2
+#: relu n=144 count=1
+#: relu_grad n=432 count=2
+#: relu_grad n=144 count=1
 #: conv nhwc n=3 c=1 size=8x8 m=4 groups=1 kernel=3x3 stride=1x1 pad=valid count=2
 #: conv nhwc n=1 c=1 size=8x8 m=4 groups=1 kernel=3x3 stride=1x1 pad=valid count=1
 #: conv_grad_weight nhwc n=3 c=1 size=8x8 m=4 groups=1 kernel=3x3 stride=1x1 pad=valid count=2
@@ -82,3 +86,7 @@ model.fit(np.ones([7, 8, 8, 1]), np.ones([7, 4]), batch_size=3, verbose=0)
 #: maxpool_grad nhwc n=1 c=4 size=6x6 kernel=2x2 stride=2x2 pad=valid count=1
 #: adaptive_avgpool nhwc n=3 c=4 size=3x3 out=1x1 count=2
 #: adaptive_avgpool nhwc n=1 c=4 size=3x3 out=1x1 count=1
+
+tf.nn.softmax(tf.matmul(tf.ones([2, 3, 4]), tf.ones([2, 5, 4]), transpose_b=True))
+#: matmul batch=2 m=3 k=4 n=5 count=1
+#: softmax rows=6 cols=5 count=1

@@ -51,6 +51,7 @@ class Tensor:
     shape: Sequence[int]
     dtype: str
     layout: str = "nchw"
+    needs_gradient: bool = False
 
     def call(self, op: str, **keys: object) -> Call:
         """An operator on the spatial axes of this tensor."""

@@ -147,14 +147,17 @@ class Scope:
             if node.op_type == "Constant":
                 self._evaluate(node, version)
             elif node.domain in STANDARD and node.op_type in OPERATORS:
-                journal.note(node.op_type, partial(OPERATORS[node.op_type], self._view(node)))
+                view = self._view(node, version)
+                journal.note(node.op_type, partial(OPERATORS[node.op_type], view))
             else:
                 journal.other(node.op_type)
 
-    def _view(self, node: Any) -> Node:
+    def _view(self, node: Any, version: int) -> Node:
         values = {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute}
         texts = {name: v.decode(errors="replace") for name, v in values.items() if type(v) is bytes}
-        return Node({**values, **texts}, node.input, node.output, self.tensors, self.constants)
+        return Node(
+            {**values, **texts}, node.input, node.output, self.tensors, self.constants, version
+        )
 
     def _evaluate(self, node: Any, version: int) -> Any:
         """Notes and returns the node's value if it is a small constant, and otherwise None."""

@@ -2,7 +2,8 @@
 
 Most operators are caught below autograd, where backward passes show as operators too. But some have
 been taken apart by then: a global pool is a mean, a 1-d pool a 2-d one, and a circular pad a row of
-copies. Those are caught above autograd, and their parts are hidden, in both directions.
+copies. Those are caught above autograd, and their parts are hidden, in both directions. So are
+norms, attention and matrix products.
 """
 
 from __future__ import annotations
@@ -17,17 +18,16 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from . import calls
+from . import calls, torch_formulas
 from .calls import Call, Inexpressible, Tensor, Window
 from .journal import journal
-
-# From a call's arguments, under the names in its schema, and its (first) result.
-Translation = Callable[[Arguments, Any], list[Call]]
+from .torch_formulas import Translation, dense
 
 PAD_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "circular": "wrap"}
 AUTOGRAD_KEYS = ("AutogradCPU", "AutogradCUDA", "AutogradMPS", "AutogradXPU")
 TRACER = torch._C._dispatch_key_parse("Tracer")
 COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+AUTOGRAD = torch._C.DispatchKey.Autograd
 # Under inference_mode conv2d and its kin are seen whole, and then call `convolution`. The last is
 # the profiler's.
 UNCOUNTED = (
@@ -52,9 +52,7 @@ def _layout(*tensors: Any) -> str:
 
 def _tensor(x: Any, rank: int | None = None, deciders: Sequence[Any] = ()) -> Tensor:
     """An input with `rank` spatial axes may lack the batch's."""
-    if x.layout != torch.strided or x.is_nested:
-        raise Inexpressible("its tensor is not a dense array")
-    dtype = str(x.dtype).removeprefix("torch.")
+    dtype = dense(x).dtype
     if rank is not None and x.dim() == rank + 1:
         return Tensor([1, *x.shape], dtype)
     return Tensor(list(x.shape), dtype, _layout(*deciders, x))
@@ -215,43 +213,54 @@ def _named(operator: Any, positional: Sequence[Any], named: dict[str, Any]) -> A
     return Arguments(**values)
 
 
-def _await_backward(x: Any, y: Any, call: Call) -> None:
-    """Hides the nodes from y down to x, and has the last of them count the gradient.
+def _await_backward(ends: Sequence[Any], y: Any, call: Call) -> None:
+    """Hides the nodes from y down to `ends`, the inputs' own, and has the last of them count the
+    gradient, once in each backward pass.
 
     The first may be a view's, which an operator in place would cut out of the graph.
     """
-    end, pending, last = x.grad_fn, [y.grad_fn], None
+    counted_in = None
+
+    def count(_: Any) -> None:
+        nonlocal counted_in
+        if counted_in != (task := torch._C._current_graph_task_id()):
+            counted_in = task
+            journal.add(call.gradient())
+
+    pending = [y.grad_fn]
     while pending:
         node = pending.pop()
-        below = [each for each, _ in node.next_functions if each is not None]
-        inner = [each for each in below if each is not end and not hasattr(each, "variable")]
-        pending += [each for each in inner if PART not in each.metadata]
+        if PART in node.metadata:
+            continue
         node.metadata[PART] = True
+        below = [each for each, _ in node.next_functions if each is not None]
+        inner = [each for each in below if each not in ends and not hasattr(each, "variable")]
+        pending += inner
         if len(inner) < len(below):
-            last = node
-    if last is not None:
-        last.register_prehook(lambda _: journal.add(call.gradient()))
+            node.register_prehook(count)
 
 
-def _kernel(operator: Any, translate: Translation, composite: bool) -> Callable[..., Any]:
+def _kernel(operator: Any, translate: Translation, own: Any) -> Callable[..., Any]:
+    """Above autograd, `own` is the key of the library's kernel that this one stands in for."""
     name = operator.overloadpacket.__name__
     later = torch._C._dispatch_keyset_full_after(torch._C.DispatchKey.BackendSelect)
 
     def note(positional: Sequence[Any], named: dict[str, Any], y: Any) -> None:
-        if reason := _why_unreal(positional[0]):
+        inputs = [x for x in (*positional, *named.values()) if isinstance(x, torch.Tensor)]
+        if reason := next(filter(None, map(_why_unreal, inputs)), None):
             journal.skip(name, reason)
             return
         made = journal.note(name, lambda: translate(_named(operator, positional, named), y))
-        if composite and made and y.grad_fn is not None and y is not positional[0]:
-            _await_backward(positional[0], y, made[0])
+        if own is not None and made and y.grad_fn is not None and y is not positional[0]:
+            _await_backward([x.grad_fn for x in inputs], y, made[0])
 
     def run(keys: Any, *positional: Any, **named: Any) -> Any:
         recorded = not _is_hidden()
         with _hiding():
-            if composite:
-                result = operator._op_dk(COMPOSITE, *positional, **named)
-            else:
+            if own is None:
                 result = operator.redispatch(keys & later, *positional, **named)
+            else:
+                result = operator._op_dk(own, *positional, **named)
             if recorded:
                 with _untraced():
                     note(positional, named, result[0] if isinstance(result, tuple) else result)
@@ -264,13 +273,13 @@ _caught: set[Any] = set()
 _library = torch.library.Library("aten", "IMPL")  # its kernels last as long as it does
 
 
-def _catch(name: str, translate: Translation, composite: bool) -> None:
+def _catch(name: str, translate: Translation, own: Any = None) -> None:
     packet, _, overload = name.partition(".")
     operator = getattr(getattr(torch.ops.aten, packet), overload or "default")
-    kernel = _kernel(operator, translate, composite)
     # Under inference_mode autograd's keys are off, and BackendSelect is the first.
-    for key in ("BackendSelect", *(AUTOGRAD_KEYS if composite else ())):
-        _library.impl(name, kernel, key, with_keyset=True)
+    _library.impl(name, _kernel(operator, translate, None), "BackendSelect", with_keyset=True)
+    for key in () if own is None else AUTOGRAD_KEYS:
+        _library.impl(name, _kernel(operator, translate, own), key, with_keyset=True)
     _caught.add(operator)
 
 
@@ -312,10 +321,12 @@ def _lenient(compile_model: Callable[..., Any]) -> Callable[..., Any]:
 
 def install() -> None:
     torch.compile = _lenient(torch.compile)
-    for name, translate in _composite_operators():
-        _catch(name, translate, composite=True)
-    for name, translate in _primitive_operators():
-        _catch(name, translate, composite=False)
+    for name, translate in (*_composite_operators(), *torch_formulas.COMPOSITES.items()):
+        _catch(name, translate, COMPOSITE)
+    for name, translate in torch_formulas.PRODUCTS.items():
+        _catch(name, translate, AUTOGRAD)
+    for name, translate in (*_primitive_operators(), *torch_formulas.primitives()):
+        _catch(name, translate)
     if not _Counter._should_skip_dynamo():
         skip = _frames._FrameExecStrategy(_frames._FrameAction.SKIP, _frames._FrameAction.SKIP)
         _frames.set_code_exec_strategy(_Counter.__torch_dispatch__.__code__, skip)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import ctypes
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from . import calls
+from . import calls, formulas
 from .calls import Call, Inexpressible, Tensor, Window
 
 AUTO_PADS = {"VALID": "valid", "SAME_UPPER": "same", "SAME_LOWER": "same_lower"}
@@ -20,6 +22,7 @@ class Node:
     outputs: Sequence[str]
     tensors: Mapping[str, Tensor]  # whose shapes are known
     constants: Mapping[str, Any]
+    version: int  # of the operator set
 
     def has(self, index: int) -> bool:
         return index < len(self.inputs) and bool(self.inputs[index])
@@ -28,6 +31,15 @@ class Node:
         if self.inputs[index] not in self.tensors:
             raise Inexpressible("a shape is unknown; --dim gives the sizes of symbolic axes")
         return self.tensors[self.inputs[index]]
+
+    def optional(self, index: int) -> Tensor | None:
+        return self.tensor(index) if self.has(index) else None
+
+    def number(self, name: str, default: float) -> float:
+        """An attribute is a float of 32 bits, and the exporter was given its shortest text."""
+        value = self.attributes.get(name, default)
+        texts = (f"{value:.{digits}g}" for digits in range(1, 10))
+        return next(float(t) for t in texts if _single(float(t)) == _single(value) or t == "nan")
 
     def argument(self, name: str, index: int, default: Any = None) -> Any:
         """Later operator sets have made inputs of many attributes."""
@@ -41,6 +53,10 @@ class Node:
         get, rank = self.attributes.get, len(kernel)
         pad = AUTO_PADS.get(get("auto_pad", "")) or _pairs(get("pads") or [0] * 2 * rank)
         return Window(kernel, get("strides") or [1], get("dilations") or [1], pad)
+
+
+def _single(value: float) -> float:
+    return ctypes.c_float(value).value
 
 
 def _pairs(flat: Sequence[int]) -> calls.Pads:
@@ -105,6 +121,39 @@ def _pad(node: Node) -> list[Call]:
     return [calls.pad(x, pads, mode, (value or [0])[0] if isinstance(value, list) else value)]
 
 
+def _activation(op: str, node: Node) -> list[Call]:
+    is_tanh = node.attributes.get("approximate") == "tanh"
+    return [formulas.activation("gelu_tanh" if is_tanh else op, node.tensor(0))]
+
+
+def _softmax(op: str, node: Node) -> list[Call]:
+    x = node.tensor(0)
+    if node.version >= 13:
+        return [formulas.softmax(op, x, node.attributes.get("axis", -1))]
+    axis = node.attributes.get("axis", 1)  # all axes from it on make one row
+    return [formulas.softmax(op, replace(x, shape=[*x.shape[:axis], math.prod(x.shape[axis:])]))]
+
+
+def _norm(op: str, node: Node) -> list[Call]:
+    axis, eps = node.attributes.get("axis", -1), node.number("epsilon", 1e-5)
+    return [formulas.norm(op, node.tensor(0), axis, eps, node.optional(1), node.optional(2))]
+
+
+def _group_norm(node: Node) -> list[Call]:
+    groups, eps = node.attributes["num_groups"], node.number("epsilon", 1e-5)
+    return [formulas.group_norm(node.tensor(0), groups, eps, node.optional(1), node.optional(2))]
+
+
+def _gemm(node: Node) -> list[Call]:
+    get, c = node.attributes.get, node.optional(2)
+    a, b = formulas.transposed(node.tensor(0), get("transA")), node.tensor(1)
+    alpha, beta = node.number("alpha", 1), node.number("beta", 1)
+    is_bias = c is None or (beta == 1 and list(c.shape) == [b.shape[0]])
+    if get("transB") and not get("transA") and alpha == 1 and is_bias:
+        return [formulas.linear(a, b, c)]
+    return [formulas.gemm(a, formulas.transposed(b, get("transB")), alpha, beta if c else 0)]
+
+
 OPERATORS: dict[str, Callable[[Node], list[Call]]] = {
     "Conv": _conv,
     "ConvTranspose": _conv_transpose,
@@ -115,4 +164,16 @@ OPERATORS: dict[str, Callable[[Node], list[Call]]] = {
     "ReduceMax": partial(_reduction, "adaptive_maxpool"),
     "ReduceMean": partial(_reduction, "adaptive_avgpool"),
     "Pad": _pad,
+    "Relu": partial(_activation, "relu"),
+    "Sigmoid": partial(_activation, "sigmoid"),
+    "Tanh": partial(_activation, "tanh"),
+    "Softplus": partial(_activation, "softplus"),
+    "Gelu": partial(_activation, "gelu"),
+    "Softmax": partial(_softmax, "softmax"),
+    "LogSoftmax": partial(_softmax, "log_softmax"),
+    "LayerNormalization": partial(_norm, "layer_norm"),
+    "RMSNormalization": partial(_norm, "rms_norm"),
+    "GroupNormalization": _group_norm,
+    "MatMul": lambda node: [formulas.matmul(node.tensor(0), node.tensor(1))],
+    "Gemm": _gemm,
 }

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from . import calls
+from . import calls, formulas
 from .calls import Call, Inexpressible, Tensor, Window
 
 
@@ -96,6 +96,21 @@ def _reduction(op: str, use: Use) -> list[Call]:
     return calls.reduction(op, Tensor(shape, use.dtype), axes)
 
 
+def _softmax(op: str, use: Use) -> list[Call]:
+    return [formulas.softmax(op, Tensor(use.inputs[0], use.dtype))]
+
+
+def _activation(op: str, is_gradient: bool, use: Use) -> list[Call]:
+    call = formulas.activation(op, Tensor(use.inputs[0], use.dtype))
+    return [call.gradient() if is_gradient else call]
+
+
+def _matmul(flags: Sequence[str], use: Use) -> list[Call]:
+    a, b = (Tensor(shape, use.dtype) for shape in use.inputs)
+    turns_a, turns_b = map(use.attributes.get, flags)
+    return [formulas.matmul(formulas.transposed(a, turns_a), formulas.transposed(b, turns_b))]
+
+
 def _operators() -> dict[str, Operator]:
     table = {
         "Pad": Operator(_pad, [1]),
@@ -104,7 +119,15 @@ def _operators() -> dict[str, Operator]:
         "MirrorPadGrad": Operator(_pad_gradient, [1]),
         "Mean": Operator(partial(_reduction, "adaptive_avgpool"), [1]),
         "Max": Operator(partial(_reduction, "adaptive_maxpool"), [1]),
+        "Softmax": Operator(partial(_softmax, "softmax")),
+        "LogSoftmax": Operator(partial(_softmax, "log_softmax")),
+        "MatMul": Operator(partial(_matmul, ["transpose_a", "transpose_b"])),
     }
+    for name in ("BatchMatMul", "BatchMatMulV2", "BatchMatMulV3"):
+        table[name] = Operator(partial(_matmul, ["adj_x", "adj_y"]))
+    for name in ("Relu", "Sigmoid", "Tanh", "Softplus"):
+        table[name] = Operator(partial(_activation, name.lower(), False))
+        table[f"{name}Grad"] = Operator(partial(_activation, name.lower(), True))
     pools: list[tuple[str, str, list[int]]] = [
         ("MaxPool MaxPool3D", "maxpool", []),
         ("MaxPoolV2", "maxpool", [1, 2]),
