@@ -118,8 +118,10 @@ void kd_run_first_formula_cases(kd_session *session, kd_op op, kd_first_plan pla
        dtypes && turn < MOST_DRAWS && taken < SHAPES && !kd_session_is_over(session); turn++) {
     kd_scope scope = kd_next_scope(learner, KD_OP(op), session->allowed, &draw.state);
     scope.wanted = kd_nth_feature(dtypes, turn % kd_count_features(dtypes));
-    const kd_size_recipe recipe =
-        turn < SHAPES / 2 ? turn / 4 % 2 : kd_draw_size_plan(&draw).recipe;
+    /* They are short unless the target takes few such, since a slow one pays for each. */
+    const kd_size_recipe recipe = turn >= 2 * SHAPES ? kd_draw_size_plan(&draw).recipe
+                                  : turn % 5 == 4    ? KD_ALL_SMALL
+                                                     : KD_ALL_TINY;
     kd_case call = {0};
     if (!(plan.origin_count ? draw_near_origin(plan, scope, op, &draw, &call.shape)
                             : draw_shape(scope, op, recipe, &draw, &call.shape)) ||

@@ -61,6 +61,16 @@ static void note_call(const kd_case *call, kd_features features, kd_outcome outc
   if (outcome != KD_REFUSED) kd_cover_call(call, features);
 }
 
+/* A launch that is past a limit fails at once, so a call that is too slow to emulate is still begun. */
+static bool has_time_for(const kd_shape *shape, kd_features features) {
+  if (kd_is_affordable(&campaign->costs, shape, kd_has(features, KD_HAS_LARGE),
+                       kd_now() - campaign->began))
+    return true;
+  campaign->unsent = 0;
+  return worker->channel->only_begun =
+             campaign->emulated && kd_first_past_grid_limit(&campaign->costs, shape);
+}
+
 static bool should_send(const kd_case *call) {
   const kd_features features = kd_shape_features(&call->shape);
   const int64_t limit = campaign->too_much_work;
@@ -72,7 +82,8 @@ static bool should_send(const kd_case *call) {
       (limit && kd_has(features, KD_HAS_LARGE) && kd_shape_work(&call->shape) >= limit) ||
       !kd_worth_sending(&campaign->learner, op, features, &campaign->random))
     return false;
-  return kd_known_lets_run(&campaign->known, call, features);
+  return (!kd_is_formula(op) || campaign->runs || has_time_for(&call->shape, features)) &&
+         kd_known_lets_run(&campaign->known, call, features);
 }
 
 static void report(const kd_sequence *sequence) {
@@ -122,7 +133,10 @@ static void run_other_values(kd_sequence *sequence, double seconds) {
   for (int set = 0; set < MOST_VALUE_SETS && kd_now() < until && !campaign->stop; set++) {
     campaign->recipe.values = kd_random(&campaign->random) | 1;
     kd_generate_values(sequence->calls, campaign->tiers, campaign->recipe.values);
-    if (should_send(sequence->calls) && run(sequence) != KD_PASSED) return;
+    const double started = kd_now();
+    if (!should_send(sequence->calls)) continue;
+    if (run(sequence) != KD_PASSED) return;
+    kd_note_cost(&campaign->costs, &sequence->calls->shape, kd_now() - started);
   }
 }
 
@@ -150,9 +164,12 @@ static int64_t send_case(const uint8_t *bytes, kd_scope scope) {
   campaign->unsent += !sequence.count;
 
   const double started = kd_now();
-  if (sequence.count && run(&sequence) == KD_PASSED && !campaign->runs && work < 4096 &&
-      kd_now() - started > COSTLY_SECONDS)
-    run_other_values(&sequence, kd_now() - started);
+  if (sequence.count && run(&sequence) == KD_PASSED && !campaign->runs) {
+    const double seconds = kd_now() - started;
+    kd_note_cost(&campaign->costs, &kd_last_call(&sequence)->shape, seconds / sequence.count);
+    if (work < 4096 && seconds > COSTLY_SECONDS) run_other_values(&sequence, seconds);
+  }
+  worker->channel->only_begun = false;
   kd_sequence_free(&sequence);
   return work;
 }

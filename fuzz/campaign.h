@@ -4,6 +4,7 @@
 
 #include <math.h>
 
+#include "fuzz/costs.h"
 #include "fuzz/fuzz.h"
 
 /* All that it takes to make a sequence again. */
@@ -21,6 +22,7 @@ typedef struct {
   kd_features allowed;
   unsigned tiers;
   int64_t runs;
+  bool emulated;
   kd_known known;
   _Atomic bool stop;
 
@@ -31,6 +33,7 @@ typedef struct {
   kd_recheck recheck;
   kd_recipe kept[KD_KEPT_CALLS];
   kd_tally tally;
+  kd_costs costs;
   int64_t unsent; /* sequences passed over since the last one that was judged */
 
   /* What large cases have cost, in seconds or, under `runs`, in a count of their work. The

@@ -76,9 +76,11 @@ static void attend(fuzzer *f, kd_runner *runner, kd_event event) {
   kd_runner_verdict(runner, event, &verdict);
   kd_charge_large_case(campaign, LARGE_FAILURE_WORK);
   const double started = kd_now();
-  if (verdict.outcome == KD_GAVE_UP && runner->overdue) time_large_case(f, runner, &verdict);
+  if (verdict.outcome == KD_GAVE_UP && runner->overdue && !runner->channel->only_begun)
+    time_large_case(f, runner, &verdict);
   if (event == KD_DIED) {
     campaign->unsent = 0;
+    runner->channel->only_begun = false;
     kd_tally_count(&campaign->tally, &verdict);
   }
   if (verdict.outcome == KD_FOUND) look_into(f, runner, &verdict);
@@ -125,6 +127,7 @@ static void prepare(const fuzzer *f, int job, const kd_pool *pool) {
       f->session->allowed & ~kd_bit_if(!(campaign->ops & ~KD_WINDOW_OPS), KD_HAS_HUGE);
   campaign->tiers = f->session->settings->tiers;
   campaign->runs = (f->plan.runs + job) / f->plan.jobs;
+  campaign->emulated = f->session->plugin.emulated;
   campaign->known = f->session->known;
   campaign->random = kd_random(&seed) + ((uint64_t)job << 48);
   campaign->pool = *pool;

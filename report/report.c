@@ -130,7 +130,9 @@ static void print_unvaried(FILE *out, kd_op op) {
     kd_print_number(out, formula, own->count ? own->values[0] : KD_ONE);
     before = ", ";
   }
-  KD_EACH_OPERAND(operand, (formula->inputs | formula->outputs) & ~shape.present) {
+  KD_EACH_OPERAND(operand,
+                  (formula->inputs | (formula->is_gradient ? formula->outputs : 0)) &
+                      ~shape.present) {
     fprintf(out, "%sno %s", before, formula->operands[operand].name);
     before = ", ";
   }
@@ -208,6 +210,10 @@ char *kd_replay_line(const kd_report *report, const kd_result *result, const kd_
 char *kd_result_untested(const kd_result *result) {
   const kd_session *session = &result->session;
   const kd_features tested = session->tally.tested;
+  /* A statement says what there is to test. */
+  if (session->plugin.wrapping.op)
+    return kd_offers_text(session->offered_ops & ~session->tally.tested_ops,
+                          session->offered & KD_ALL_DTYPES & ~tested);
   const kd_op_set ops = kd_with_kindred(session->offered_ops);
   return kd_offers_text((ops | session->doubtful) & ~session->tally.tested_ops,
                         kd_features_for_all(ops) & ~tested &

@@ -201,6 +201,10 @@ static void simplify_value(shrinker *s, int which, kd_operand operand, int64_t s
                                  2 * sign,
                                  3 * sign,
                                  isnan(value) ? NAN : 4 * sign,
+                                 unit > 10 ? 10 * sign : 1,
+                                 unit > 100 ? 100 * sign : 1,
+                                 unit > 1e3L ? 1e3L * sign : 1,
+                                 unit > 1e5L ? 1e5L * sign : 1,
                                  roundl(value / unit) * unit,
                                  roundl(value / unit * 100) * unit / 100};
   for (int i = 0; i < KD_COUNT(plainer) && bits; i++) {

@@ -72,6 +72,7 @@ typedef struct {
     kd_formula formula;
   } operators[KD_OPS];
 
+  bool only_begun; /* the call is too slow to be waited for, and is sent to see it start */
   _Alignas(16) unsigned char campaign[KD_CAMPAIGN_BYTES]; /* for fuzz/ */
 } kd_channel;
 

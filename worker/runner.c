@@ -82,6 +82,8 @@ bool kd_runner_start(kd_runner *runner) {
   return runner->process;
 }
 
+#define BEGUN_SECONDS 0.3
+
 static double time_limit(const kd_runner *runner) {
   const kd_channel *channel = runner->channel;
   const kd_host *host = runner->host;
@@ -95,6 +97,7 @@ static double time_limit(const kd_runner *runner) {
   if (host->timeout > 0)
     return runner->patience == KD_HASTY && !channel->large ? fmin(hasty, host->timeout)
                                                            : host->timeout;
+  if (channel->large && channel->only_begun) return BEGUN_SECONDS;
   if (channel->huge) return HUGE_SECONDS;
   if (channel->large) return runner->large_seconds + (channel->returns ? 0 : setup + compiling);
   if (runner->patience == KD_HASTY) return hasty;

@@ -10,7 +10,7 @@
 #include "gen/formula/formula.h"
 #include "graph/registry.h"
 
-enum { MOST_POINTS = 160, WORK_FOR_SIZES = 1 << 25 };
+enum { MOST_POINTS = 160, NEAR = 34, WORK_FOR_SIZES = 1 << 25 };
 
 typedef struct {
   kd_session *session;
@@ -98,13 +98,16 @@ typedef struct {
   int64_t least, modulus, rest;
 } condition;
 
+/* A threshold needs a length just under it that passes. */
 static bool fits(const sweep *s, condition c) {
+  bool bounded = c.least == 1;
   for (int i = 0; i < s->count; i++) {
     const int64_t length = s->lengths[i], rest = length % c.modulus;
+    bounded |= length < c.least && length >= c.least - kd_max(c.modulus, NEAR);
     if (s->fails[i] != (length >= c.least && (c.rest < 0 ? rest != 0 : rest == c.rest)))
       return false;
   }
-  return true;
+  return bounded;
 }
 
 static void describe(const sweep *s, const char *name, int64_t found, char *text, size_t size) {
@@ -129,7 +132,7 @@ static void describe(const sweep *s, const char *name, int64_t found, char *text
 
 /* The lengths nearest to the finding's come first, since the work may run out. */
 static void try_size(inquiry *q, int size, char *text, size_t room) {
-  enum { NEAR = 34, FIRST_LOOK = 5 };
+  enum { FIRST_LOOK = 5 };
   const int64_t found = (int64_t)q->call->shape.variable[size];
   sweep s = {1, 1, {found}, {true}, true};
   for (int64_t by = 1; by <= NEAR; by++) {
