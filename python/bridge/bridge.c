@@ -22,10 +22,10 @@ static bool has_run; /* the call in the shared memory was the last to run, and w
 /* It is given one of the two calls. */
 static bool share(const kd_call *call, const kd_named_call *named) {
   kd_shared_call next;
-  if (!(call ? kd_place_tensors(&copies, call) : kd_place_named_tensors(&copies, named)))
+  if (!(named ? kd_place_named_tensors(&copies, named) : kd_place_tensors(&copies, call)))
     return false;
   const size_t length =
-      call ? kd_write_call(&next, call, &copies) : kd_write_named_call(&next, named, &copies);
+      named ? kd_write_named_call(&next, named, &copies) : kd_write_call(&next, call, &copies);
   has_run = has_run && memcmp(&child.shared->call, &next, length) == 0;
   memcpy(&child.shared->call, &next, length);
   return true;
@@ -70,8 +70,8 @@ static kd_status too_big(char *message) {
 
 static const void *long_answer(void) { return (char *)child.shared + KD_ANSWER_OFFSET; }
 
-static kd_status ask_with_tensors(char request, const kd_call *call, const kd_named_call *named) {
-  char *message = call ? call->message : named->message;
+static kd_status ask_with_tensors(char request, const kd_call *call, const kd_named_call *named,
+                                  char *message) {
   if (!share(call, named)) return too_big(message);
   kd_send_tensors(&copies, child.shared);
   const kd_status status = ask(request, message);
@@ -81,12 +81,12 @@ static kd_status ask_with_tensors(char request, const kd_call *call, const kd_na
 
 static kd_status run(const kd_call *call) {
   kd_stay_together((pid_t)child.shared->thread);
-  return ask_with_tensors(KD_ASK_RUN, call, NULL);
+  return ask_with_tensors(KD_ASK_RUN, call, NULL, call->message);
 }
 
 static kd_status run_named(const kd_named_call *call) {
   kd_stay_together((pid_t)child.shared->thread);
-  return ask_with_tensors(KD_ASK_RUN, NULL, call);
+  return ask_with_tensors(KD_ASK_RUN, NULL, call, call->message);
 }
 
 static kd_status output_size(const kd_call *call, int64_t size[KD_MAX_SPATIAL]) {
@@ -101,7 +101,7 @@ static kd_status measure(const kd_call *call, int32_t threads, int32_t count, do
   kd_come_apart((pid_t)child.shared->thread);
   child.shared->threads = threads;
   child.shared->count = count;
-  const kd_status status = ask_with_tensors(KD_ASK_TIMES, call, NULL);
+  const kd_status status = ask_with_tensors(KD_ASK_TIMES, call, NULL, call->message);
   if (status == KD_OK) memcpy(seconds, long_answer(), (size_t)count * sizeof *seconds);
   return status;
 }
@@ -112,7 +112,8 @@ static kd_status measure(const kd_call *call, int32_t threads, int32_t count, do
 __attribute__((visibility("default"))) const char *
 kd_python_script(const kd_call *call, const kd_named_call *named, const char *finding) {
   snprintf(child.shared->text, KD_TEXT_SIZE, "%s", finding);
-  return ask_with_tensors(KD_ASK_SCRIPT, call, named) == KD_OK ? long_answer() : NULL;
+  char *message = named ? named->message : call->message;
+  return ask_with_tensors(KD_ASK_SCRIPT, call, named, message) == KD_OK ? long_answer() : NULL;
 }
 
 /* The child's first reply is these texts, each ended by a zero byte. An empty one is not given. */
