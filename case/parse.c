@@ -36,7 +36,12 @@ static bool gather_keys(parser *p, kd_keys *keys) {
     if (keys->count == KD_MAX_KEYS) return kd_fail(p->error, "too many keys for one call");
     kd_key *key = &keys->keys[keys->count++];
     *key = (kd_key){.name = p->word, .value = p->lexer};
-    for (advance(p); !p->word.is_key && !starts_statement(&p->word); advance(p)) key->words++;
+    /* A tensor may have an operator's name, as `mean` has. */
+    bool names_tensor = kd_among(key->name.text, "with without");
+    for (advance(p); !p->word.is_key && p->word.text[0] &&
+                     (names_tensor || !starts_statement(&p->word));
+         advance(p), names_tensor = false)
+      key->words++;
   }
   p->line = p->word.line;
   return starts_statement(&p->word) || kd_fail(p->error, "'%s' is not KEY=VALUE", p->word.text);
