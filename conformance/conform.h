@@ -12,6 +12,7 @@ typedef struct {
   int64_t passed, failed;
   int64_t skipped;     /* sent and not taken, or unjudged */
   int64_t unjudged;    /* for lack of time, of memory or of a bound */
+  int64_t unbounded;   /* of those, a formula's whose intervals say nothing, as some always do */
   int64_t not_offered; /* or left out by --ops and --dtypes */
   int64_t avoided;     /* not run, since they would crash or hang as others did */
 } kd_group_score;

@@ -5,7 +5,7 @@ FAULTY_CC ?= $(if $(shell command -v gcc),gcc,$(CC))
 FAULTY_SOURCES := $(wildcard impl/faulty/*.c)
 
 TARGETS += $(BUILD)/targets/faulty.so
-TIDY += $(FAULTY_SOURCES)
+TIDY += $(FAULTY_SOURCES) $(wildcard impl/faulty/formula/honest/*.c)
 
 $(BUILD)/targets/faulty.so: $(FAULTY_SOURCES) $(wildcard impl/faulty/*.h impl/faulty/*.def) \
 		include/kerndiff.h

@@ -91,6 +91,11 @@ static void print_heading(FILE *out, const kd_emission *emission, const kd_c_dia
   print_comment(out, "    ", text);
   const char *stem = emission->session->plugin.stem;
   fputs(" *\n * This program exits with 0 once the defect is gone.\n", out);
+  const char *cflags = emission->session->settings->loading.cflags;
+  if (cflags) {
+    fputs(" * The kernel was checked with these flags too:\n", out);
+    print_comment(out, "    ", cflags);
+  }
   if (!dialect)
     fprintf(out,
             " *     %s -c repro.c -DTARGET -Dmain=users_main -I KERNDIFF/include -o target.o\n",
