@@ -165,8 +165,9 @@ static kd_interval *in_order(kd_evaluation *e, const kd_view *from, int rank) {
   return dense.first;
 }
 
+/* 90 * 0.7 comes out just under 63. */
 static int64_t number_at(const kd_evaluation *e, int node) {
-  return (int64_t)kd_number_of(e->formula, node, e->call->shape.variable);
+  return llround(kd_number_of(e->formula, node, e->call->shape.variable));
 }
 
 static void embed(kd_evaluation *e, const kd_node *node, const kd_view *from, kd_view *view) {

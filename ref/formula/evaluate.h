@@ -46,7 +46,7 @@ typedef struct {
 
 /* False after the last. */
 static inline bool kd_walk_on(kd_walk *walk) {
-  for (int axis = walk->rank - 1; axis >= 0; axis--) {
+  for (int axis = walk->rank; axis-- > 0;) {
     const int64_t move = ++walk->at[axis] < walk->size[axis] ? 1 : 1 - walk->size[axis];
     for (int i = 0; i < 3 && walk->stride[i]; i++) walk->offset[i] += move * walk->stride[i][axis];
     if (walk->at[axis] < walk->size[axis]) return true;

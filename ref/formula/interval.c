@@ -72,7 +72,7 @@ kd_interval kd_inexact(const kd_arithmetic *rules, kd_interval a) {
 }
 
 kd_interval kd_either(kd_interval a, kd_interval b) {
-  return (kd_interval){kd_lesser(a.low, b.low),
+  return (kd_interval){a.low == b.low && signbit(a.low) ? a.low : kd_lesser(a.low, b.low),
                        kd_greater(a.high, b.high),
                        kd_greater(a.mass, b.mass),
                        kd_greater(a.peak, b.peak),
@@ -138,7 +138,10 @@ kd_interval kd_product(const kd_arithmetic *rules, kd_interval a, kd_interval b)
   const bool nan = a.nan || b.nan || (!kd_is_bounded(&a) && kd_holds_zero(&b)) ||
                    (!kd_is_bounded(&b) && kd_holds_zero(&a));
   const float terms = a.terms > 0 && b.terms > 0;
-  if (is_zero(&a) || is_zero(&b)) return (kd_interval){.peak = peak, .nan = nan, .whole = !nan};
+  if (is_zero(&a) || is_zero(&b)) {
+    const double zero = signbit(a.low) || signbit(b.low) ? -0.0 : 0;
+    return (kd_interval){zero, .peak = peak, .nan = nan, .whole = !nan};
+  }
   if (a.whole && b.whole && a.mass * b.mass < rules->whole_limit)
     return (kd_interval){a.low * b.low, a.low * b.low, a.mass * b.mass, peak, terms, nan, true};
   a = kd_inexact(rules, a);
@@ -161,7 +164,7 @@ kd_interval kd_product(const kd_arithmetic *rules, kd_interval a, kd_interval b)
 RULE(multiply) {
   if (is_one(a) || is_one(b)) return is_one(a) ? *b : *a;
   kd_interval result = kd_product(step->rules, *a, *b);
-  if (step->squares && result.low < 0) result.low = 0;
+  if (step->squares && result.low <= 0) result.low = 0;
   if (step->number[0] != step->number[1]) result.terms *= step->number[0] ? b->terms : a->terms;
   return result;
 }
@@ -174,7 +177,7 @@ static kd_interval picked(double low, double high, bool whole, bool nan) {
 
 RULE(absolute) {
   if (kd_only_nan(a)) return *a;
-  return picked(kd_greater(0, kd_greater(a->low, -a->high)), kd_magnitude(a), a->whole, a->nan);
+  return picked(kd_greater(kd_greater(a->low, -a->high), 0), kd_magnitude(a), a->whole, a->nan);
 }
 
 RULE(maximum) {
@@ -203,7 +206,9 @@ static kd_interval monotone(const kd_element_step *step, kd_primitive function, 
   const double last =
       a.low == a.high && shift == 0 ? first : kd_reckon(function, a.high + shift, 0, 0);
   /* A double overflows where a wider type need not. */
-  const double least = function == KD_NODE_EXP && a.low < INFINITY ? DBL_MAX : INFINITY;
+  const bool overflows =
+      function == KD_NODE_EXP ? a.low < INFINITY : function == KD_NODE_RECIPROCAL && a.high > 0;
+  const double least = overflows ? DBL_MAX : INFINITY;
   kd_interval result = kd_result(rules, kd_lesser(kd_lesser(first, last), least),
                                  kd_greater(first, last), relative * rules->u + rules->math_error,
                                  absolute ? absolute * rules->u + rules->math_error : 0);
@@ -222,11 +227,12 @@ static kd_interval from_zero(const kd_element_step *step, kd_primitive function,
   return monotone(step, function, a, FUNCTION_ERROR, absolute);
 }
 
+/* A low end of -0 stands for a zero that may have either sign. */
 RULE(reciprocal) {
   const kd_interval divisor = kd_inexact(step->rules, *a);
   if (!kd_holds_zero(&divisor))
     return monotone(step, KD_NODE_RECIPROCAL, divisor, DIVISION_ERROR, 0);
-  return divisor.low < 0 ? KD_ANY_INTERVAL : from_zero(step, KD_NODE_RECIPROCAL, divisor, 0);
+  return signbit(divisor.low) ? KD_ANY_INTERVAL : from_zero(step, KD_NODE_RECIPROCAL, divisor, 0);
 }
 RULE(square_root) { return from_zero(step, KD_NODE_SQRT, *a, 0); }
 RULE(inverse_root) { return from_zero(step, KD_NODE_RSQRT, *a, 0); }

@@ -192,8 +192,10 @@ static void max_share_line(const kd_arithmetic *rules, kd_line in, kd_line out) 
   const double even = 1 / (double)kd_max(1, all.ties.count);
   const bool settled = !all.uncertain && wins_tie(rules, &all, all.ties.first) !=
                                              wins_tie(rules, &all, all.ties.last);
+  bool open = false; /* a NaN may win */
+  for (int64_t i = 0; i < in.count; i++) open |= kd_along_line(in, i)->nan;
   for (int64_t i = 0; i < in.count; i++) {
-    const bool wins = wins_tie(rules, &all, i), open = all.nans.count || kd_along_line(in, i)->nan;
+    const bool wins = wins_tie(rules, &all, i);
     if (!open && (!reaches(&all, kd_along_line(in, i)) || all.ties.count == 1))
       *kd_along_line(out, i) = kd_given(rules, reaches(&all, kd_along_line(in, i)));
     else if (rules->u == 0)

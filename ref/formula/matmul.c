@@ -23,11 +23,12 @@ typedef struct {
 static kd_interval as_operand(const kd_arithmetic *rules, kd_interval x, bool is_given) {
   enum { LARGEST_SCALE = 16 };
   const bool rounds = rules->storage && !is_given;
-  if (!kd_is_bounded(&x) || x.mass == 0) return x;
+  if (!isfinite(x.low) && !isfinite(x.high)) return x;
+  if (x.mass == 0 && kd_is_bounded(&x)) return x;
   x = kd_inexact(rules, x);
   if (!rounds && !rules->tf32) return x;
   const kd_dtype_info *type = &kd_dtypes[rules->storage];
-  const double size = kd_magnitude(&x);
+  const double size = kd_is_bounded(&x) ? kd_magnitude(&x) : fabs(isfinite(x.low) ? x.low : x.high);
   const double error = !rounds ? size * 0x1p-10
                                : 2 * size / (double)(1 << type->digits) +
                                      kd_lesser(size, LARGEST_SCALE * (double)type->least_subnormal);
