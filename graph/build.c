@@ -63,10 +63,28 @@ static unsigned sizes_needed_whole(const kd_builder *b, const kd_node *node) {
   return sizes | sizes_in(b, input->shape[node->axis]) | sizes_in(b, node->shape[node->axis]);
 }
 
+static bool gives_integer(kd_primitive primitive, const kd_node *a, const kd_node *c,
+                          const kd_node *d) {
+  if (primitive == KD_NODE_QUOTIENT || (primitive >= KD_NODE_LESS && primitive <= KD_NODE_EQUAL))
+    return true;
+  if (primitive == KD_NODE_DIVIDE ||
+      (primitive >= KD_NODE_RECIPROCAL && primitive <= KD_NODE_COS) ||
+      (primitive == KD_NODE_POWER && !c->variables && c->trial < 0))
+    return false;
+  return (a->is_integer || primitive == KD_NODE_WHERE) && c->is_integer && d->is_integer;
+}
+
+static bool keeps_rational(kd_primitive primitive, const kd_node *second) {
+  return primitive == KD_NODE_DIVIDE || primitive == KD_NODE_NEGATE ||
+         (primitive >= KD_NODE_ADD && primitive <= KD_NODE_MULTIPLY) ||
+         (primitive == KD_NODE_POWER && !second->variables);
+}
+
 static void describe_number(const kd_builder *b, kd_node *node) {
   const kd_node *a = kd_node_at(b, node->input[0]), *c = kd_node_at(b, node->input[1]),
                 *d = kd_node_at(b, node->input[2]);
   const kd_primitive primitive = node->primitive;
+  node->is_rational = true;
   if (primitive == KD_NODE_VARIABLE) {
     node->variables = (uint64_t)1 << node->number;
     node->trial = 1000 * exp(sqrt(2 + node->number * M_PI));
@@ -78,8 +96,9 @@ static void describe_number(const kd_builder *b, kd_node *node) {
   } else {
     node->variables = a->variables | c->variables | d->variables;
     node->trial = kd_reckon(primitive, a->trial, c->trial, d->trial);
-    node->is_integer = primitive != KD_NODE_DIVIDE && a->is_integer && c->is_integer &&
-                       d->is_integer && (primitive < KD_NODE_RECIPROCAL || primitive > KD_NODE_COS);
+    node->is_integer = gives_integer(primitive, a, c, d);
+    node->is_rational =
+        !node->variables || (keeps_rational(primitive, c) && a->is_rational && c->is_rational);
   }
 }
 
@@ -136,6 +155,8 @@ kd_builder kd_start_formula(kd_formula *formula) {
 
 void kd_require(kd_builder *b, int condition) {
   kd_formula *formula = b->formula;
+  for (int i = 0; i < formula->condition_count; i++)
+    if (formula->conditions[i] == condition) return;
   if (formula->condition_count + formula->usage.conditions == KD_MAX_CONDITIONS)
     kd_refuse(b, "there may be at most %d conditions on the sizes", KD_MAX_CONDITIONS);
   else
@@ -148,6 +169,11 @@ int kd_as_axis(kd_builder *b, int number) {
   kd_node *nodes = b->formula->nodes, *own = &nodes[number];
   if (!own->is_number || own->variables >> KD_SIZES)
     return kd_refuse(b, "a length must be made of sizes and numbers");
+  /* Only such lengths are equal for all sizes when their trials are. min(n, 5) is not always 5. */
+  if (!own->is_rational)
+    return kd_refuse(b, "a length may only add, subtract, multiply and divide sizes");
+  if (own->variables && !(fabs(own->trial) < 1e30))
+    return kd_refuse(b, "this length is too large, or divides by zero");
   if (!own->variables && !(kd_reckon(KD_NODE_IS_COUNT, own->trial, 0, 0) && own->trial <= 1 << 24))
     return kd_refuse(b, "a length must be a whole number from 1 to 2^24, not %g", own->trial);
   for (int known = 0; known < b->formula->node_count; known++)

@@ -129,6 +129,7 @@ static void parse_argument(kd_parser *p, kd_function_call *call) {
       kd_blame_place(p, keyword.start,
                      kd_refuse(&p->builder, "no function takes %s=; give the arguments in order",
                                keyword.text));
+    *(kd_among(keyword.text, "eps") ? &call->eps_at : &call->axis_at) = call->count + 1;
   }
   if (!starts_list(p->token)) {
     add_argument(p, call);
@@ -139,6 +140,12 @@ static void parse_argument(kd_parser *p, kd_function_call *call) {
   do add_argument(p, call);
   while (kd_accept(p, ",") && !kd_token_is(&p->token, closing));
   kd_expect(p, closing);
+}
+
+/* Arguments go by their place, so a keyword in another's place would be misread. */
+static bool has_keywords_in_place(const kd_token *name, const kd_function_call *call) {
+  if (!kd_among(name->text, "normalize")) return !call->eps_at;
+  return (!call->eps_at || call->eps_at == 2) && (!call->axis_at || call->axis_at == 3);
 }
 
 static int call_function(kd_parser *p, const kd_token *name, const kd_function_call *call) {
@@ -153,6 +160,8 @@ static int call_function(kd_parser *p, const kd_token *name, const kd_function_c
               call->count < function->least ? "least" : "most",
               call->count < function->least ? function->least : function->most,
               (call->count < function->least ? function->least : function->most) == 1 ? "" : "s");
+  } else if (!has_keywords_in_place(name, call)) {
+    kd_refuse(b, "eps= belongs in normalize(x, eps, axis), with the arguments in that order");
   } else {
     return kd_blame_place(p, name->start,
                           function->build ? function->build(b, function, call)
@@ -205,14 +214,18 @@ static bool ends_item(const kd_parser *p) {
   return kd_token_is(&p->token, ":") || kd_token_is(&p->token, ",") || kd_token_is(&p->token, "]");
 }
 
-/* A place along an axis. A negative number counts from its end. */
+/* A place along an axis. It counts from the end if it is negative for sizes that are large and
+ * alike, as -n is and m - n is not. */
 static int parse_place(kd_parser *p, int length, int otherwise) {
   kd_builder *b = &p->builder;
   const int place = ends_item(p) ? otherwise : kd_parse_arithmetic(p);
   const kd_node *node = kd_node_at(b, place);
   if (!node->is_number || node->variables >> KD_SIZES)
     return kd_refuse(b, "an index must be made of sizes and numbers; see take_along_axis");
-  return node->trial < 0 ? kd_apply(b, KD_NODE_ADD, length, place) : place;
+  double alike[KD_SIZES];
+  for (int size = 0; size < KD_SIZES; size++) alike[size] = 0x1p24;
+  return kd_number_of(b->formula, place, alike) < 0 ? kd_apply(b, KD_NODE_ADD, length, place)
+                                                    : place;
 }
 
 /* With a step, the stretch from the start of its first period must be whole periods. */
@@ -221,13 +234,27 @@ static int slice(kd_builder *b, int tensor, int axis, int start, int stop, int s
   const double period = kd_node_at(b, step)->trial, first = kd_node_at(b, start)->trial;
   if (!kd_is_fixed(b, step) || !kd_reckon(KD_NODE_IS_COUNT, period, 0, 0))
     return kd_refuse(b, "a step must be a whole number from 1");
+  if ((kd_is_fixed(b, start) && !kd_reckon(KD_NODE_IS_COUNT, first + 1, 0, 0)) ||
+      (kd_is_fixed(b, stop) && kd_is_fixed(b, whole) &&
+       kd_node_at(b, stop)->trial > kd_node_at(b, whole)->trial))
+    return kd_refuse(b, "an index must be a whole number within its axis");
   const int from = kd_is_fixed(b, start) ? kd_constant(b, first - fmod(first, period)) : start;
   int length = from == KD_ZERO ? stop : kd_apply(b, KD_NODE_SUBTRACT, stop, from);
   if (step != KD_ONE) length = kd_apply(b, KD_NODE_DIVIDE, length, step);
+  const kd_node *end = kd_node_at(b, stop);
+  const bool ends_next =
+      end->primitive == KD_NODE_ADD && end->input[0] == start && end->input[1] == KD_ONE;
+  length = ends_next && step == KD_ONE ? KD_ONE : kd_as_axis(b, length);
+  /* The length is known by its trial alone, which may have missed a small term of the start. */
+  if (!kd_is_fixed(b, start))
+    kd_require(
+        b, kd_apply(b, KD_NODE_LESS,
+                    kd_apply(b, KD_NODE_ADD, start, kd_apply(b, KD_NODE_MULTIPLY, length, step)),
+                    kd_apply(b, KD_NODE_ADD, whole, kd_constant(b, period - 0.5))));
   if (start != KD_ZERO)
     kd_require(b, kd_apply1(b, KD_NODE_IS_COUNT, kd_apply(b, KD_NODE_ADD, start, KD_ONE)));
   if (stop != whole) kd_require(b, kd_apply(b, KD_NODE_LESS_EQUAL, stop, whole));
-  return kd_sliced(b, KD_NODE_SLICE, tensor, axis, start, step, kd_as_axis(b, length));
+  return kd_sliced(b, KD_NODE_SLICE, tensor, axis, start, step, length);
 }
 
 /* How many of the items from here to the closing bracket stand for an axis. */
@@ -282,7 +309,7 @@ static int parse_suffixes(kd_parser *p, int node) {
       kd_expect(p, "]");
     } else if (kd_accept(p, ".")) {
       kd_token name = p->token;
-      const kd_function_call call = {1, {node}, false};
+      const kd_function_call call = {.count = 1, .nodes = {node}};
       if (name.kind != KD_TOKEN_NAME) return kd_unexpected(p, "a name");
       kd_next_token(&p->token);
       const bool transposes = kd_token_is(&name, "T") || kd_token_is(&name, "mT");
@@ -294,7 +321,7 @@ static int parse_suffixes(kd_parser *p, int node) {
   }
 }
 
-/* A cast in C, which only ever widens a size. */
+/* A cast in C to an integer type, which is taken to be wide enough. */
 static bool skip_cast(kd_parser *p) {
   static const char types[] = "int long unsigned size_t int64_t uint64_t int32_t uint32_t";
   if (!p->is_c || !kd_among(p->token.text, types)) return false;
@@ -305,19 +332,26 @@ static bool skip_cast(kd_parser *p) {
 
 static int negation(kd_builder *b, int node) { return kd_apply(b, KD_NODE_EQUAL, node, KD_ZERO); }
 
+static int truncated(kd_builder *b, int node) {
+  return kd_node_at(b, node)->is_integer ? node : kd_apply(b, KD_NODE_QUOTIENT, node, KD_ONE);
+}
+
 static int parse_factor(kd_parser *p);
 
 static int parse_primary(kd_parser *p) {
   const kd_token token = p->token;
   if (token.kind == KD_TOKEN_NAME) return parse_name(p);
   if (token.kind == KD_TOKEN_NUMBER) {
+    if (token.is_integer && token.value > 0 && token.text[0] == '0' && !strpbrk(token.text, "xX"))
+      return kd_refuse(&p->builder, "write %s without its leading 0, which C reads as octal",
+                       token.text);
     kd_next_token(&p->token);
     /* `number` tells 2.0 from 2. */
     return kd_add_node(&p->builder,
                        (kd_node){token.value, KD_NODE_CONSTANT, .number = !token.is_integer});
   }
   if (!kd_accept(p, "(")) return kd_unexpected(p, "a value");
-  if (skip_cast(p)) return parse_factor(p);
+  if (skip_cast(p)) return truncated(&p->builder, parse_factor(p));
   const int node = kd_parse_expression(p);
   kd_expect(p, ")");
   return node;
@@ -328,6 +362,7 @@ static int parse_unary(kd_parser *p) {
   if (kd_accept(p, "-")) return kd_apply1(b, KD_NODE_NEGATE, parse_factor(p));
   if (kd_accept(p, "+")) return parse_factor(p);
   if (kd_accept(p, "!") || (!p->is_c && kd_accept(p, "~"))) return negation(b, parse_factor(p));
+  if (kd_accept(p, "~")) return kd_apply(b, KD_NODE_SUBTRACT, kd_constant(b, -1), parse_factor(p));
   const int base = parse_suffixes(p, parse_primary(p));
   return kd_accept(p, "**") ? kd_power(b, base, parse_factor(p)) : base;
 }
@@ -360,17 +395,34 @@ static const struct {
     {"%", PRODUCT, KD_NODE_REMAINDER}, {"@", PRODUCT, KD_NODE_MATMUL},
 };
 
+static bool is_truth(const kd_builder *b, int node) {
+  const kd_node *own = kd_node_at(b, node);
+  if (own->primitive != KD_NODE_WHERE)
+    return node <= KD_ONE || (own->primitive >= KD_NODE_LESS && own->primitive <= KD_NODE_EQUAL);
+  return own->input[1] <= KD_ONE ? is_truth(b, own->input[2])
+                                 : own->input[2] <= KD_ONE && is_truth(b, own->input[1]);
+}
+
+/* Unlike a quotient, it rounds down. */
+static int shifted_right(kd_builder *b, int number, int power) {
+  const int lost =
+      kd_apply(b, KD_NODE_BIT_AND, number, kd_apply(b, KD_NODE_SUBTRACT, power, KD_ONE));
+  return kd_apply(b, KD_NODE_QUOTIENT, kd_apply(b, KD_NODE_SUBTRACT, number, lost), power);
+}
+
 static int combine(kd_parser *p, int row, const char *sign, int left, int right) {
   kd_builder *b = &p->builder;
   const bool numbers = kd_is_number(b, left) && kd_is_number(b, right);
   const level own = operators[row].level;
   kd_primitive primitive = operators[row].primitive;
+  if (p->is_c && own <= AND && !is_truth(b, right)) right = negation(b, negation(b, right));
   if (own == OR || (own == BIT_OR && !numbers))
     return kd_apply3(b, KD_NODE_WHERE, left, KD_ONE, right);
   if (own == AND || (own == BIT_AND && !numbers))
     return kd_apply3(b, KD_NODE_WHERE, left, right, KD_ZERO);
   if (primitive == KD_NODE_MATMUL) return kd_matmul(b, left, right);
   if (own == SHIFT) right = kd_apply(b, KD_NODE_POWER, kd_constant(b, 2), right);
+  if (primitive == KD_NODE_QUOTIENT) return shifted_right(b, left, right);
   if (primitive == KD_NODE_DIVIDE && p->is_c && kd_node_at(b, left)->is_integer &&
       kd_node_at(b, right)->is_integer)
     primitive = KD_NODE_QUOTIENT;
@@ -383,11 +435,18 @@ static int combine(kd_parser *p, int row, const char *sign, int left, int right)
 static int parse_from(kd_parser *p, level least) {
   const bool denied = least <= BIT_OR && kd_accept(p, "not");
   int left = denied ? negation(&p->builder, parse_from(p, EQUALITY)) : parse_factor(p);
+  bool compared = false;
   while (!kd_has_failed(p) && (p->token.kind == KD_TOKEN_SIGN || p->token.kind == KD_TOKEN_NAME)) {
     const kd_token sign = p->token;
     int row = 0;
     while (row < KD_COUNT(operators) && !kd_among(sign.text, operators[row].signs)) row++;
     if (row == KD_COUNT(operators) || operators[row].level < least) break;
+    const bool compares = operators[row].level == EQUALITY || operators[row].level == ORDER;
+    if (compares && compared && !p->is_c)
+      return kd_blame_place(
+          p, sign.start,
+          kd_refuse(&p->builder, "comparisons do not chain; write (a < b) & (b < c)"));
+    compared = compares;
     kd_next_token(&p->token);
     const int right = parse_from(p, operators[row].level + 1);
     left = kd_blame_place(p, sign.start, combine(p, row, sign.text, left, right));

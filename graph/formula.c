@@ -9,7 +9,7 @@ double kd_reckon(kd_primitive primitive, double a, double b, double c) {
   switch (primitive) {
   case KD_NODE_DIVIDE: return a / b;
   case KD_NODE_QUOTIENT: return trunc(a / b);
-  case KD_NODE_REMAINDER: return whole(b) ? (double)(whole(a) % whole(b)) : NAN;
+  case KD_NODE_REMAINDER: return fmod((double)whole(a), (double)whole(b));
   case KD_NODE_POWER: return pow(a, b);
   case KD_NODE_BIT_AND: return (double)(whole(a) & whole(b));
   case KD_NODE_BIT_OR: return (double)(whole(a) | whole(b));

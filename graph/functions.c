@@ -48,7 +48,8 @@ static int along(kd_builder *b, function f, arguments call) {
 
 /* With two numbers or two tensors, it is C's or PyTorch's. */
 static int largest(kd_builder *b, function f, arguments call) {
-  if (call->count == 2 && kd_is_number(b, call->nodes[0]) == kd_is_number(b, call->nodes[1]))
+  if (f->primitive == KD_NODE_MAX && call->count == 2 && !call->axis_at &&
+      kd_is_number(b, call->nodes[0]) == kd_is_number(b, call->nodes[1]))
     return kd_apply(b, KD_NODE_MAXIMUM, call->nodes[0], call->nodes[1]);
   return along(b, f, call);
 }
@@ -135,22 +136,41 @@ static int take_along_axis(kd_builder *b, function f, arguments call) {
   const kd_node *from = kd_node_at(b, input);
   if (kd_node_at(b, call->nodes[1])->rank != from->rank)
     return kd_refuse(b, "the indexes need as many axes as the tensor");
-  int places = arange(b, f, &(kd_function_call){1, {from->shape[axis]}, false});
+  int places = arange(b, f, &(kd_function_call){.count = 1, .nodes = {from->shape[axis]}});
   for (int after = axis; after < from->rank; after++) places = kd_with_axis(b, places, 1);
   const int chosen = kd_apply(b, KD_NODE_EQUAL, places, kd_with_axis(b, call->nodes[1], axis));
   const int left = kd_apply3(b, KD_NODE_WHERE, chosen, kd_with_axis(b, input, axis + 1), KD_ZERO);
   return kd_without_axis(b, kd_along(b, KD_NODE_SUM, left, axis), axis);
 }
 
+static int through_logarithm(kd_builder *b, int base, int exponent) {
+  return kd_apply1(b, KD_NODE_EXP,
+                   kd_apply(b, KD_NODE_MULTIPLY, exponent, kd_apply1(b, KD_NODE_LOG, base)));
+}
+
+/* The exponent is a number, and where it is whole the base may be negative. */
+static int signed_power(kd_builder *b, int base, int exponent) {
+  const int size = through_logarithm(b, kd_apply1(b, KD_NODE_ABS, base), exponent);
+  const int odd = kd_apply3(b, KD_NODE_WHERE, kd_apply(b, KD_NODE_LESS, base, KD_ZERO),
+                            kd_apply1(b, KD_NODE_NEGATE, size), size);
+  const int is_odd = kd_apply(b, KD_NODE_REMAINDER, exponent, kd_constant(b, 2));
+  const int is_whole =
+      kd_apply(b, KD_NODE_EQUAL, exponent, kd_apply(b, KD_NODE_QUOTIENT, exponent, KD_ONE));
+  int result = kd_apply3(b, KD_NODE_WHERE, is_odd, odd, size);
+  result = kd_apply3(b, KD_NODE_WHERE, is_whole, result, through_logarithm(b, base, exponent));
+  result = kd_apply3(b, KD_NODE_WHERE, kd_apply(b, KD_NODE_EQUAL, exponent, KD_ONE), base, result);
+  return kd_apply3(b, KD_NODE_WHERE, exponent, result, KD_ONE);
+}
+
 int kd_power(kd_builder *b, int base, int exponent) {
-  enum { MOST_FACTORS = 8 };
+  enum { MOST_FACTORS = 16 };
   if (kd_is_number(b, base) && kd_is_number(b, exponent))
     return kd_apply(b, KD_NODE_POWER, base, exponent);
   const double value = kd_is_fixed(b, exponent) ? kd_node_at(b, exponent)->trial : NAN;
   if (fabs(value) == 0.5) return kd_apply1(b, value > 0 ? KD_NODE_SQRT : KD_NODE_RSQRT, base);
-  if (value != floor(value) || value == 0 || fabs(value) > MOST_FACTORS)
-    return kd_apply1(b, KD_NODE_EXP,
-                     kd_apply(b, KD_NODE_MULTIPLY, exponent, kd_apply1(b, KD_NODE_LOG, base)));
+  if (!kd_is_number(b, exponent) || value > floor(value))
+    return through_logarithm(b, base, exponent);
+  if (value == 0 || !(fabs(value) <= MOST_FACTORS)) return signed_power(b, base, exponent);
   int result = base;
   for (int i = 1; i < fabs(value); i++) result = kd_apply(b, KD_NODE_MULTIPLY, result, base);
   return value < 0 ? kd_apply1(b, KD_NODE_RECIPROCAL, result) : result;

@@ -10,7 +10,8 @@ enum { KD_MOST_ARGUMENTS = KD_MAX_RANK + 1 };
 typedef struct {
   int count;
   int nodes[KD_MOST_ARGUMENTS];
-  bool drops_axis; /* keepdims=False */
+  bool drops_axis;     /* keepdims=False */
+  int axis_at, eps_at; /* the places, from 1, of the arguments with these keywords; or 0 */
 } kd_function_call;
 
 typedef struct kd_function kd_function;

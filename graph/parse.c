@@ -58,6 +58,7 @@ static void parse_input(kd_parser *p, const kd_token *name) {
   kd_operand_declaration *input = &b->formula->operands[operand];
   do input->shape[input->rank++] = (int16_t)parse_length(p);
   while (input->rank < KD_MAX_RANK && kd_accept(p, ","));
+  if (kd_token_is(&p->token, ",")) kd_refuse(b, "a tensor has at most %d axes", KD_MAX_RANK);
   kd_expect(p, "]");
   kd_node leaf = {.primitive = KD_NODE_INPUT, .number = (int16_t)operand, .rank = input->rank};
   memcpy(leaf.shape, input->shape, sizeof leaf.shape);
@@ -93,6 +94,8 @@ static void parse_values(kd_parser *p, const kd_token *name) {
       kd_refuse(b, "the value of %s must be made of sizes and numbers", own->name);
     own->is_integer &= is_size || value->is_integer;
   } while (!is_size && own->count < KD_ALTERNATIVES && kd_accept(p, "|"));
+  if (!is_size && kd_token_is(&p->token, "|"))
+    kd_refuse(b, "an attribute has at most %d values", KD_ALTERNATIVES);
   if (!is_size) kd_bind(p, own->name, kd_variable(b, variable), false);
 }
 

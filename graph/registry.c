@@ -111,6 +111,7 @@ kd_op kd_op_or_gradient(kd_op op, const char *name, kd_error *error) {
   for (kd_op other = op + 1; other < kd_op_count; other++)
     if (kd_ops[other].forward == op) return other;
   const kd_op gradient = add(read_formula(kd_ops[op].source, 0, true, error), op, error);
+  if (!gradient) return 0;
   kd_ops[gradient].source = kd_ops[op].source;
   kd_ops[gradient].origin = kd_ops[op].origin;
   return gradient;
