@@ -66,7 +66,8 @@ $(VENV)/installed: tests/requirements.txt
 $(UNIT_TESTS): $(BUILD)/%: %.c $(BUILD)/libkerndiff.a
 	@mkdir -p $(@D)
 	$(CC) $(UNIT_FLAGS) $(CFLAGS) $(SANITIZE_FLAGS) -MMD -MP $< $(BUILD)/libkerndiff.a $(LDFLAGS) \
-	  -lcmocka -lz -lm -ldl -o $@
+	  $(UNIT_LIBRARIES) -lcmocka -lz -lm -ldl -o $@
+$(BUILD)/tests/unit/test_intervals: UNIT_LIBRARIES := -lmpfr
 -include $(UNIT_TESTS:=.d)
 
 # Downloads come first, so that the compilers work while they wait.

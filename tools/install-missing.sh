@@ -27,6 +27,7 @@ for group; do
     need libomp-dev has_header omp.h
     need pkg-config command -v pkg-config
     need libcmocka-dev has_header cmocka.h
+    need libmpfr-dev has_header mpfr.h
     need libdnnl-dev has_header oneapi/dnnl/dnnl_version.h
     need libxnnpack-dev has_header xnnpack.h
     need libpthreadpool-dev has_header pthreadpool.h
