@@ -197,3 +197,12 @@ def test_libfuzzer_finds_nothing_in_the_parsers(tmp_path):
     command = [BUILD / "tests/fuzz/parsers", "-runs=4000", "-seed=1", "-max_len=1024", ".", *seeds]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
     assert done.returncode == 0 and b"Done 4000 runs" in done.stderr, done.stderr[-3000:]
+
+
+@pytest.mark.skipif(not (BUILD / "tests/fuzz/formulas").exists(), reason="it needs libFuzzer")
+def test_libfuzzer_finds_nothing_in_the_formula_language(tmp_path):
+    options = ["-runs=2000", "-seed=1", "-max_len=1024", f"-dict={ROOT}/tests/fuzz/formulas.dict"]
+    seeds = [ROOT / "tests/fuzz/formula_seeds", ROOT / "ref/ops"]
+    command = [BUILD / "tests/fuzz/formulas", *options, ".", *seeds]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, check=False)
+    assert done.returncode == 0 and b"Done 2000 runs" in done.stderr, done.stderr[-3000:]

@@ -1,17 +1,10 @@
 /* A libFuzzer harness for what kerndiff itself reads: cases, baselines, profiles and offers.
  * Besides not crashing, what is printed must read back as the same, and an error must name its
  * line. */
-#include <stdlib.h>
-
 #include "conformance/baseline.h"
+#include "tests/fuzz/harness.h"
 
 enum { MOST_WORK = 1 << 12 };
-
-static void require(bool condition, const char *what, const char *detail) {
-  if (condition) return;
-  fprintf(stderr, "%s:\n%s\n", what, detail);
-  abort();
-}
 
 static void require_line(const kd_error *error) {
   const char *line = error->text + strlen("input:");
@@ -78,5 +71,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
   kd_profile_parse(&(kd_profile){0}, text, &error);
   kd_parse_offers(text, &offers, &error);
   free(text);
+  forget_formulas();
   return 0;
 }
