@@ -13,6 +13,7 @@ typedef struct {
   kd_file *file;
   const kd_profile *override;
   int line; /* the one to blame for an error */
+  int finding_line;
   int64_t values_left, statements;
   kd_op formula; /* the latest that the file has brought, or 0 */
   kd_error *error;
@@ -135,7 +136,7 @@ static bool parse_finding(parser *p, const char *line) {
   p->file->kind = kd_quoted_value(line, "kind");
   p->file->target = kd_quoted_value(line, "target");
   p->file->rules = kd_quoted_value(line, "rules");
-  if (p->file->rules && !kd_profile_parse(&(kd_profile){0}, p->file->rules, p->error)) return false;
+  p->finding_line = p->line;
   return (p->file->kind && p->file->target) ||
          kd_fail(p->error, "'finding' takes kind=KIND and target=TARGET");
 }
@@ -204,6 +205,9 @@ bool kd_parse_part(const char *name, kd_lexer part, const kd_profile *override,
   file->profiles[0] = *override;
   bool fine = true;
   for (advance(&p); fine && p.word.text[0];) fine = parse_statement(&p);
+  /* They may name a formula that the file has only now brought. */
+  if (fine && file->rules && !(fine = kd_profile_parse(&(kd_profile){0}, file->rules, error)))
+    p.line = p.finding_line;
   *values_left = p.values_left;
   if (fine) return true;
   const bool newer = file->newer;

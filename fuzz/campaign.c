@@ -11,6 +11,7 @@ enum {
   MOST_UNSENT =
       200000, /* since one was judged, after which there is taken to be nothing left to send */
   MOST_VALUE_SETS = 32,
+  FORMULA_WORK_FACTOR = 4, /* by which a formula's small cases have more work than a window's */
   SMALL_CASE_WORK = 1500 /* the kd_effort_of a large case that takes as long as a small one */
 };
 #define LARGE_SHARE 0.11
@@ -154,7 +155,8 @@ static int64_t send_case(const uint8_t *bytes, kd_scope scope) {
   int64_t work = 0, left = runs_left();
   for (int i = 0; i < kd_min(sequence.count, MOST_CALLS); i++) {
     if (left > 0 && should_send(&sequence.calls[i])) {
-      work += kd_effort_of(&sequence.calls[i].shape);
+      const kd_shape *shape = &sequence.calls[i].shape;
+      work += kd_effort_of(shape) / (kd_is_formula(shape->op) ? FORMULA_WORK_FACTOR : 1);
       left--;
     } else {
       recipe->left_out |= (uint64_t)1 << i;

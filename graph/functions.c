@@ -40,6 +40,10 @@ static int along(kd_builder *b, function f, arguments call) {
     return kd_refuse(b, "give the axis, such as -1");
   unsigned axes = call->count == 1 ? 1U << kd_axis_given(b, result, kd_constant(b, -1)) : 0;
   for (int i = 1; i < call->count; i++) axes |= 1U << kd_axis_given(b, result, call->nodes[i]);
+  KD_EACH_BIT(axis, kd_node_at(b, result)->is_reduced ? axes : 0) {
+    if (kd_node_at(b, result)->shape[axis] == KD_ONE)
+      return kd_refuse(b, "an earlier reduction has kept this axis; give that one keepdims=False");
+  }
   KD_EACH_BIT(axis, axes) result = kd_along(b, primitive, result, (int)axis);
   for (int axis = rank - 1; axis >= 0 && reduces && call->drops_axis; axis--)
     if (axes >> axis & 1) result = kd_without_axis(b, result, axis);

@@ -61,6 +61,9 @@ def test_a_users_formula_names_its_mistake_and_replays_without_its_file(kerndiff
     source.write_text(right.replace("erff(sum * 0.70710678F)", other_form))
     (finding,) = kerndiff("fuzz", source, "--op", formula, *FUSED, *SHORT, report=True).findings
     assert finding["diagnosis"] == "matches the tanh form of GELU"
+    known = ("--baseline", "known.txt")
+    kerndiff("fuzz", source, "--op", formula, *FUSED, *SHORT, *known, "--update-baseline")
+    assert kerndiff("fuzz", source, "--op", formula, *FUSED, *SHORT, *known).code == 0
     formula.unlink()
     assert kerndiff(*shlex.split(finding["replay"])[1:]).code == 1
 
@@ -159,8 +162,8 @@ def test_a_harness_fails_on_a_faulty_statement(kerndiff, tmp_path):
 
 
 def one_of_each(kernels, key):
-    shuffled = random.Random(1).sample(kernels, len(kernels))
-    return [pytest.param(kernel, id=kernel.name) for kernel in {key(k): k for k in shuffled}.values()]
+    shuffled = random.Random(2).sample(kernels, len(kernels))
+    return [pytest.param(k, id=k.name) for k in {key(k): k for k in shuffled}.values()]
 
 
 @pytest.mark.unsanitized

@@ -28,7 +28,7 @@ kd_size_plan kd_draw_size_plan(kd_draw *draw) {
 
 kd_size_plan kd_large_size_plan(int64_t turn) {
   enum { COSTLY_EVERY = 199, FIRST_COSTLY = 60 };
-  static const kd_size_recipe stops[] = {KD_ONE_VERY_LONG, KD_ONE_VERY_LONG, KD_WIDE_OFFSETS,
+  static const kd_size_recipe stops[] = {KD_WIDE_OFFSETS, KD_ONE_VERY_LONG, KD_ONE_VERY_LONG,
                                          KD_ONE_VERY_LONG, KD_TWO_LONG,      KD_ONE_VERY_LONG,
                                          KD_LARGE_TILES};
   return (kd_size_plan){turn % COSTLY_EVERY == FIRST_COSTLY ? KD_COSTLY_LONG
@@ -117,7 +117,7 @@ static uint64_t draw_sizes(kd_draft *draft, kd_size_plan plan) {
   KD_EACH_BIT(size, free) {
     variables[size] =
         (double)(plan.recipe == KD_ALL_TINY       ? kd_between(draw, 1, 4)
-                 : plan.recipe == KD_WIDE_OFFSETS ? kd_between(draw, 2, 4)
+                 : plan.recipe == KD_WIDE_OFFSETS ? kd_between(draw, 3, 4)
                  : plan.recipe >= KD_ONE_LONG     ? KD_ONE_OF(draw, 1, 1, 2, 2, 3)
                                                   : KD_ONE_OF(draw, 1, 2, 2, 3, 3, 4, 5, 8));
   }
