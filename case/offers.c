@@ -147,7 +147,11 @@ static bool parse_word(char *word, kd_offers *offers, kd_error *error) {
   const bool marked = *last == '?';
   if (marked) *last = '\0';
   const kd_op op = kd_op_named(word);
+  /* A formula may be past the limits for a gradient. */
+  const bool lacks_gradient = marked && !op && strlen(word) > 5 && strcmp(last - 5, "_grad") == 0 &&
+                              offers->named & ~KD_WINDOW_OPS;
   if (marked) *last = '?';
+  if (lacks_gradient) return true;
   if (op) {
     offers->named |= KD_OP(op);
     offers->promised |= marked ? 0 : KD_OP(op);

@@ -18,6 +18,7 @@ const kd_option_info kd_options[KD_OPTIONS] = {
     [KD_ROUND] = {"round", {"even", "away", "up", "trunc"}, ""},
     [KD_CONV_PAD] = {"conv_pad", {"multiply", "skip", "any"}, ""},
     [KD_EMPTY_ROW] = {"empty_row", {"nan", "zeros", "any"}, ""},
+    [KD_TIE_GRADIENT] = {"tie_gradient", {"winner", "even", "any"}, ""},
     [KD_NEG_INF] = {"neg_inf", {"off", "lowest"}, "no"},
     [KD_NAN_GRAD] = {"nan_grad", {"off", "drop"}, "no"},
     [KD_DIVISOR] = {"divisor", {"off", "kernel"}, "no"},
@@ -41,6 +42,7 @@ static bool bears_on_formula(kd_option option, const kd_formula *formula) {
       [KD_NAN_INDEX] = NODE(WINNERS),
       [KD_TIES] = NODE(WINNERS) | NODE(MAX_SHARE),
       [KD_EMPTY_ROW] = NODE(SOFTMAX),
+      [KD_TIE_GRADIENT] = NODE(MAX_SHARE),
       [KD_NEG_INF] = NODE(MAX),
       [KD_ACCUMULATE] = UINT64_MAX,
       [KD_SUBNORMALS] = UINT64_MAX,
@@ -56,7 +58,7 @@ static bool bears_on_formula(kd_option option, const kd_formula *formula) {
 bool kd_bears_on(kd_option option, kd_op op) {
   const kd_family family = kd_ops[op].family;
   if (family == KD_FORMULAS) return bears_on_formula(option, kd_ops[op].formula);
-  if (option == KD_EMPTY_ROW || option == KD_VARIANCE || option == KD_MATH_ERROR) return false;
+  if (option == KD_EMPTY_ROW || option == KD_TIE_GRADIENT || option == KD_VARIANCE || option == KD_MATH_ERROR) return false;
   if (option == KD_CONV_PAD || option == KD_MULTIPLY || option == KD_CONV_ERROR)
     return family == KD_CONVOLUTION;
   return (option >= KD_ACCUMULATE && option != KD_WINDOW_SUM) ||

@@ -39,6 +39,8 @@ static uint32_t elect(kd_session *session, kd_op op, kd_option option) {
     for (int choice = 0; choice < 2; choice++) {
       kd_profile profile = session->profile;
       kd_verdict verdict;
+      if (option == KD_TIE_GRADIENT)
+        kd_profile_set(&profile, (kd_setting){.option = KD_TIES, .value = KD_FIRST | KD_LAST});
       kd_profile_set(&profile, (kd_setting){.option = option, .value = 1U << choice});
       kd_session_progress(session, "probing");
       kd_session_run(session, &(kd_sequence){&call, 1}, &profile, &verdict);
@@ -56,7 +58,7 @@ void kd_probe_formulas(kd_session *session) {
     kd_option option;
     uint32_t otherwise;
   } conventions[] = {
-      {KD_TIES, KD_FIRST}, {KD_NAN_INDEX, KD_FIRST_NAN}, {KD_EMPTY_ROW, KD_ANY_EMPTY}};
+      {KD_TIE_GRADIENT, KD_TO_WINNER}, {KD_TIES, KD_FIRST}, {KD_NAN_INDEX, KD_FIRST_NAN}, {KD_EMPTY_ROW, KD_ANY_EMPTY}};
   kd_error full;
   KD_EACH_OP(op, session->allowed_ops & ~KD_WINDOW_OPS) {
     if (kd_bears_on(KD_NAN, op) && !kd_profile_settles(&session->shown, KD_NAN))
@@ -114,12 +116,17 @@ void kd_run_first_formula_cases(kd_session *session, kd_op op, kd_first_plan pla
   enum { SHAPES = 20, MOST_DRAWS = 2000 };
   const kd_features dtypes = session->allowed & KD_FLOATS;
   kd_draw draw = kd_draw_from_seed(plan.seed);
-  for (int turn = 0, taken = 0;
-       dtypes && turn < MOST_DRAWS && taken < SHAPES && !kd_session_is_over(session); turn++) {
+  /* What the forward pass takes is known by now. */
+  const bool is_extra = kd_has_op(learner->taken_ops & ~KD_OP(0), kd_ops[op].forward) &&
+                        !kd_has_op(session->required, op);
+  int taken = 0;
+  for (int turn = 0; dtypes && turn < (is_extra && !taken ? 4 * SHAPES : MOST_DRAWS) &&
+                     taken < SHAPES / (1 + is_extra) && !kd_session_is_over(session);
+       turn++) {
     kd_scope scope = kd_next_scope(learner, KD_OP(op), session->allowed, &draw.state);
     scope.wanted = kd_nth_feature(dtypes, turn % kd_count_features(dtypes));
     /* They are short unless the target takes few such, since a slow one pays for each. */
-    const kd_size_recipe recipe = turn >= 2 * SHAPES ? kd_draw_size_plan(&draw).recipe
+    const kd_size_recipe recipe = turn - taken >= SHAPES && turn % 2 ? kd_draw_size_plan(&draw).recipe
                                   : turn % 5 == 4    ? KD_ALL_SMALL
                                                      : KD_ALL_TINY;
     kd_case call = {0};
@@ -132,4 +139,6 @@ void kd_run_first_formula_cases(kd_session *session, kd_op op, kd_first_plan pla
     taken += takes;
     kd_case_free(&call);
   }
+  if (!taken && session->refusal[0] && !session->reasons[op])
+    session->reasons[op] = kd_format("%s", session->refusal);
 }

@@ -43,7 +43,7 @@ void kd_learn(kd_learner *learner, const kd_shape *shape, kd_features features, 
                                     : kd_min(learner->refusals + 1, MOST_REFUSALS));
   if (taken) {
     if (features & KD_TRIVIAL && !learner->taken) return;
-    if (!(features & KD_TRIVIAL) && !kd_is_formula(op)) kd_constraint_admit(constraint, shape);
+    if (!(features & KD_TRIVIAL)) kd_constraint_admit(constraint, shape);
     features &= taken_of(learner, op) | kd_shown_by(features);
     if (kd_has(features, KD_HAS_OPERATOR)) learner->taken_ops |= KD_OP(op);
     learner->shunned_ops &= ~learner->taken_ops;

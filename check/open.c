@@ -94,7 +94,21 @@ bool kd_session_open(kd_session *session, const char *target, const kd_settings 
   if (description->bad_options[0]) return kd_fail(error, "%s", description->bad_options);
   if (description->unavailable[0])
     return kd_fail_as(error, KD_UNAVAILABLE, "%s", description->unavailable);
-  return take_profile(session, error) && take_offers(session, error);
+  /* While it counts as the user's, its name means no other target's formula. */
+  const kd_op own = description->formula[0] ? kd_add_formula(description->formula, true, error) : 0;
+  if (description->formula[0] && !own) {
+    kd_fail_in(error, "its formula cannot be used");
+    error->blame = KD_UNAVAILABLE;
+    return false;
+  }
+  const bool fine = take_profile(session, error) && take_offers(session, error);
+  KD_EACH_OP(op, own ? KD_EVERY_OP : 0) {
+    if (op != own && kd_ops[op].forward != own) continue;
+    kd_ops[op].origin = KD_FROM_TARGET;
+    if (kd_with_namesakes(KD_OP(op)) & settings->only_ops)
+      session->allowed_ops |= session->offered_ops & KD_OP(op);
+  }
+  return fine;
 }
 
 void kd_session_close(kd_session *session) {

@@ -6,7 +6,15 @@
 static const char *const span_names[KD_SPANS] = {
     "kernel", "stride", "dilation", "pad", "n", "c", "m", "size", "out", "depth", "elements"};
 
+static void add_disputes(kd_tally *tally, int64_t count, const char *example) {
+  if (count && (!tally->disputed || (strstr(example, "\n ") && (!strstr(tally->dispute, "\n ") ||
+                                     strlen(example) < strlen(tally->dispute)))))
+    memcpy(tally->dispute, example, KD_DISPUTE_SIZE);
+  tally->disputed += count;
+}
+
 void kd_tally_count(kd_tally *tally, const kd_verdict *verdict) {
+  add_disputes(tally, verdict->disputed, verdict->dispute);
   tally->cases += verdict->judged;
   tally->skipped += verdict->skipped;
   tally->unjudged += verdict->unjudged;
@@ -115,6 +123,7 @@ void kd_tally_merge(kd_tally *total, const kd_tally *part) {
   total->cases += part->cases;
   total->skipped += part->skipped;
   total->unjudged += part->unjudged;
+  add_disputes(total, part->disputed, part->dispute);
   total->tested |= part->tested;
   total->failed |= part->failed;
   total->tested_ops |= part->tested_ops;

@@ -151,6 +151,24 @@ static bool read_origins(const kd_arguments *arguments, kd_shape **origins, int 
                  KD_MOST_ORIGINS);
 }
 
+/* With --like, a folder stands for the solutions in it. */
+static bool expand_folders(kd_arguments *arguments, kd_error *error) {
+  kd_command given = arguments->words;
+  bool fine = true;
+  arguments->words = (kd_command){0};
+  for (int i = 0; i < given.count; i++) {
+    const bool is_folder = arguments->settings.loading.like && kd_is_folder(given.words[i]);
+    char **files = is_folder ? kd_list_folder(given.words[i], ".py") : NULL;
+    if (!files) kd_command_add(&arguments->words, "%s", given.words[i]);
+    if (files && !*files) fine = kd_fail(error, "%s has no .py file", given.words[i]);
+    for (char **file = files; file && *file; file++) kd_command_add(&arguments->words, "%s", *file);
+    if (files) kd_free_list(files);
+    arguments->has_folder |= is_folder;
+  }
+  kd_command_free(&given);
+  return fine;
+}
+
 static int fuzz(kd_arguments *arguments) {
   kd_fuzz_plan plan = {.seconds = arguments->time >= 0  ? arguments->time
                                   : arguments->runs > 0 ? 0
@@ -161,7 +179,7 @@ static int fuzz(kd_arguments *arguments) {
                        .jobs = (int)kd_max(1, arguments->jobs)};
   kd_shape *origins = NULL;
   kd_error error;
-  if (!read_origins(arguments, &origins, &plan.origin_count, &error)) {
+  if (!expand_folders(arguments, &error) || !read_origins(arguments, &origins, &plan.origin_count, &error)) {
     free(origins);
     return kd_complain(&error);
   }
@@ -175,7 +193,7 @@ static int fuzz(kd_arguments *arguments) {
     if (!kd_has_libfuzzer() && !run.quiet)
       puts("This build has no libFuzzer, so the generator gets seeded random bytes.");
     kd_run_each(&run, KD_REPORT_CONFLICTS, fuzz_target, &plan);
-    for (int i = 1; i < report->count; i++)
+    for (int i = 1; i < report->count && !arguments->has_folder; i++)
       for (int earlier = 0; earlier < i; earlier++)
         compare(report, &report->results[earlier], &report->results[i]);
   }

@@ -88,10 +88,26 @@ static void replay_listed_formulas(kd_arguments *arguments) {
   free(names);
 }
 
+/* The target works out its own formula, and the flags go to it. */
+static bool leave_to_target(kd_arguments *arguments, kd_error *error) {
+  kd_loading *loading = &arguments->settings.loading;
+  const kd_features only = arguments->settings.only;
+  loading->dtypes = kd_within(KD_ALL_DTYPES, only) ? 0 : (unsigned)(only & KD_ALL_DTYPES) << 1;
+  KD_EACH_BIT(dtype, loading->dtypes) {
+    kd_command_add(&arguments->replay_flags, "--dtypes");
+    kd_command_add(&arguments->replay_flags, "%s", kd_dtypes[dtype].name);
+  }
+  return !(arguments->op || loading->restriction.statement || loading->restriction.types) ||
+         kd_fail(error, "--like says what the kernel computes, so it goes without --op, --call and "
+                        "a tensor's own type");
+}
+
 bool kd_settle_operator(kd_arguments *arguments, kd_op_set in_cases, kd_error *error) {
   kd_settings *settings = &arguments->settings;
   kd_loading *loading = &settings->loading;
   const kd_restriction restriction = loading->restriction;
+  if (loading->like) return leave_to_target(arguments, error);
+  if (loading->shapes) return kd_fail(error, "--shapes goes with --like");
   if (!arguments->op && !restriction.statement && !restriction.where && !restriction.types) {
     replay_listed_formulas(arguments);
     return true;

@@ -59,6 +59,11 @@ static bool check_paths(const kd_run *run, kd_error *error) {
   return !run->arguments->update_baseline || can_write(run->arguments->baseline, error);
 }
 
+/* There may be many solutions, of which some do not even load. */
+static bool is_one_of_many(const kd_run *run) {
+  return run->arguments->settings.loading.like && run->arguments->has_folder;
+}
+
 static void open_target(kd_run *run, kd_result *result) {
   kd_error error;
   result->session.observer = (kd_observer){kd_show_progress, on_findings, is_listed};
@@ -66,7 +71,7 @@ static void open_target(kd_run *run, kd_result *result) {
   result->ready =
       kd_session_open(&result->session, result->argument, &run->arguments->settings, &error);
   if (result->ready) return;
-  if (error.blame == KD_UNAVAILABLE || kd_interrupted) {
+  if (error.blame == KD_UNAVAILABLE || kd_interrupted || is_one_of_many(run)) {
     result->unchecked = kd_format("%s", kd_interrupted ? "interrupted" : error.text);
     return;
   }
@@ -90,7 +95,7 @@ bool kd_run_open(kd_run *run, const kd_arguments *arguments, int count, bool sto
   if (!check_paths(run, &error) || !kd_read_baseline(run, &error)) kd_run_trouble(run, &error);
   for (int i = 0; i < count && !run->code; i++) {
     run->report.results[i].argument = arguments->words.words[i];
-    open_target(run, &run->report.results[i]);
+    if (!is_one_of_many(run)) open_target(run, &run->report.results[i]);
   }
   for (int format = 0; format < KD_COUNT(formats); format++)
     run->quiet |= file_for(arguments, format) && strcmp(file_for(arguments, format), "-") == 0;
@@ -152,9 +157,12 @@ void kd_run_each(kd_run *run, kd_probing probing, void (*check)(kd_run *, kd_res
   bool stopped = false;
   for (kd_result *result = run->report.results; result < run->report.results + run->report.count;
        result++) {
-    if (result->ready && stopped)
+    if (is_one_of_many(run) && !stopped) open_target(run, result);
+    if ((result->ready || is_one_of_many(run)) && stopped)
       result->unchecked = kd_format("--fail-fast stopped the run before it");
     if (result->ready && !stopped) check_target(run, result, probing, check, context);
+    if (is_one_of_many(run)) kd_runner_stop(&result->session.runner);
+    if (is_one_of_many(run)) kd_host_stop(&result->session.host);
     stopped |= run->arguments->settings.fail_fast && kd_findings_new(&result->session.findings);
     kd_clear_progress();
     if (!run->quiet) kd_print_result(stdout, &run->report, result);

@@ -23,6 +23,7 @@ static int64_t *place_of(kd_shape *shape, int measure) {
 }
 
 static int64_t value_of(const kd_shape *shape, int measure) {
+  if (kd_is_formula(shape->op)) return (int64_t)shape->variable[measure];
   return *place_of((kd_shape *)shape, measure);
 }
 
@@ -37,11 +38,22 @@ static int64_t fitted(const kd_constraint *constraint, int measure, int64_t valu
   return constraint->exact >> measure & 1 ? step : kd_ceil_divide(value, step) * step;
 }
 
+static kd_op forward_of(kd_op op) { return kd_is_gradient(op) ? kd_ops[op].forward : op; }
+
+int64_t kd_constrained_size(const kd_constraint *constraint, kd_op op, int size, int64_t length) {
+  const bool applies = constraint->bound >> size & 1 && forward_of(op) == forward_of(constraint->op);
+  return applies ? fitted(constraint, size, length) : length;
+}
+
 void kd_constraint_admit(kd_constraint *constraint, const kd_shape *shape) {
+  const kd_formula *formula = kd_ops[shape->op].formula;
+  if (formula && constraint->op && forward_of(shape->op) != forward_of(constraint->op)) return;
   if (!constraint->op) {
     *constraint = (kd_constraint){.op = shape->op, .rank = shape->window.rank, .exact = ~0U};
     for (int measure = 0; measure < KD_MEASURES; measure++) {
-      constraint->bound |= (uint32_t)(axis_of(measure) < constraint->rank) << measure;
+      constraint->bound |=
+          (uint32_t)(formula ? measure < formula->sizes : axis_of(measure) < constraint->rank)
+          << measure;
       constraint->step[measure] = value_of(shape, measure);
     }
   }
@@ -51,7 +63,7 @@ void kd_constraint_admit(kd_constraint *constraint, const kd_shape *shape) {
     if (binds(constraint, shape, measure) && value == fitted(constraint, measure, value)) continue;
     constraint->exact &= ~(1U << measure);
     constraint->step[measure] = kd_common_divisor(constraint->step[measure], value);
-    if (!binds(constraint, shape, measure) || aspect_of(measure) >= ATTRIBUTE ||
+    if (!binds(constraint, shape, measure) || (!formula && aspect_of(measure) >= ATTRIBUTE) ||
         constraint->step[measure] == 1)
       constraint->bound &= ~(1U << measure);
   }
@@ -67,6 +79,14 @@ bool kd_constraint_fits(const kd_constraint *constraint, const kd_shape *shape) 
 }
 
 void kd_constraint_loosen(kd_constraint *constraint, uint64_t number) {
+  if (kd_is_formula(constraint->op)) {
+    const int sizes = (int)kd_max(1, kd_ops[constraint->op].formula->sizes);
+    const int size = (int)(number % sizes), way = (int)(number / sizes % 3);
+    constraint->exact &= ~(1U << size);
+    if (way == 0) constraint->bound &= ~(1U << size);
+    if (way == 1 && constraint->step[size] % 2 == 0) constraint->step[size] /= 2;
+    return;
+  }
   /* The two pads go together, or a target that takes only even ones would refuse the call. */
   const int aspect = (int)(number % (ASPECTS - 1)), pads = ATTRIBUTE + KD_PAD_BEFORE;
   for (int measure = 0; measure < KD_MEASURES; measure++)

@@ -43,7 +43,7 @@ void kd_fill_probe(kd_case *call, kd_option option, uint64_t *random) {
     if ((option == KD_NAN && roll < 3) ||
         ((option == KD_NAN_INDEX || option == KD_NAN_GRAD) && roll < 6))
       kd_set_value(x, element, NAN);
-    if (option == KD_TIES) kd_set_value(x, element, roll < 5 ? 1 : 2);
+    if (option == KD_TIES || option == KD_TIE_GRADIENT) kd_set_value(x, element, roll < 5 ? 1 : 2);
     if (option == KD_NEG_INF && roll < 9) kd_set_value(x, element, -INFINITY);
   }
 }

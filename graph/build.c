@@ -60,6 +60,8 @@ static unsigned sizes_needed_whole(const kd_builder *b, const kd_node *node) {
   if (node->primitive == KD_NODE_RESHAPE) return sizes | sizes_mixed(b, node);
   if (node->primitive == KD_NODE_MATMUL) return sizes | sizes_in(b, input->shape[input->rank - 1]);
   if (node->primitive < KD_NODE_SLICE) return sizes;
+  for (int axis = 0; node->primitive == KD_NODE_ADD_AT && axis < input->rank - node->rank; axis++)
+    sizes |= sizes_in(b, input->shape[node->axis + 1 + axis]);
   return sizes | sizes_in(b, input->shape[node->axis]) | sizes_in(b, node->shape[node->axis]);
 }
 
@@ -99,6 +101,11 @@ static void describe_number(const kd_builder *b, kd_node *node) {
     node->is_integer = gives_integer(primitive, a, c, d);
     node->is_rational =
         !node->variables || (keeps_rational(primitive, c) && a->is_rational && c->is_rational);
+    /* As with trunc itself, adding a whole number comes through, and nothing else does. */
+    if (node->variables && primitive == KD_NODE_QUOTIENT && node->input[1] == KD_ONE) {
+      node->trial = a->trial - 0.5 + 0.1 * sin(2 * M_PI * a->trial + 1);
+      node->is_rational = a->is_rational;
+    }
   }
 }
 
@@ -118,7 +125,7 @@ static void describe(const kd_builder *b, kd_node *node) {
     node->operands |= input->operands;
     node->whole_sizes |= input->whole_sizes;
   }
-  if (is_view(primitive) || primitive == KD_NODE_STORED)
+  if (is_view(primitive) || primitive == KD_NODE_TAKE || primitive == KD_NODE_STORED)
     node->is_given = kd_node_at(b, node->input[0])->is_given;
   if (node->is_number) describe_number(b, node);
 }
@@ -171,7 +178,7 @@ int kd_as_axis(kd_builder *b, int number) {
     return kd_refuse(b, "a length must be made of sizes and numbers");
   /* Only such lengths are equal for all sizes when their trials are. min(n, 5) is not always 5. */
   if (!own->is_rational)
-    return kd_refuse(b, "a length may only add, subtract, multiply and divide sizes");
+    return kd_refuse(b, "a length may only add, subtract, multiply, divide and trunc sizes");
   if (own->variables && !(fabs(own->trial) < 1e30))
     return kd_refuse(b, "this length is too large, or divides by zero");
   if (!own->variables && !(kd_reckon(KD_NODE_IS_COUNT, own->trial, 0, 0) && own->trial <= 1 << 24))
@@ -382,6 +389,7 @@ void kd_finish_formula(kd_builder *b) {
   formula->primitives = 0;
   KD_EACH_BIT(operand, formula->inputs | formula->outputs | formula->saved) {
     needed[formula->operands[operand].node] = true;
+    formula->usage.dtypes[operand] = formula->operands[operand].dtype;
     add_cost(b, kd_node_at(b, formula->operands[operand].node), KD_ONE, 1);
   }
   for (int at = formula->node_count - 1; at >= 0; at--) {
@@ -391,6 +399,6 @@ void kd_finish_formula(kd_builder *b) {
     formula->primitives |= (uint64_t)1 << node->primitive;
     if (node->primitive == KD_NODE_MATMUL) add_cost(b, node, input->shape[input->rank - 1], 0.5);
     if (node->primitive >= KD_NODE_SUM) add_cost(b, input, KD_ONE, 2);
-    if (!is_view(node->primitive)) add_cost(b, node, KD_ONE, 2);
+    if (!is_view(node->primitive)) add_cost(b, node, KD_ONE, node->primitive == KD_NODE_TAKE ? 1 : 2);
   }
 }

@@ -5,7 +5,7 @@
 #include "graph/build.h"
 #include "graph/tokens.h"
 
-enum { KD_MOST_NAMES = 128 };
+enum { KD_MOST_NAMES = 512 };
 
 typedef struct {
   char name[KD_NAME_SIZE];

@@ -9,9 +9,10 @@ enum {
   KD_OPERANDS = 16,
   KD_SIZES = 16,
   KD_NAMED_ATTRIBUTES = 8,
-  KD_ALTERNATIVES = 8,
+  KD_ALTERNATIVES = 64,
   KD_MAX_NODES = 1024,
   KD_MAX_CONDITIONS = 48,
+  KD_MAX_COSTS = 160,
   KD_MAX_MISTAKES = 8,
   KD_MAX_FORMULA = 1 << 14, /* bytes of text */
   KD_NAME_SIZE = 40
@@ -55,7 +56,7 @@ typedef enum {
   KD_NODE_SOFTPLUS,
   KD_NODE_SIN,
   KD_NODE_COS,
-  KD_NODE_STORED, /* it may be rounded to the call's type */
+  KD_NODE_STORED, /* it may be rounded to the type `number`, or else to the call's */
   KD_NODE_SAVED,  /* a gradient may read it from operand `number` */
   KD_NODE_ADD,
   KD_NODE_SUBTRACT,
@@ -75,6 +76,9 @@ typedef enum {
   KD_NODE_BROADCAST,
   KD_NODE_SLICE, /* along `axis`, from the second input in steps of the third */
   KD_NODE_EMBED, /* the reverse of a slice, with zeros around it */
+  /* The axes of the second input, which holds places, stand for `axis`; and the reverse. */
+  KD_NODE_TAKE,
+  KD_NODE_ADD_AT,
   /* Along `axis`. Those up to the log-sum-exp leave it with one place. */
   KD_NODE_SUM,
   KD_NODE_MEAN,
@@ -100,7 +104,7 @@ typedef struct {
   /* The rest follows from those. */
   bool is_number; /* it depends on no tensor, and is reckoned exactly */
   bool is_integer;
-  bool is_rational;     /* a number that takes nothing but + - * / and powers of its variables */
+  bool is_rational;     /* a number that takes nothing but + - * /, powers and trunc of its variables */
   bool is_given;        /* its elements are those of inputs */
   bool is_axis;         /* some shape has it */
   bool is_reduced;      /* it has an axis of 1 that a reduction left */
@@ -118,6 +122,8 @@ typedef struct {
   double absent;   /* what an optional input stands for when it is left out */
   int bound;       /* an input of indexes holds places along an axis of this length */
   int spare_index; /* or else the value of this attribute, unless it is 0 */
+  kd_dtype dtype;  /* if it has one of its own */
+  bool not_negative;
   int overwrites;  /* for an output in place: its input, plus 1 */
 } kd_operand_declaration;
 
@@ -127,6 +133,7 @@ typedef struct {
   bool is_integer;
   int count;
   int16_t values[KD_ALTERNATIVES];
+  double usual; /* a size's length where the kernel is put to use, however large; or 0 */
 } kd_variable_declaration;
 
 /* How many elements, or products, a call works through: `weight` times the product of the axes. */
@@ -156,7 +163,7 @@ typedef struct {
   uint64_t primitives; /* a bit for each that the outputs need */
   int condition_count, cost_count, mistake_count, node_count;
   int16_t conditions[KD_MAX_CONDITIONS]; /* numbers that a call must make true */
-  kd_cost costs[KD_MAX_CONDITIONS];
+  kd_cost costs[KD_MAX_COSTS];
   char mistakes[KD_MAX_MISTAKES][2 * KD_NAME_SIZE];
   kd_usage usage;
   kd_node nodes[KD_MAX_NODES];

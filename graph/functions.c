@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "graph/indexing.h"
+
 typedef const kd_function *function;
 typedef const kd_function_call *arguments;
 
@@ -67,11 +69,6 @@ static int smallest(kd_builder *b, function f, arguments call) {
   return f->primitive == KD_NODE_WINNERS ? result : kd_apply1(b, KD_NODE_NEGATE, result);
 }
 
-static int arange(kd_builder *b, function f, arguments call) {
-  const int16_t length = (int16_t)kd_as_axis(b, call->nodes[0]);
-  return kd_add_node(b, (kd_node){.primitive = f->primitive, .rank = 1, .shape = {length}});
-}
-
 /* One length may be -1, for what is left. */
 static int reshape(kd_builder *b, function f, arguments call) {
   (void)f;
@@ -134,17 +131,24 @@ static int concatenate(kd_builder *b, function f, arguments call) {
   return result;
 }
 
-/* The sum of what is left once the other places are zero. */
-static int take_along_axis(kd_builder *b, function f, arguments call) {
-  const int input = call->nodes[0], axis = kd_axis_given(b, input, call->nodes[2]);
-  const kd_node *from = kd_node_at(b, input);
-  if (kd_node_at(b, call->nodes[1])->rank != from->rank)
-    return kd_refuse(b, "the indexes need as many axes as the tensor");
-  int places = arange(b, f, &(kd_function_call){.count = 1, .nodes = {from->shape[axis]}});
-  for (int after = axis; after < from->rank; after++) places = kd_with_axis(b, places, 1);
-  const int chosen = kd_apply(b, KD_NODE_EQUAL, places, kd_with_axis(b, call->nodes[1], axis));
-  const int left = kd_apply3(b, KD_NODE_WHERE, chosen, kd_with_axis(b, input, axis + 1), KD_ZERO);
-  return kd_without_axis(b, kd_along(b, KD_NODE_SUM, left, axis), axis);
+static int broadcast_to(kd_builder *b, function f, arguments call) {
+  kd_node ones = {.primitive = (int16_t)f->primitive, .input = {KD_ONE}};
+  for (; ones.rank < call->count - 1; ones.rank++)
+    ones.shape[ones.rank] = (int16_t)kd_as_axis(b, call->nodes[ones.rank + 1]);
+  const kd_node *both = kd_node_at(b, kd_apply(b, KD_NODE_ADD, call->nodes[0], kd_add_node(b, ones)));
+  return both->input[0];
+}
+
+/* `number` is the type. */
+static int rounded(kd_builder *b, function f, arguments call) {
+  if (kd_is_number(b, call->nodes[0])) return call->nodes[0];
+  kd_node node = *kd_node_at(b, kd_apply1(b, f->primitive, call->nodes[0]));
+  node.number = (int16_t)kd_dtype_named(f->names);
+  return kd_add_node(b, node);
+}
+
+static int whole_part(kd_builder *b, function f, arguments call) {
+  return kd_apply(b, f->primitive, call->nodes[0], KD_ONE);
 }
 
 static int through_logarithm(kd_builder *b, int base, int exponent) {
@@ -227,12 +231,19 @@ static const kd_function functions[] = {
     DEFINED("log_softmax", 1, 2, "a - logsumexp(a, b)"),
     DEFINED("normalize", 2, 3, "(a - mean(a, c)) * rsqrt(variance(a, c) + b)"),
     DEFINED("matmul", 2, 2, "a @ b"),
-    BUILT("arange", 1, 1, arange, ARANGE),
+    BUILT("arange", 1, 1, kd_build_arange, ARANGE),
+    BUILT("trunc", 1, 1, whole_part, QUOTIENT),
+    BUILT("f16", 1, 1, rounded, STORED),
+    BUILT("bf16", 1, 1, rounded, STORED),
+    BUILT("f32", 1, 1, rounded, STORED),
+    BUILT("broadcast_to", 2, KD_MOST_ARGUMENTS, broadcast_to, BROADCAST),
+    BUILT("take", 3, 4, kd_build_take, TAKE),
+    BUILT("add_at", 4, 4, kd_build_add_at, ADD_AT),
     BUILT("reshape", 2, KD_MOST_ARGUMENTS, reshape, RESHAPE),
     BUILT("transpose swapaxes", 1, 3, transpose, TRANSPOSE),
     BUILT("repeat repeat_interleave", 3, 3, repeat, BROADCAST),
     BUILT("concatenate cat", 3, KD_MOST_ARGUMENTS, concatenate, EMBED),
-    BUILT("take_along_axis", 3, 3, take_along_axis, ARANGE),
+    BUILT("take_along_axis", 3, 3, kd_build_take_along_axis, ARANGE),
 };
 
 const kd_function *kd_function_named(const char *name) {

@@ -103,6 +103,11 @@ static int again(reversal *r, step s) {
   if (node.primitive == KD_NODE_CUMSUM) node.number = !node.number;
   memcpy(node.shape, kd_node_at(B, s.a)->shape, sizeof node.shape);
   node.rank = kd_node_at(B, s.a)->rank;
+  if (node.primitive == KD_NODE_TAKE || node.primitive == KD_NODE_ADD_AT) {
+    if (s.which) return KD_ZERO;
+    node.primitive = KD_NODE_TAKE + KD_NODE_ADD_AT - node.primitive;
+    node.input[2] = KD_ZERO;
+  }
   if (node.primitive == KD_NODE_SLICE || node.primitive == KD_NODE_EMBED)
     node.primitive = KD_NODE_SLICE + KD_NODE_EMBED - node.primitive;
   return kd_add_node(B, node);
@@ -243,6 +248,8 @@ static rule *const rules[KD_PRIMITIVES] = {
     [KD_NODE_BROADCAST] = of_broadcast,
     [KD_NODE_SLICE] = again,
     [KD_NODE_EMBED] = again,
+    [KD_NODE_TAKE] = again,
+    [KD_NODE_ADD_AT] = again,
     [KD_NODE_SUM] = same,
     [KD_NODE_MEAN] = of_mean,
     [KD_NODE_MAX] = of_max,
@@ -269,7 +276,7 @@ static void reverse(reversal *r) {
 /* Adds an operand like this one, with a `d` before its name. Gives NULL if there is no room. */
 static kd_operand_declaration *add_gradient(reversal *r, kd_operand_declaration of, unsigned *set) {
   kd_formula *formula = r->builder.formula;
-  kd_operand_declaration own = {.name = "d", .rank = of.rank};
+  kd_operand_declaration own = {.name = "d", .rank = of.rank, .dtype = of.dtype};
   memcpy(own.name + 1, of.name, KD_NAME_SIZE - 2);
   memcpy(own.shape, of.shape, sizeof own.shape);
   bool taken = false;

@@ -52,7 +52,7 @@ typedef struct {
   /* The rest is for a formula. */
   kd_formula *formula;
   const char *source;
-  enum { KD_BUILT_IN, KD_FROM_USER, KD_FROM_CASE } origin;
+  enum { KD_BUILT_IN, KD_FROM_USER, KD_FROM_CASE, KD_FROM_TARGET } origin;
 } kd_op_info;
 
 /* Those of a window, which has one for each axis; then others that an invalid call may get wrong.

@@ -50,6 +50,16 @@ static void parse_domain(kd_parser *p, int operand) {
                    kd_refuse(&p->builder, "give an attribute that stands before it"));
 }
 
+/* weight[cols] as f32. Gives 0 if there is none. */
+static kd_dtype parse_type(kd_parser *p, bool of_indexes) {
+  if (!kd_accept(p, "as")) return 0;
+  const kd_token name = take_name(p, "a type");
+  const kd_dtype dtype = kd_dtype_named(name.text);
+  if (of_indexes ? dtype != KD_I32 && dtype != KD_I64 : !dtype || !kd_is_float(dtype))
+    kd_refuse(&p->builder, "give %s", of_indexes ? "i32 or i64" : "f32, f64, f16 or bf16");
+  return kd_blame_place(p, name.start, dtype);
+}
+
 static void parse_input(kd_parser *p, const kd_token *name) {
   kd_builder *b = &p->builder;
   kd_check_new_name(p, name);
@@ -71,7 +81,11 @@ static void parse_input(kd_parser *p, const kd_token *name) {
     if (!kd_is_fixed(b, value)) kd_refuse(b, "give the number that stands for an absent tensor");
     input->absent = kd_node_at(b, value)->trial;
     b->formula->optional |= 1U << operand;
+  } else if (kd_accept(p, ">=")) {
+    kd_expect(p, "0");
+    input->not_negative = true;
   }
+  input->dtype = parse_type(p, b->formula->indexes >> operand & 1);
 }
 
 /* An attribute with its values, or a size with the one that it has by default. */
@@ -147,7 +161,15 @@ static void parse_outputs(kd_parser *p, bool adding) {
   do {
     const kd_token name = take_name(p, "an output");
     const bool optional = kd_accept(p, "?");
+    const kd_dtype dtype = parse_type(p, false);
+    kd_formula *formula = p->builder.formula;
     if (adding) add_output(p, &name, optional);
+    if (adding && !kd_has_failed(p)) {
+      formula->operands[formula->operand_count - 1].dtype = dtype;
+      if (dtype && (formula->indexes >> (formula->operand_count - 1) ||
+                    formula->operands[formula->operand_count - 1].overwrites))
+        kd_refuse(&p->builder, "the type of %s cannot be set", name.text);
+    }
     kd_blame_place(p, name.start, KD_ZERO);
   } while (kd_accept(p, ","));
 }
@@ -185,10 +207,46 @@ static void note_mistake(kd_parser *p, body *text) {
   while (p->token.kind > KD_TOKEN_NEWLINE) kd_next_token(&p->token);
 }
 
+/* require cols % 8 == 0 and rows > 1 */
+static void require_each(kd_builder *b, int condition) {
+  const kd_node *node = kd_node_at(b, condition);
+  if (!node->is_number) {
+    kd_refuse(b, "a condition is about sizes and attributes, not tensors");
+  } else if (node->primitive == KD_NODE_WHERE && node->input[2] == KD_ZERO) {
+    require_each(b, node->input[0]);
+    require_each(b, node->input[1]);
+  } else {
+    kd_require(b, condition);
+  }
+}
+
+/* usual rows = 4096, cols = 393216 */
+static void parse_usual(kd_parser *p) {
+  kd_builder *b = &p->builder;
+  do {
+    const kd_token name = take_name(p, "a size");
+    const int size = kd_variable_named(b->formula, name.text);
+    kd_expect(p, "=");
+    const int value = kd_parse_arithmetic(p);
+    const double length = kd_node_at(b, value)->trial;
+    if (size < 0 || size >= KD_SIZES || !kd_is_fixed(b, value) ||
+        !kd_reckon(KD_NODE_IS_COUNT, length, 0, 0))
+      kd_blame_place(p, name.start, kd_refuse(b, "give a size, and a whole number from 1"));
+    else
+      b->formula->variables[size].usual = length;
+  } while (kd_accept(p, ","));
+}
+
 static void parse_statement(kd_parser *p, body *text) {
   const kd_token name = take_name(p, "a name");
   if (kd_token_is(&name, "mistake") && p->token.kind == KD_TOKEN_STRING) {
     note_mistake(p, text);
+  } else if (kd_among(name.text, "require usual") && !kd_token_is(&p->token, "=")) {
+    if (kd_among(name.text, "usual"))
+      parse_usual(p);
+    else
+      require_each(&p->builder, kd_parse_expression(p));
+    if (p->token.kind > KD_TOKEN_NEWLINE) kd_unexpected(p, "the end of the line");
   } else if (kd_variable_named(p->builder.formula, name.text) >= 0) {
     kd_refuse(&p->builder, "%s is given by the call, and cannot be set", name.text);
   } else {

@@ -73,6 +73,8 @@ static bool read_types(kd_formula *formula, const char *types, kd_error *error) 
 
 bool kd_restrict(kd_formula *formula, kd_restriction restriction, kd_error *error) {
   formula->usage = (kd_usage){0};
+  for (int operand = 0; operand < formula->operand_count; operand++)
+    formula->usage.dtypes[operand] = formula->operands[operand].dtype;
   if (restriction.statement) read_statement(formula, restriction.statement);
   if (restriction.types && !read_types(formula, restriction.types, error)) return false;
   if (!restriction.where || kd_parse_condition(restriction.where, formula, error)) return true;

@@ -73,6 +73,13 @@ static void pass_on(kd_plugin *plugin, const char *name, const char *value) {
   if (value) kd_command_add(&plugin->environment, "%s=%s", name, value);
 }
 
+static void pass_on_restriction(kd_plugin *plugin, const kd_loading *loading) {
+  char types[KD_NAME_SIZE] = "";
+  KD_EACH_BIT(dtype, loading->dtypes) kd_append(types, sizeof types, "%s ", kd_dtypes[dtype].name);
+  pass_on(plugin, "KERNDIFF_DTYPES", types);
+  pass_on(plugin, "KERNDIFF_WHERE", loading->restriction.where);
+}
+
 /* One plugin serves every Python target, and its file name says which. */
 static void declare_operators(kd_plugin *plugin, kd_op_set asked) {
   const char *file = strrchr(plugin->path, '/') + 1;
@@ -149,6 +156,8 @@ bool kd_find_plugin(const char *argument, const kd_loading *loading, kd_plugin *
   split(argument, plugin);
   pass_on(plugin, "KERNDIFF_PYTHON", loading->python);
   pass_on(plugin, "KERNDIFF_LIKE", loading->like);
+  pass_on(plugin, "KERNDIFF_SHAPES", loading->shapes);
+  if (loading->like) pass_on_restriction(plugin, loading);
   pass_on(plugin, "KERNDIFF_DEVICE", loading->device);
   if (!find_library(loading, plugin, error)) return false;
   declare_operators(plugin, loading->asked);

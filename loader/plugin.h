@@ -7,7 +7,7 @@
 
 /* The flags that bear on how a target is built and started. Texts may be NULL. */
 typedef struct {
-  const char *cflags, *python, *like, *device;
+  const char *cflags, *python, *like, *shapes, *device;
   bool emulate;
   /* With a statement, a source needs no target of its own. */
   kd_restriction restriction;

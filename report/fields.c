@@ -129,6 +129,11 @@ kd_fields kd_result_fields(const kd_report *report, const kd_result *result) {
     take(&fields, "untested", kd_result_untested(result));
     take(&fields, "limits", kd_result_limits(result));
   }
+  if (session->tally.disputed)
+    take(&fields, "disputed",
+         kd_format("the reference too was wrong in %" PRId64 " cases, which is a defect of its own "
+                   "or a gap in the oracle. In one, %s",
+                   session->tally.disputed, session->tally.dispute));
   if (session->doubtful)
     add(&fields, "note",
         "it names no operator, so only pooling was checked; name any other in `offers`, or with "

@@ -168,6 +168,9 @@ static void write_result(writer *w, const kd_report *report, const kd_result *re
   integer(w, "cases", session->tally.cases);
   integer(w, "skipped", session->tally.skipped);
   integer(w, "unjudged", session->tally.unjudged);
+  integer(w, "disputed", session->tally.disputed);
+  text(w, "dispute", session->tally.disputed ? session->tally.dispute : NULL);
+  text(w, "formula", session->description.formula[0] ? session->description.formula : NULL);
   open_group(w, "resolution", '{');
   for (kd_dtype dtype = KD_F32; dtype <= KD_BF16; dtype++) {
     const double resolution = kd_resolution_of(&session->tally, dtype);

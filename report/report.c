@@ -210,8 +210,8 @@ char *kd_replay_line(const kd_report *report, const kd_result *result, const kd_
 char *kd_result_untested(const kd_result *result) {
   const kd_session *session = &result->session;
   const kd_features tested = session->tally.tested;
-  /* A statement says what there is to test. */
-  if (session->plugin.wrapping.op)
+  /* A statement, or a formula of the target's own, says what there is to test. */
+  if (session->plugin.wrapping.op || session->description.formula[0])
     return kd_offers_text(session->offered_ops & ~session->tally.tested_ops,
                           session->offered & KD_ALL_DTYPES & ~tested);
   const kd_op_set ops = kd_with_kindred(session->offered_ops);

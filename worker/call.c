@@ -112,6 +112,7 @@ static kd_outcome attempt(const checking *c, uint8_t input_junk, uint8_t output_
     if (!kd_judge(&reference, invocation.outputs, c->samples, c->call->shape.junk, verdict)) {
       outcome = KD_FOUND;
       verdict->excusable = is_excusable(c, invocation.outputs);
+      if (invocation.remark[0]) kd_reclassify(verdict, verdict->kind, invocation.remark);
     } else if (reference.met_open_route && c->worker->channel->may_ask_argmax) {
       kd_values_copy(&dx, &invocation.outputs[KD_DX]);
     }
@@ -169,11 +170,37 @@ static void diagnose(const checking *c, kd_verdict *verdict) {
     kd_reclassify(verdict, KD_UNWRITTEN, "it depends on what the output held before the call");
 }
 
+/* Unless the target's own reference gives an allowed answer, the call is unjudged: either the oracle
+ * or that reference is at fault. */
+static bool reference_agrees(const checking *c, kd_verdict *verdict) {
+  const kd_shape *shape = &c->call->shape;
+  if (!c->worker->target.run_reference || !kd_is_formula(shape->op)) return true;
+  kd_invocation invocation = {shape->junk, shape->junk, c->samples, .of_reference = true};
+  kd_reference reference = kd_reference_of(c->call, &c->rules);
+  kd_verdict own;
+  const kd_outcome outcome = kd_invoke(c->worker, c->call, &c->rules, &invocation, &own);
+  const bool agrees = outcome == KD_PASSED &&
+                      kd_judge(&reference, invocation.outputs, c->samples, shape->junk, &own);
+  kd_reference_free(&reference);
+  kd_invocation_end(c->worker, &invocation);
+  if (agrees || outcome == KD_REFUSED) return agrees;
+  char *text = kd_sequence_text(&(kd_sequence){(kd_case *)c->call, 1});
+  const char *call = text;
+  while (strncmp(call, "formula ", strlen("formula ")) == 0) call = strchr(call, '\n') + 1;
+  const size_t length = strlen(call) - 1, room = sizeof verdict->dispute - 160;
+  snprintf(verdict->dispute, sizeof verdict->dispute, "%.140s, in\n%.*s", own.message,
+           (int)(length < room ? length : strcspn(call, "\n")), call);
+  verdict->disputed++;
+  free(text);
+  return false;
+}
+
 static kd_outcome check_repeats(const checking *c, kd_verdict *verdict) {
   const kd_shape *shape = &c->call->shape;
   uint64_t first_hash = 0, hash = 0;
   kd_outcome outcome =
       attempt(c, shape->junk, shape->junk, shape->repeat > 1 ? &first_hash : NULL, verdict);
+  if (outcome == KD_FOUND && verdict->located && !reference_agrees(c, verdict)) return KD_GAVE_UP;
   if (outcome == KD_FOUND && verdict->located) diagnose(c, verdict);
   for (int i = 1; i < shape->repeat && outcome == KD_PASSED; i++) {
     outcome = attempt(c, shape->junk, shape->junk, &hash, verdict);
@@ -272,7 +299,7 @@ void kd_run_sequence(kd_worker *worker, const kd_sequence *sequence,
   kd_verdict *verdict = &channel->verdict;
   bool taken[KD_MAX_CALLS + KD_HISTORY_CALLS];
   channel->history_count_before_sequence = channel->history_count;
-  verdict->judged = verdict->skipped = verdict->unjudged = 0;
+  verdict->judged = verdict->skipped = verdict->unjudged = verdict->disputed = 0;
   for (verdict->call = 0; verdict->call < sequence->count; verdict->call++) {
     const kd_case *call = &sequence->calls[verdict->call];
     const kd_features features = kd_shape_features(&call->shape);

@@ -39,6 +39,7 @@ static void describe(kd_worker *worker, const kd_target *given) {
   COPY(offers);
   COPY(unavailable);
   COPY(bad_options);
+  COPY(formula);
 #undef COPY
   text->has_offers = target->offers;
   text->has_run = target->run;

@@ -88,7 +88,7 @@ static kd_outcome judge_status(const kd_shape *shape, kd_status status, char *me
     kd_found(verdict, KD_REJECTED_VALID, "a valid call was refused%s%s", colon, message);
   else if (status == KD_FAILED)
     kd_found(verdict,
-             strstr(message, "out of bounds") && strstr(message, "CUDA") ? KD_OUT_OF_BOUNDS
+             strstr(message, "out of bounds") && (strstr(message, "CUDA") || strstr(message, "Triton")) ? KD_OUT_OF_BOUNDS
                                                                          : KD_CALL_FAILED,
              "the call failed%s%s", colon, message);
   else
@@ -164,7 +164,7 @@ static void *open_buffer(kd_worker *worker, const kd_shape *shape, kd_operand op
 static kd_outcome invoke_by_name(kd_worker *worker, const kd_case *call, const kd_rules *rules,
                                  kd_invocation *invocation, kd_verdict *verdict) {
   const kd_shape *shape = &call->shape;
-  char message[KD_MESSAGE_SIZE];
+  char *message = invocation->remark;
   const kd_values *inputs[KD_OPERANDS] = {NULL};
   kd_named_arguments named;
   kd_name_arguments(shape, message, &named);
@@ -175,7 +175,10 @@ static kd_outcome invoke_by_name(kd_worker *worker, const kd_case *call, const k
     tensor++->tensor.data = open_buffer(worker, shape, operand, rules, inputs[operand], invocation);
     kd_guard_slack(&worker->buffers[operand], rules, true);
   }
+  kd_status (*const run_named)(const kd_named_call *) = worker->target.run_named;
+  if (invocation->of_reference) worker->target.run_named = worker->target.run_reference;
   const kd_status status = enter(worker, (kd_call){0}, &named.call, NULL);
+  worker->target.run_named = run_named;
   KD_EACH_OPERAND(operand, kd_placed(shape))
   kd_guard_slack(&worker->buffers[operand], rules, false);
   const kd_outcome outcome = judge_status(shape, status, message, verdict);

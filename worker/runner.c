@@ -213,7 +213,7 @@ void kd_runner_verdict(kd_runner *runner, kd_event event, kd_verdict *verdict) {
 
 void kd_runner_run(kd_runner *runner, const kd_sequence *sequence, kd_verdict *verdict) {
   verdict->outcome = KD_GAVE_UP;
-  verdict->judged = verdict->skipped = verdict->unjudged = 0;
+  verdict->judged = verdict->skipped = verdict->unjudged = verdict->disputed = 0;
   verdict->resolution = 0;
   if (kd_interrupted || !kd_runner_start(runner)) return;
   runner->capture.length = 0;

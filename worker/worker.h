@@ -77,6 +77,8 @@ kd_status kd_run_timed(kd_worker *worker, const kd_call *call, const kd_named_ca
 typedef struct {
   uint8_t input_junk, output_junk;
   const kd_sample *samples;
+  bool of_reference; /* the target's run_reference is called */
+  char remark[KD_MESSAGE_SIZE];
   /* On KD_PASSED, these last until kd_invocation_end. */
   kd_values outputs[KD_OPERANDS];
   unsigned owned;

@@ -57,6 +57,10 @@ static uint64_t broken(const kd_formula *formula, const double *variables, bool 
   return found;
 }
 
+bool kd_conditions_hold(const kd_formula *formula, const double *variables) {
+  return !broken(formula, variables, false);
+}
+
 static int64_t row_length(const kd_shape *shape, kd_operand operand) {
   const kd_operand_declaration *own = &kd_formula_of(shape)->operands[operand];
   return own->rank > 1

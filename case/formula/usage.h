@@ -25,6 +25,8 @@ kd_shape kd_formula_shape(kd_op op);
 
 /* The first of the formula's own conditions that does not hold, as a node; or KD_ZERO. */
 int kd_broken_condition(const kd_formula *formula, const double *variables);
+/* Whether those and the run's conditions hold, but for any about strides. */
+bool kd_conditions_hold(const kd_formula *formula, const double *variables);
 /* Whether the run may make this call. */
 bool kd_fits_usage(const kd_shape *shape);
 /* Changes free variables, as little as it must, until every condition holds. With `lowering` it

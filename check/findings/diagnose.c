@@ -8,6 +8,7 @@
 #include "case/reshape.h"
 #include "check/session.h"
 #include "gen/formula/formula.h"
+#include "gen/formula/least.h"
 #include "graph/registry.h"
 
 enum { MOST_POINTS = 160, NEAR = 34, WORK_FOR_SIZES = 1 << 25 };
@@ -44,9 +45,27 @@ static kd_outcome run_fresh(inquiry *q, const kd_shape *shape, kd_tier tier, uin
   return run(q, &call);
 }
 
-/* With one size changed: the case's own values at the start, then at the end, then fresh ones. */
-static kd_outcome run_at(inquiry *q, int size, int64_t length) {
+/* With other sizes: the case's own values at the start, then at the end, then fresh ones. */
+static kd_outcome run_resized(inquiry *q, const kd_shape *shape) {
   enum { FRESH = 3 };
+  kd_outcome outcome = KD_PASSED;
+  for (int turn = 0; turn < 2 + FRESH && outcome == KD_PASSED; turn++) {
+    kd_cropping cropping = {0};
+    kd_case call;
+    for (int size = 0; turn == 1 && size < kd_formula_of(shape)->sizes; size++)
+      cropping.of_size[size].origin =
+          (int64_t)(q->call->shape.variable[size] - shape->variable[size]);
+    if (!kd_reshape(q->call, shape, &cropping, &call)) return KD_REFUSED;
+    kd_draw draw = kd_draw_from_seed(turn);
+    if (turn >= 2)
+      kd_fill_formula_inputs(&draw, 1U << kd_tier_of(q->finding->identity.features), &call);
+    outcome = run(q, &call);
+    if (turn >= 2 && outcome == KD_GAVE_UP && kd_now() < q->deadline) outcome = KD_PASSED;
+  }
+  return outcome;
+}
+
+static kd_outcome run_at(inquiry *q, int size, int64_t length) {
   const kd_shape *own = &q->call->shape;
   kd_shape shape = *own;
   int64_t gaps[KD_OPERANDS] = {0};
@@ -61,19 +80,45 @@ static kd_outcome run_at(inquiry *q, int size, int64_t length) {
   if ((q->work_left -= kd_shape_work(&shape)) < 0 ||
       (kd_formula_of(own)->usage.by_statement && !kd_pad_rows(&shape, gaps)))
     return KD_REFUSED;
-  kd_outcome outcome = KD_PASSED;
-  for (int turn = 0; turn < 2 + FRESH && outcome == KD_PASSED; turn++) {
-    kd_cropping cropping = {0};
-    kd_case call;
-    cropping.of_size[size].origin = turn == 1 ? (int64_t)own->variable[size] - length : 0;
-    if (!kd_reshape(q->call, &shape, &cropping, &call)) return KD_REFUSED;
-    kd_draw draw = kd_draw_from_seed(turn);
-    if (turn >= 2)
-      kd_fill_formula_inputs(&draw, 1U << kd_tier_of(q->finding->identity.features), &call);
-    outcome = run(q, &call);
-    if (turn >= 2 && outcome == KD_GAVE_UP && kd_now() < q->deadline) outcome = KD_PASSED;
+  return run_resized(q, &shape);
+}
+
+/* The usual sizes may be far too large to try. Others stand in for them that are no shorter than the
+ * finding's, and have the same remainders by as large a power of two as there is time for. */
+static void try_usual_sizes(inquiry *q) {
+  enum { MOST_WORK = 1 << 21, MOST_ELEMENTS_WHEN_SLOW = 1 << 12 };
+  const kd_formula *formula = kd_formula_of(&q->call->shape);
+  kd_shape shape = q->call->shape;
+  kd_outcome outcome = KD_REFUSED;
+  bool exact = true, any = false;
+  char lengths[512] = "";
+  for (int modulus = 1 << 12; modulus >= 2 && outcome == KD_REFUSED; modulus /= 2) {
+    exact = true, lengths[0] = '\0';
+    for (int size = 0; size < formula->sizes; size++) {
+      const double usual = formula->variables[size].usual, own = q->call->shape.variable[size];
+      if (usual == 0) continue;
+      shape.variable[size] = kd_like_usual(usual, modulus, own);
+      exact &= shape.variable[size] == usual;
+      kd_append(lengths, sizeof lengths, " %s=%.0f", formula->variables[size].name,
+                shape.variable[size]);
+      any = true;
+    }
+    const bool slow = q->session->runner.channel->seconds > 0.002;
+    if (!any) return;
+    if (kd_shape_work(&shape) <= kd_max(MOST_WORK, 4 * kd_shape_work(&q->call->shape)) &&
+        (!slow || kd_shape_elements(&shape) <= kd_max(MOST_ELEMENTS_WHEN_SLOW,
+                                                      4 * kd_shape_elements(&q->call->shape))))
+      outcome = run_resized(q, &shape);
   }
-  return outcome;
+  char *text =
+      outcome != KD_FOUND && outcome != KD_PASSED
+          ? kd_format("the problem's own sizes could not be tried")
+      : exact ? kd_format("the problem's own sizes %s", outcome == KD_FOUND ? "are affected too" : "pass")
+              : kd_format("the problem's own sizes are likely %s, as the like of them %s:%s",
+                          outcome == KD_FOUND ? "affected too" : "not affected",
+                          outcome == KD_FOUND ? "fails" : "passes", lengths);
+  say(q, text);
+  free(text);
 }
 
 typedef struct {
@@ -256,6 +301,7 @@ char *kd_diagnose(kd_session *session, const kd_finding *finding, const kd_profi
   if (kind < KD_WRONG_GRADIENT || !find_mistake(&q)) {
     tell_error(&q);
     try_centring(&q);
+    try_usual_sizes(&q);
     find_sizes(&q);
   }
   return q.text[0] ? kd_format("%s", q.text) : NULL;

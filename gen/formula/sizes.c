@@ -4,8 +4,9 @@
 #include "case/formula/usage.h"
 #include "gen/draft.h"
 #include "gen/formula/formula.h"
+#include "gen/formula/least.h"
 
-enum { LONGEST = 1 << 17, TRIES = 24 };
+enum { LONGEST = 1 << 17, TRIES = 24, MOST_REGULAR_WORK = 1 << 24 };
 
 static const struct {
   int weight;    /* among the small recipes */
@@ -114,18 +115,21 @@ static uint64_t draw_sizes(kd_draft *draft, kd_size_plan plan) {
   uint64_t free = kd_free_variables(formula) & kd_size_bits(formula), sought = 0;
   for (int size = 0; size < kd_min(formula->sizes, KD_FEATURED_SIZES); size++)
     if (!kd_may_draw(draft, KD_FIRST_SIZE + size)) free &= ~((uint64_t)1 << size);
+  const kd_least_call *least = kd_least_call_of(draft->shape.op);
   KD_EACH_BIT(size, free) {
-    variables[size] =
+    const double nth =
         (double)(plan.recipe == KD_ALL_TINY       ? kd_between(draw, 1, 4)
                  : plan.recipe == KD_WIDE_OFFSETS ? kd_between(draw, 3, 4)
                  : plan.recipe >= KD_ONE_LONG     ? KD_ONE_OF(draw, 1, 1, 2, 2, 3)
                                                   : KD_ONE_OF(draw, 1, 2, 2, 3, 3, 4, 5, 8));
+    variables[size] = least->length[size] + (nth - 1) * least->step[size];
   }
   for (int turn = 0; turn < recipes[plan.recipe].sought && free & ~sought; turn++) {
     const int size =
         turn == 0 && plan.focus >= 0 ? nth_bit(free, plan.focus) : any_bit(draw, free & ~sought);
     variables[size] =
         (double)(turn == 0 && plan.length ? plan.length : sought_length(draw, plan.recipe, turn));
+    if (variables[size] < least->length[size]) variables[size] += least->length[size] - 1;
     sought |= (uint64_t)1 << size;
   }
   /* Kernels have paths of their own for a size that has its default, as for equal sizes. */
@@ -135,6 +139,36 @@ static uint64_t draw_sizes(kd_draft *draft, kd_size_plan plan) {
       variables[size] = kd_default_of(formula, (int)size, variables);
   }
   return sought;
+}
+
+/* For a target that refuses most calls: the lengths that it is known to take; or else powers of two,
+ * or lengths like the usual ones. */
+static void draw_regular_sizes(kd_draft *draft) {
+  const kd_formula *formula = kd_formula_of(&draft->shape);
+  const kd_constraint *constraint = &draft->scope.constraint;
+  const double modulus = (double)KD_ONE_OF(draft->draw, 8, 16, 16, 32, 32, 64, 128, 256, 1024);
+  const int64_t way = kd_below(draft->draw, 3);
+  KD_EACH_BIT(size, kd_free_variables(formula) & kd_size_bits(formula)) {
+    double *length = &draft->shape.variable[size];
+    const double usual = formula->variables[size].usual;
+    if (constraint->bound)
+      *length = (double)kd_constrained_size(constraint, draft->shape.op, (int)size, (int64_t)*length);
+    else if (way == 2 && kd_one_in(draft->draw, 2))
+      continue;
+    else if (usual > 0)
+      *length = way == 1 && kd_one_in(draft->draw, 3) ? fmin(usual, LONGEST)
+                                                      : kd_like_usual(usual, modulus, 1);
+    else
+      *length = modulus;
+  }
+}
+
+/* A formula whose smallest call is large gets as much more. */
+static int64_t budget_for(kd_op op, kd_size_recipe recipe) {
+  enum { MOST_BITS = 24, ORDINARY_BITS = 10 };
+  const double least = kd_least_call_of(op)->work, own = ldexp(1, recipes[recipe].most_work);
+  return (int64_t)fmax(fmax(own, 4 * least),
+                       fmin(ldexp(least * own, -ORDINARY_BITS), ldexp(1, MOST_BITS)));
 }
 
 static void draw_attributes(kd_draft *draft) {
@@ -217,10 +251,13 @@ bool kd_draw_formula_shape(kd_draw *draw, kd_op op, kd_scope scope, kd_size_plan
     draft.shape = kd_formula_shape(op);
     if (!draw_dtype(&draft)) return false;
     const uint64_t sought = draw_sizes(&draft, plan);
+    const bool regular = scope.picky && (scope.constraint.bound || !kd_one_in(draft.draw, 4));
+    if (regular) draw_regular_sizes(&draft);
     draw_attributes(&draft);
     if (try >= TRIES / 2) plan = kd_draw_size_plan(draft.draw);
     if (!kd_fit_variables(formula, draft.shape.variable, sought, false)) continue;
-    cut_down(draft.draw, sought, (int64_t)1 << recipes[plan.recipe].most_work, &draft.shape);
+    cut_down(draft.draw, sought,
+             regular ? MOST_REGULAR_WORK : budget_for(op, plan.recipe), &draft.shape);
     /* They may follow the sizes. */
     draw_attributes(&draft);
     draw_operands(&draft);

@@ -309,6 +309,9 @@ void kd_fill_formula_inputs(kd_draw *draw, unsigned tiers, kd_case *call) {
                  : chosen >> operand & 1 ? use
                                          : beside,
                  &shape, operand, &call->values[operand]);
+    kd_values *values = &call->values[operand];
+    for (int64_t i = 0; formula->operands[operand].not_negative && i < values->count; i++)
+      if (kd_value(values, i) < 0) kd_set_value(values, i, -kd_value(values, i));
   }
   kd_case_share(call);
 }

@@ -53,13 +53,16 @@ static kd_status await_reply(void) {
   return status;
 }
 
+static void take_text(char *message) {
+  snprintf(message, KD_MESSAGE_SIZE, "%.*s", KD_MESSAGE_SIZE - 1, child.shared->text);
+}
+
 static kd_status ask(char request, char *message) {
   if (request == KD_ASK_RUN && has_run) request = KD_ASK_AGAIN;
   if (write(child.requests, &request, 1) != 1) die_as_child_did();
   const kd_status status = await_reply();
   has_run = status == KD_OK && (request == KD_ASK_RUN || request == KD_ASK_AGAIN);
-  if (status != KD_OK)
-    snprintf(message, KD_MESSAGE_SIZE, "%.*s", KD_MESSAGE_SIZE - 1, child.shared->text);
+  if (status != KD_OK) take_text(message);
   return status;
 }
 
@@ -86,7 +89,14 @@ static kd_status run(const kd_call *call) {
 
 static kd_status run_named(const kd_named_call *call) {
   kd_stay_together((pid_t)child.shared->thread);
-  return ask_with_tensors(KD_ASK_RUN, NULL, call, call->message);
+  child.shared->text[0] = '\0';
+  const kd_status status = ask_with_tensors(KD_ASK_RUN, NULL, call, call->message);
+  if (status == KD_OK) take_text(call->message);
+  return status;
+}
+
+static kd_status run_reference(const kd_named_call *call) {
+  return ask_with_tensors(KD_ASK_REFERENCE, NULL, call, call->message);
 }
 
 static kd_status output_size(const kd_call *call, int64_t size[KD_MAX_SPATIAL]) {
@@ -120,7 +130,7 @@ kd_python_script(const kd_call *call, const kd_named_call *named, const char *fi
 static void read_description(kd_target *target) {
   static char description[KD_TEXT_SIZE + 8];
   const char **fields[] = {&target->name,   &target->version,     &target->profile,
-                           &target->offers, &target->unavailable, &target->bad_options};
+                           &target->offers, &target->unavailable, &target->bad_options, &target->formula};
   await_reply();
   if (!child.shared->thread) {
     target->unavailable = "the Python package kerndiff is older than the command; install it again";
@@ -132,6 +142,7 @@ static void read_description(kd_target *target) {
     if (*text) *fields[field] = text;
     text += strlen(text) + 1;
   }
+  if (target->formula) target->run_reference = run_reference;
 }
 
 void kd_prepare_v1(const char *options) { kd_server_start(&server, options); }

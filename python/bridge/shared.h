@@ -9,7 +9,7 @@
 #include <stddef.h>
 
 enum {
-  KD_PROTOCOL = 4,   /* rises with any change that the Python package must follow */
+  KD_PROTOCOL = 5,   /* rises with any change that the Python package must follow */
   KD_TENSORS = 16,   /* the most that one call has */
   KD_VARIABLES = 24, /* likewise, of a formula's sizes and attributes */
   KD_SLOTS = KD_TENSORS + 1,
@@ -28,6 +28,7 @@ enum {
 enum {
   KD_ASK_RUN = 'r',
   KD_ASK_AGAIN = 'a',
+  KD_ASK_REFERENCE = 'f',
   KD_ASK_SIZE = 's',
   KD_ASK_TIMES = 't',
   KD_ASK_SCRIPT = 'p'

@@ -16,7 +16,7 @@ from kerndiff.options import Unavailable
 
 # From bridge/shared.h. An array within a struct is read as bytes, and READ_AXES[rank] makes a tuple
 # of those entries that hold.
-PROTOCOL = 4
+PROTOCOL = 5
 MOST_TENSORS = 16
 MOST_VARIABLES = 24
 HEADER = struct.Struct("4q")
@@ -58,6 +58,7 @@ class Description(NamedTuple):
     offers: str = ""
     unavailable: str = ""
     bad_options: str = ""
+    formula: str = ""
 
 
 class Link:

@@ -4,6 +4,7 @@
 
 #include "ref/formula/lines.h"
 #include "ref/formula/matmul.h"
+#include "ref/formula/take.h"
 
 enum { CHUNK = 1 << 15, MOST_SPARE_CHUNKS = 16, MOST_HELD = 1 << 25 };
 
@@ -51,6 +52,7 @@ kd_evaluation *kd_evaluation_new(const kd_case *call, kd_arithmetic rules) {
   *e = (kd_evaluation){.call = call, .formula = formula, .rules = rules};
   forget(e);
   e->rules.has_softmax = kd_needs_primitive(formula, KD_NODE_SOFTMAX);
+  e->rules.has_padding = kd_needs_primitive(formula, KD_NODE_TAKE);
   /* A backward pass has its own ways with a row that is wholly masked. */
   if (formula->is_gradient) e->rules.rules.of[KD_EMPTY_ROW] |= KD_ANY_EMPTY;
   return e;
@@ -127,6 +129,7 @@ static kd_element_step step_for(const kd_evaluation *e, const kd_node *node) {
   }
   if (node->primitive == KD_NODE_SAVED && kd_carries(shape, node->number))
     step.saved = kd_operand_dtype(shape, node->number);
+  if (node->primitive == KD_NODE_STORED && e->rules.u > 0) step.saved = node->number;
   return step;
 }
 
@@ -183,14 +186,40 @@ static void embed(kd_evaluation *e, const kd_node *node, const kd_view *from, kd
   while (kd_walk_on(&walk));
 }
 
+static int64_t count_between(const kd_view *view, int first, int end) {
+  int64_t count = 1;
+  for (int axis = first; axis < end; axis++) count = kd_times(count, view->size[axis]);
+  return count;
+}
+
+static void by_index(kd_evaluation *e, const kd_node *node, const kd_view *const in[3],
+                     kd_view *view) {
+  const bool takes = node->primitive == KD_NODE_TAKE;
+  const int rank = e->formula->nodes[node->input[0]].rank;
+  const int index_rank = e->formula->nodes[node->input[1]].rank;
+  const kd_view *with_axis = takes ? in[0] : view;
+  const kd_interval *from = in_order(e, in[0], rank);
+  const kd_taking taking = {count_between(view, 0, node->axis), with_axis->size[node->axis],
+                            count_between(in[1], 0, index_rank),
+                            count_between(with_axis, node->axis + 1, takes ? rank : node->rank),
+                            in_order(e, in[1], index_rank)};
+  if (!from || !taking.index || !allocate(e, view, node->rank)) return;
+  if (takes)
+    kd_take(taking, from, *in[2]->first, view->first);
+  else
+    kd_add_at(&e->rules, taking, from, view->first);
+}
+
 static void rearrange(kd_evaluation *e, const kd_node *node, const kd_view *from, kd_view *view) {
   const int rank = e->formula->nodes[node->input[0]].rank, added = node->rank - rank;
   memcpy(view->stride, from->stride, sizeof view->stride);
   view->first = from->first;
   switch (node->primitive) {
   case KD_NODE_RESHAPE:
-    put_in_order(view, node->rank);
-    view->first = in_order(e, from, rank);
+    /* The parser compared the two counts for some sizes only. */
+    view->first = put_in_order(view, node->rank) == count_between(from, 0, rank)
+                      ? in_order(e, from, rank)
+                      : NULL;
     return;
   case KD_NODE_TRANSPOSE:
     view->stride[node->axis] = from->stride[node->number];
@@ -251,7 +280,7 @@ static int passed_on(const kd_evaluation *e, const kd_node *node) {
   const bool idle =
       (node->primitive == KD_NODE_EITHER && node->number &&
        (!usage->by_statement || usage->named & 1)) ||
-      (node->primitive == KD_NODE_STORED && !e->rules.storage) ||
+      (node->primitive == KD_NODE_STORED && !e->rules.storage && !node->number) ||
       (node->primitive == KD_NODE_SAVED && !kd_carries(&e->call->shape, node->number));
   return idle ? node->input[0] : -1;
 }
@@ -264,6 +293,8 @@ static void combine(kd_evaluation *e, const kd_node *node, kd_view *view) {
     matmul(e, node, in, view);
   } else if (node->primitive >= KD_NODE_SUM) {
     along_axis(e, node, in[0], view);
+  } else if (node->primitive >= KD_NODE_TAKE) {
+    by_index(e, node, in, view);
   } else if (node->primitive >= KD_NODE_RESHAPE) {
     rearrange(e, node, in[0], view);
   } else if (allocate(e, view, node->rank)) {

@@ -27,7 +27,7 @@ typedef struct {
   double math_error;  /* that a concession adds to each function */
   kd_dtype storage;   /* a 16-bit type that values may be rounded to on the way; or 0 */
   bool tf32;
-  bool has_softmax;
+  bool has_softmax, has_padding;
   kd_rules rules;
 } kd_arithmetic;
 
@@ -81,7 +81,7 @@ typedef struct {
   bool shared[2]; /* the input is broadcast, and so worked out before this step */
   bool number[2];
   double value;   /* the node's */
-  kd_dtype saved; /* the type of the saved output; 0 if the call has none */
+  kd_dtype saved; /* the type of the saved output, or that a cast names; 0 if there is none */
 } kd_element_step;
 
 typedef kd_interval kd_element_rule(const kd_element_step *step, const kd_interval *a,

@@ -186,23 +186,30 @@ static void winners_line(const kd_arithmetic *rules, kd_line in, kd_line out) {
   }
 }
 
-/* Equal maxima may also share it evenly, as PyTorch's amax has them. */
+/* The share of a place that may be one of several equal maxima. */
+static kd_interval share_of_tie(const kd_arithmetic *rules, const candidates *all, int64_t place) {
+  const uint32_t rule = rules->rules.of[KD_TIE_GRADIENT];
+  const double even = 1 / (double)all->ties.count;
+  const bool wins = wins_tie(rules, all, place);
+  if (rules->u == 0) return kd_given(rules, rule == KD_SHARED_EVENLY ? even : wins);
+  if (all->uncertain || rule & KD_ANY_SHARE) return kd_result(rules, 0, 1, rules->u, 0);
+  const bool settled = rules->rules.of[KD_TIES] == KD_ALL ||
+                       wins_tie(rules, all, all->ties.first) != wins_tie(rules, all, all->ties.last);
+  const kd_interval whole = kd_either(kd_given(rules, wins), kd_given(rules, wins && settled));
+  const kd_interval evenly = kd_result(rules, even, even, STREAMING_ERROR * rules->u, 0);
+  if (rule == KD_TO_WINNER) return whole;
+  return rule == KD_SHARED_EVENLY ? evenly : kd_either(whole, evenly);
+}
+
 static void max_share_line(const kd_arithmetic *rules, kd_line in, kd_line out) {
   const candidates all = find_candidates(in);
-  const double even = 1 / (double)kd_max(1, all.ties.count);
-  const bool settled = !all.uncertain && wins_tie(rules, &all, all.ties.first) !=
-                                             wins_tie(rules, &all, all.ties.last);
   bool open = false; /* a NaN may win */
   for (int64_t i = 0; i < in.count; i++) open |= kd_along_line(in, i)->nan;
   for (int64_t i = 0; i < in.count; i++) {
-    const bool wins = wins_tie(rules, &all, i);
-    if (!open && (!reaches(&all, kd_along_line(in, i)) || all.ties.count == 1))
-      *kd_along_line(out, i) = kd_given(rules, reaches(&all, kd_along_line(in, i)));
-    else if (rules->u == 0)
-      *kd_along_line(out, i) = kd_given(rules, wins && !open);
-    else
-      *kd_along_line(out, i) = kd_result(rules, wins && settled && !open ? even : 0,
-                                         wins || open ? 1 : even, STREAMING_ERROR * rules->u, 0);
+    const bool reached = reaches(&all, kd_along_line(in, i));
+    *kd_along_line(out, i) = open ? kd_result(rules, 0, rules->u > 0, rules->u, 0)
+                             : reached && all.ties.count > 1 ? share_of_tie(rules, &all, i)
+                                                             : kd_given(rules, reached);
   }
 }
 
