@@ -39,8 +39,8 @@ static bool gather_keys(parser *p, kd_keys *keys) {
     *key = (kd_key){.name = p->word, .value = p->lexer};
     /* A tensor may have an operator's name, as `mean` has. */
     bool names_tensor = kd_among(key->name.text, "with without");
-    for (advance(p); !p->word.is_key && p->word.text[0] &&
-                     (names_tensor || !starts_statement(&p->word));
+    for (advance(p);
+         !p->word.is_key && p->word.text[0] && (names_tensor || !starts_statement(&p->word));
          advance(p), names_tensor = false)
       key->words++;
   }

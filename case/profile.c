@@ -58,7 +58,9 @@ static bool bears_on_formula(kd_option option, const kd_formula *formula) {
 bool kd_bears_on(kd_option option, kd_op op) {
   const kd_family family = kd_ops[op].family;
   if (family == KD_FORMULAS) return bears_on_formula(option, kd_ops[op].formula);
-  if (option == KD_EMPTY_ROW || option == KD_TIE_GRADIENT || option == KD_VARIANCE || option == KD_MATH_ERROR) return false;
+  if (option == KD_EMPTY_ROW || option == KD_TIE_GRADIENT || option == KD_VARIANCE ||
+      option == KD_MATH_ERROR)
+    return false;
   if (option == KD_CONV_PAD || option == KD_MULTIPLY || option == KD_CONV_ERROR)
     return family == KD_CONVOLUTION;
   return (option >= KD_ACCUMULATE && option != KD_WINDOW_SUM) ||

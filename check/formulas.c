@@ -57,8 +57,10 @@ void kd_probe_formulas(kd_session *session) {
   static const struct {
     kd_option option;
     uint32_t otherwise;
-  } conventions[] = {
-      {KD_TIE_GRADIENT, KD_TO_WINNER}, {KD_TIES, KD_FIRST}, {KD_NAN_INDEX, KD_FIRST_NAN}, {KD_EMPTY_ROW, KD_ANY_EMPTY}};
+  } conventions[] = {{KD_TIE_GRADIENT, KD_TO_WINNER},
+                     {KD_TIES, KD_FIRST},
+                     {KD_NAN_INDEX, KD_FIRST_NAN},
+                     {KD_EMPTY_ROW, KD_ANY_EMPTY}};
   kd_error full;
   KD_EACH_OP(op, session->allowed_ops & ~KD_WINDOW_OPS) {
     if (kd_bears_on(KD_NAN, op) && !kd_profile_settles(&session->shown, KD_NAN))
@@ -83,6 +85,10 @@ static kd_outcome try_tier(kd_session *session, kd_case *call, kd_tier tier, kd_
   kd_session_progress(session, "first cases");
   if (kd_session_is_over(session) || kd_session_avoids(session, &sequence)) return KD_GAVE_UP;
   return kd_session_examine(session, &sequence);
+}
+
+static bool is_taken(kd_session *session, kd_case *call, kd_draw *draw) {
+  return try_tier(session, call, __builtin_ctz(session->settings->tiers), draw) != KD_REFUSED;
 }
 
 /* Gives whether the target takes the shape. If so, its refusal of other values leaves them
@@ -111,31 +117,67 @@ static bool draw_near_origin(kd_first_plan plan, kd_scope scope, kd_op op, kd_dr
   return false;
 }
 
+/* A target that takes few shapes has taken this one. Each size is halved for as long as it still
+ * does, so that the learner knows what it needs, and the calls that follow are small. Gives the
+ * least work. */
+static int64_t find_least(kd_session *session, kd_shape shape, kd_learner *learner, kd_draw *draw) {
+  const kd_formula *formula = kd_formula_of(&shape);
+  KD_EACH_BIT(size,
+              shape.layout == KD_STRIDED ? 0 : kd_free_variables(formula) & kd_size_bits(formula)) {
+    for (bool all_the_way = true, goes_on = true; goes_on; all_the_way = false) {
+      kd_case call = {.shape = shape};
+      kd_error error;
+      double *variables = call.shape.variable;
+      variables[size] = all_the_way ? 1 : floor(variables[size] / 2);
+      const bool taken =
+          variables[size] >= 1 && shape.variable[size] > 1 &&
+          kd_fit_variables(formula, variables, (uint64_t)1 << size, false) &&
+          variables[size] < shape.variable[size] && kd_shape_check(&call.shape, &error) &&
+          kd_session_allows(session, &(kd_sequence){&call, 1}) && is_taken(session, &call, draw);
+      if (taken) kd_learn(learner, &call.shape, kd_shape_features(&call.shape), true);
+      if (taken) shape = call.shape;
+      goes_on = taken != all_the_way && !kd_session_is_over(session);
+      kd_case_free(&call);
+    }
+  }
+  return kd_shape_work(&shape);
+}
+
 void kd_run_first_formula_cases(kd_session *session, kd_op op, kd_first_plan plan,
                                 kd_learner *learner) {
-  enum { SHAPES = 20, MOST_DRAWS = 2000 };
+  enum { SHAPES = 12, MOST_DRAWS = 2000, SMALL_WORK = 1 << 14 };
   const kd_features dtypes = session->allowed & KD_FLOATS;
   kd_draw draw = kd_draw_from_seed(plan.seed);
   /* What the forward pass takes is known by now. */
   const bool is_extra = kd_has_op(learner->taken_ops & ~KD_OP(0), kd_ops[op].forward) &&
                         !kd_has_op(session->required, op);
   int taken = 0;
+  int64_t least_work = INT32_MAX;
   for (int turn = 0; dtypes && turn < (is_extra && !taken ? 4 * SHAPES : MOST_DRAWS) &&
                      taken < SHAPES / (1 + is_extra) && !kd_session_is_over(session);
        turn++) {
     kd_scope scope = kd_next_scope(learner, KD_OP(op), session->allowed, &draw.state);
     scope.wanted = kd_nth_feature(dtypes, turn % kd_count_features(dtypes));
+    scope.slow = turn % 4 || (!taken && scope.picky && turn < MOST_DRAWS / 4);
+    if (!taken) scope.allowed &= ~KD_BIT(KD_HAS_VIEWS);
     /* They are short unless the target takes few such, since a slow one pays for each. */
-    const kd_size_recipe recipe = turn - taken >= SHAPES && turn % 2 ? kd_draw_size_plan(&draw).recipe
-                                  : turn % 5 == 4    ? KD_ALL_SMALL
-                                                     : KD_ALL_TINY;
+    const kd_size_recipe recipe = !taken && turn >= SHAPES && turn % 4 == 0
+                                      ? kd_draw_size_plan(&draw).recipe
+                                  : turn % 8 == 4 ? KD_ALL_SMALL
+                                                  : KD_ALL_TINY;
     kd_case call = {0};
     if (!(plan.origin_count ? draw_near_origin(plan, scope, op, &draw, &call.shape)
                             : draw_shape(scope, op, recipe, &draw, &call.shape)) ||
         !kd_session_allows(session, &(kd_sequence){&call, 1}))
       continue;
-    const bool takes = try_tiers(session, &call, &draw);
+    const int64_t work = kd_shape_work(&call.shape);
+    if (taken && !plan.origin_count && work > kd_max(SMALL_WORK, 4 * least_work)) continue;
+    const bool is_first_of_few = scope.picky && !taken && !is_extra;
+    const bool takes =
+        is_first_of_few ? is_taken(session, &call, &draw) : try_tiers(session, &call, &draw);
     kd_learn(learner, &call.shape, kd_shape_features(&call.shape), takes);
+    if (takes && is_first_of_few) least_work = find_least(session, call.shape, learner, &draw);
+    if (takes) least_work = kd_min(least_work, work);
     taken += takes;
     kd_case_free(&call);
   }

@@ -7,8 +7,9 @@ static const char *const span_names[KD_SPANS] = {
     "kernel", "stride", "dilation", "pad", "n", "c", "m", "size", "out", "depth", "elements"};
 
 static void add_disputes(kd_tally *tally, int64_t count, const char *example) {
-  if (count && (!tally->disputed || (strstr(example, "\n ") && (!strstr(tally->dispute, "\n ") ||
-                                     strlen(example) < strlen(tally->dispute)))))
+  if (count &&
+      (!tally->disputed || (strstr(example, "\n ") && (!strstr(tally->dispute, "\n ") ||
+                                                       strlen(example) < strlen(tally->dispute)))))
     memcpy(tally->dispute, example, KD_DISPUTE_SIZE);
   tally->disputed += count;
 }

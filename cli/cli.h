@@ -25,7 +25,7 @@ enum {
 /* A text or a number that was not given is NULL or -1. */
 typedef struct {
   const char *program, *command;
-  bool has_folder; /* among the targets */
+  bool has_folder;  /* among the targets */
   kd_command words; /* those that are not flags */
   kd_command replay_flags;
   kd_settings settings;

@@ -179,7 +179,8 @@ static int fuzz(kd_arguments *arguments) {
                        .jobs = (int)kd_max(1, arguments->jobs)};
   kd_shape *origins = NULL;
   kd_error error;
-  if (!expand_folders(arguments, &error) || !read_origins(arguments, &origins, &plan.origin_count, &error)) {
+  if (!expand_folders(arguments, &error) ||
+      !read_origins(arguments, &origins, &plan.origin_count, &error)) {
     free(origins);
     return kd_complain(&error);
   }

@@ -36,8 +36,8 @@ static bool visit(void *context, int group, const kd_sequence *sequence) {
       : outcome == KD_FOUND ? &score->failed
                             : &score->skipped);
   score->unjudged += outcome == KD_GAVE_UP;
-  score->unbounded += outcome == KD_GAVE_UP && kd_is_formula(sequence->calls->shape.op) &&
-                      session->runner.process;
+  score->unbounded +=
+      outcome == KD_GAVE_UP && kd_is_formula(sequence->calls->shape.op) && session->runner.process;
   return !kd_session_is_over(session);
 }
 

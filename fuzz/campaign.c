@@ -12,7 +12,7 @@ enum {
       200000, /* since one was judged, after which there is taken to be nothing left to send */
   MOST_VALUE_SETS = 32,
   FORMULA_WORK_FACTOR = 4, /* by which a formula's small cases have more work than a window's */
-  SMALL_CASE_WORK = 1500 /* the kd_effort_of a large case that takes as long as a small one */
+  SMALL_CASE_WORK = 1500   /* the kd_effort_of a large case that takes as long as a small one */
 };
 #define LARGE_SHARE 0.11
 #define COSTLY_SECONDS 4e-4
@@ -62,7 +62,8 @@ static void note_call(const kd_case *call, kd_features features, kd_outcome outc
   if (outcome != KD_REFUSED) kd_cover_call(call, features);
 }
 
-/* A launch that is past a limit fails at once, so a call that is too slow to emulate is still begun. */
+/* A launch that is past a limit fails at once, so a call that is too slow to emulate is still
+ * begun. */
 static bool has_time_for(const kd_shape *shape, kd_features features) {
   if (kd_is_affordable(&campaign->costs, shape, kd_has(features, KD_HAS_LARGE),
                        kd_now() - campaign->began))
@@ -134,10 +135,7 @@ static void run_other_values(kd_sequence *sequence, double seconds) {
   for (int set = 0; set < MOST_VALUE_SETS && kd_now() < until && !campaign->stop; set++) {
     campaign->recipe.values = kd_random(&campaign->random) | 1;
     kd_generate_values(sequence->calls, campaign->tiers, campaign->recipe.values);
-    const double started = kd_now();
-    if (!should_send(sequence->calls)) continue;
-    if (run(sequence) != KD_PASSED) return;
-    kd_note_cost(&campaign->costs, &sequence->calls->shape, kd_now() - started);
+    if (should_send(sequence->calls) && run(sequence) != KD_PASSED) return;
   }
 }
 
@@ -168,8 +166,12 @@ static int64_t send_case(const uint8_t *bytes, kd_scope scope) {
   const double started = kd_now();
   if (sequence.count && run(&sequence) == KD_PASSED && !campaign->runs) {
     const double seconds = kd_now() - started;
-    kd_note_cost(&campaign->costs, &kd_last_call(&sequence)->shape, seconds / sequence.count);
-    if (work < 4096 && seconds > COSTLY_SECONDS) run_other_values(&sequence, seconds);
+    const kd_shape *shape = &sequence.calls->shape;
+    /* A worker's first call may set up a library. */
+    if (sequence.count == 1 && worker->channel->returns > shape->repeat)
+      kd_note_cost(&campaign->costs, shape, seconds / shape->repeat);
+    if (work < 4096 && seconds > COSTLY_SECONDS && !kd_is_formula(shape->op))
+      run_other_values(&sequence, seconds);
   }
   worker->channel->only_begun = false;
   kd_sequence_free(&sequence);
@@ -197,6 +199,7 @@ static void step(const uint8_t *bytes) {
   const kd_op_set ops = campaign->ops & ~kd_known_hopeless(&campaign->known);
   kd_scope scope = kd_next_scope(&campaign->learner, ops, campaign->allowed, &campaign->random);
   scope.tiers = campaign->tiers;
+  scope.slow = kd_is_slow(&campaign->costs);
   send_case(bytes, scope);
   if (!campaign->stop) send_large_case(scope);
 }

@@ -41,7 +41,8 @@ static int64_t fitted(const kd_constraint *constraint, int measure, int64_t valu
 static kd_op forward_of(kd_op op) { return kd_is_gradient(op) ? kd_ops[op].forward : op; }
 
 int64_t kd_constrained_size(const kd_constraint *constraint, kd_op op, int size, int64_t length) {
-  const bool applies = constraint->bound >> size & 1 && forward_of(op) == forward_of(constraint->op);
+  const bool applies =
+      constraint->bound >> size & 1 && forward_of(op) == forward_of(constraint->op);
   return applies ? fitted(constraint, size, length) : length;
 }
 

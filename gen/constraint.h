@@ -5,7 +5,8 @@
 
 #include "case/shape.h"
 
-/* n, c and m; then for each axis its size, its `out` and its attributes. A formula's are its sizes. */
+/* n, c and m; then for each axis its size, its `out` and its attributes. A formula's are its sizes.
+ */
 enum { KD_MEASURES = 3 + KD_MAX_SPATIAL * (2 + KD_ATTRIBUTES) };
 
 /* A zeroed one has seen no call, and binds nothing. */

@@ -41,10 +41,12 @@ static bool draw_shape(kd_draw *draw, kd_scope scope, int64_t turn, kd_shape *sh
   const kd_op op = scope.ops & ~KD_WINDOW_OPS
                        ? kd_nth_op(scope.ops, turn < 0 ? kd_below(draw, count) : turn)
                        : 0;
-  if (kd_is_formula(op))
-    return kd_draw_formula_shape(
-        draw, op, scope, turn < 0 ? kd_draw_size_plan(draw) : kd_large_size_plan(turn / count),
-        shape);
+  if (kd_is_formula(op)) {
+    kd_size_plan plan = turn < 0 ? kd_draw_size_plan(draw) : kd_large_size_plan(turn / count);
+    /* The first cases were tiny, and a slow target has time for few more. */
+    if (scope.slow && plan.recipe <= KD_ALL_SMALL && kd_one_in(draw, 2)) plan.recipe = KD_ONE_EDGE;
+    return kd_draw_formula_shape(draw, op, scope, plan, shape);
+  }
   scope.ops &= KD_WINDOW_OPS;
   /* The window operators come first, and count their own turns. */
   return turn < 0 ? kd_draw_shape(draw, scope, KD_ANY_RECIPE, 0, shape)

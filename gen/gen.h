@@ -29,6 +29,7 @@ typedef struct {
   /* The target refuses nearly every call, so they are to look like layers, or to fit the
    * constraint. */
   bool picky;
+  bool slow; /* it pays for each row or block, so a formula's short sizes are mostly 1 */
   kd_constraint constraint;
 } kd_scope;
 

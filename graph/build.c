@@ -399,6 +399,7 @@ void kd_finish_formula(kd_builder *b) {
     formula->primitives |= (uint64_t)1 << node->primitive;
     if (node->primitive == KD_NODE_MATMUL) add_cost(b, node, input->shape[input->rank - 1], 0.5);
     if (node->primitive >= KD_NODE_SUM) add_cost(b, input, KD_ONE, 2);
-    if (!is_view(node->primitive)) add_cost(b, node, KD_ONE, node->primitive == KD_NODE_TAKE ? 1 : 2);
+    if (!is_view(node->primitive))
+      add_cost(b, node, KD_ONE, node->primitive == KD_NODE_TAKE ? 1 : 2);
   }
 }

@@ -104,10 +104,10 @@ typedef struct {
   /* The rest follows from those. */
   bool is_number; /* it depends on no tensor, and is reckoned exactly */
   bool is_integer;
-  bool is_rational;     /* a number that takes nothing but + - * /, powers and trunc of its variables */
-  bool is_given;        /* its elements are those of inputs */
-  bool is_axis;         /* some shape has it */
-  bool is_reduced;      /* it has an axis of 1 that a reduction left */
+  bool is_rational; /* a number that takes nothing but + - * /, powers and trunc of its variables */
+  bool is_given;    /* its elements are those of inputs */
+  bool is_axis;     /* some shape has it */
+  bool is_reduced;  /* it has an axis of 1 that a reduction left */
   uint64_t variables;   /* that a number depends on */
   unsigned operands;    /* likewise the inputs */
   unsigned whole_sizes; /* along which it cannot be worked out a part at a time */
@@ -124,7 +124,7 @@ typedef struct {
   int spare_index; /* or else the value of this attribute, unless it is 0 */
   kd_dtype dtype;  /* if it has one of its own */
   bool not_negative;
-  int overwrites;  /* for an output in place: its input, plus 1 */
+  int overwrites; /* for an output in place: its input, plus 1 */
 } kd_operand_declaration;
 
 /* The first value is the one that it has unless a call says otherwise. A size may have none. */

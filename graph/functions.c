@@ -135,7 +135,8 @@ static int broadcast_to(kd_builder *b, function f, arguments call) {
   kd_node ones = {.primitive = (int16_t)f->primitive, .input = {KD_ONE}};
   for (; ones.rank < call->count - 1; ones.rank++)
     ones.shape[ones.rank] = (int16_t)kd_as_axis(b, call->nodes[ones.rank + 1]);
-  const kd_node *both = kd_node_at(b, kd_apply(b, KD_NODE_ADD, call->nodes[0], kd_add_node(b, ones)));
+  const kd_node *both =
+      kd_node_at(b, kd_apply(b, KD_NODE_ADD, call->nodes[0], kd_add_node(b, ones)));
   return both->input[0];
 }
 

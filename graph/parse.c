@@ -82,7 +82,7 @@ static void parse_input(kd_parser *p, const kd_token *name) {
     input->absent = kd_node_at(b, value)->trial;
     b->formula->optional |= 1U << operand;
   } else if (kd_accept(p, ">=")) {
-    kd_expect(p, "0");
+    if (kd_parse_arithmetic(p) != KD_ZERO) kd_refuse(b, "the only bound of this kind is >= 0");
     input->not_negative = true;
   }
   input->dtype = parse_type(p, b->formula->indexes >> operand & 1);

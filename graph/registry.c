@@ -138,7 +138,8 @@ static kd_op built_in_for(const char *name, kd_error *error) {
 static kd_op find(const char *name, kd_error *error) {
   kd_op op = window_op_named(name);
   if (op) return op;
-  if (!(op = formula_for(name, KD_FROM_USER)) && !(op = formula_for(name, KD_FROM_TARGET)) && !(op = built_in_for(name, error)))
+  if (!(op = formula_for(name, KD_FROM_USER)) && !(op = formula_for(name, KD_FROM_TARGET)) &&
+      !(op = built_in_for(name, error)))
     op = formula_for(name, KD_FROM_CASE);
   return kd_op_or_gradient(op, name, error);
 }
@@ -167,7 +168,8 @@ kd_op_set kd_with_namesakes(kd_op_set ops) {
     for (kd_op other = KD_FIRST_FORMULA; other < kd_op_count; other++)
       if (strcmp(kd_ops[op].name, kd_ops[other].name) == 0 &&
           kd_ops[other].origin != KD_FROM_TARGET &&
-          (kd_ops[op].origin != KD_FROM_USER || kd_ops[other].origin != KD_BUILT_IN)) all |= KD_OP(other);
+          (kd_ops[op].origin != KD_FROM_USER || kd_ops[other].origin != KD_BUILT_IN))
+        all |= KD_OP(other);
   }
   return all;
 }

@@ -9,7 +9,7 @@ FRAMEWORK_PLUGINS := $(FRAMEWORKS:%=$(BUILD)/targets/%.so)
 TARGETS += $(BUILD)/targets/python.so $(FRAMEWORK_PLUGINS) $(BRIDGE_PACKAGE)
 TIDY += $(BRIDGE_SOURCES)
 MYPY += python/kerndiff tools/libraries.py $(wildcard examples/*_numpy.py) \
-        examples/pool_torch.py examples/conv_torch.py
+        examples/pool_torch.py examples/conv_torch.py examples/fused_torch.py
 
 $(BUILD)/targets/python.so: $(BRIDGE_SOURCES) $(wildcard python/bridge/*.h) include/kerndiff.h
 	@mkdir -p $(@D)

@@ -88,9 +88,9 @@ kd_cell kd_overview_cell(const kd_result *result, const kd_row *row) {
   const kd_findings *findings = &result->session.findings;
   const bool known = kd_findings_reported(findings) && !kd_findings_new(findings);
   const bool has_gaps = s->avoided || s->unjudged > s->unbounded || s->unbounded > s->passed / 4;
-  kd_cell cell = {.state = s->failed                   ? known ? KD_STATE_KNOWN : KD_STATE_FAILED
-                           : has_gaps ? KD_STATE_INCOMPLETE
-                           : s->passed                 ? clean_state(result)
+  kd_cell cell = {.state = s->failed   ? known ? KD_STATE_KNOWN : KD_STATE_FAILED
+                           : has_gaps  ? KD_STATE_INCOMPLETE
+                           : s->passed ? clean_state(result)
                            : s->not_offered && !s->skipped ? KD_STATE_NOT_OFFERED
                                                            : KD_STATE_UNTESTED};
   if (s->failed) kd_append(cell.counts, sizeof cell.counts, "%" PRId64 " of ", s->failed);

@@ -30,13 +30,17 @@ static bool is_relevant(const kd_session *session, const kd_setting *setting) {
   return false;
 }
 
+static bool has_own_operator(const kd_session *session) {
+  return session->plugin.wrapping.op || session->description.formula[0];
+}
+
 static char *shown_text(const kd_result *result, bool only_concessions) {
   const kd_profile *shown = &result->session.shown;
   kd_profile kept = {0};
   for (const kd_setting *setting = shown->settings; setting < shown->settings + shown->count;
        setting++) {
-    /* A statement's tensors are aligned as an allocator's are, which concedes nothing. */
-    const bool usual = setting->option == KD_ALIGN && result->session.plugin.wrapping.op &&
+    /* These targets' tensors are aligned as an allocator's are, which concedes nothing. */
+    const bool usual = setting->option == KD_ALIGN && has_own_operator(&result->session) &&
                        !kd_profile_settles(&result->session.settings->profile, KD_ALIGN);
     const bool concedes =
         setting->option >= KD_CONVENTIONS && setting->option != KD_VALIDATES && !usual;
@@ -130,9 +134,8 @@ static void print_unvaried(FILE *out, kd_op op) {
     kd_print_number(out, formula, own->count ? own->values[0] : KD_ONE);
     before = ", ";
   }
-  KD_EACH_OPERAND(operand,
-                  (formula->inputs | (formula->is_gradient ? formula->outputs : 0)) &
-                      ~shape.present) {
+  KD_EACH_OPERAND(operand, (formula->inputs | (formula->is_gradient ? formula->outputs : 0)) &
+                               ~shape.present) {
     fprintf(out, "%sno %s", before, formula->operands[operand].name);
     before = ", ";
   }
@@ -211,8 +214,8 @@ char *kd_result_untested(const kd_result *result) {
   const kd_session *session = &result->session;
   const kd_features tested = session->tally.tested;
   /* A statement, or a formula of the target's own, says what there is to test. */
-  if (session->plugin.wrapping.op || session->description.formula[0])
-    return kd_offers_text(session->offered_ops & ~session->tally.tested_ops,
+  if (has_own_operator(session))
+    return kd_offers_text(session->required & ~session->tally.tested_ops,
                           session->offered & KD_ALL_DTYPES & ~tested);
   const kd_op_set ops = kd_with_kindred(session->offered_ops);
   return kd_offers_text((ops | session->doubtful) & ~session->tally.tested_ops,

@@ -170,8 +170,8 @@ static void diagnose(const checking *c, kd_verdict *verdict) {
     kd_reclassify(verdict, KD_UNWRITTEN, "it depends on what the output held before the call");
 }
 
-/* Unless the target's own reference gives an allowed answer, the call is unjudged: either the oracle
- * or that reference is at fault. */
+/* Unless the target's own reference gives an allowed answer, the call is unjudged: either the
+ * oracle or that reference is at fault. */
 static bool reference_agrees(const checking *c, kd_verdict *verdict) {
   const kd_shape *shape = &c->call->shape;
   if (!c->worker->target.run_reference || !kd_is_formula(shape->op)) return true;

@@ -88,8 +88,10 @@ static kd_outcome judge_status(const kd_shape *shape, kd_status status, char *me
     kd_found(verdict, KD_REJECTED_VALID, "a valid call was refused%s%s", colon, message);
   else if (status == KD_FAILED)
     kd_found(verdict,
-             strstr(message, "out of bounds") && (strstr(message, "CUDA") || strstr(message, "Triton")) ? KD_OUT_OF_BOUNDS
-                                                                         : KD_CALL_FAILED,
+             strstr(message, "out of bounds") &&
+                     (strstr(message, "CUDA") || strstr(message, "Triton"))
+                 ? KD_OUT_OF_BOUNDS
+                 : KD_CALL_FAILED,
              "the call failed%s%s", colon, message);
   else
     kd_found(verdict, KD_CALL_FAILED, "the call returned %d, which is no kd_status", status);

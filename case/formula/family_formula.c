@@ -117,8 +117,8 @@ static bool parse_operands(kd_keys *keys, const char *name, const kd_formula *fo
 
 static bool parse_dtype(kd_keys *keys, kd_shape *shape, kd_operand operand) {
   const kd_key *key = kd_take_key(keys, "%s.dtype", kd_operand_name(shape->op, operand));
-  const kd_dtype dtype = key ? kd_dtype_named(kd_only_word(key).text)
- : kd_formula_of(shape)->operands[operand].dtype;
+  const kd_dtype dtype =
+      key ? kd_dtype_named(kd_only_word(key).text) : kd_formula_of(shape)->operands[operand].dtype;
   shape->own_dtype[operand] = (uint8_t)dtype;
   if (key && kd_holds_indexes(shape->op, operand))
     return dtype == KD_I32 || dtype == KD_I64 || kd_key_fail(keys, key, "give i32 or i64");

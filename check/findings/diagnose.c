@@ -11,7 +11,7 @@
 #include "gen/formula/least.h"
 #include "graph/registry.h"
 
-enum { MOST_POINTS = 160, NEAR = 34, WORK_FOR_SIZES = 1 << 25 };
+enum { MOST_POINTS = 160, NEAR = 34, FIRST_LOOK = 5, WORK_FOR_SIZES = 1 << 25 };
 
 typedef struct {
   kd_session *session;
@@ -83,8 +83,8 @@ static kd_outcome run_at(inquiry *q, int size, int64_t length) {
   return run_resized(q, &shape);
 }
 
-/* The usual sizes may be far too large to try. Others stand in for them that are no shorter than the
- * finding's, and have the same remainders by as large a power of two as there is time for. */
+/* The usual sizes may be far too large to try. Others stand in for them that are no shorter than
+ * the finding's, and have the same remainders by as large a power of two as there is time for. */
 static void try_usual_sizes(inquiry *q) {
   enum { MOST_WORK = 1 << 21, MOST_ELEMENTS_WHEN_SLOW = 1 << 12 };
   const kd_formula *formula = kd_formula_of(&q->call->shape);
@@ -106,17 +106,18 @@ static void try_usual_sizes(inquiry *q) {
     const bool slow = q->session->runner.channel->seconds > 0.002;
     if (!any) return;
     if (kd_shape_work(&shape) <= kd_max(MOST_WORK, 4 * kd_shape_work(&q->call->shape)) &&
-        (!slow || kd_shape_elements(&shape) <= kd_max(MOST_ELEMENTS_WHEN_SLOW,
-                                                      4 * kd_shape_elements(&q->call->shape))))
+        (!slow || kd_shape_elements(&shape) <=
+                      kd_max(MOST_ELEMENTS_WHEN_SLOW, 4 * kd_shape_elements(&q->call->shape))))
       outcome = run_resized(q, &shape);
   }
-  char *text =
-      outcome != KD_FOUND && outcome != KD_PASSED
-          ? kd_format("the problem's own sizes could not be tried")
-      : exact ? kd_format("the problem's own sizes %s", outcome == KD_FOUND ? "are affected too" : "pass")
-              : kd_format("the problem's own sizes are likely %s, as the like of them %s:%s",
-                          outcome == KD_FOUND ? "affected too" : "not affected",
-                          outcome == KD_FOUND ? "fails" : "passes", lengths);
+  char *text = outcome != KD_FOUND && outcome != KD_PASSED
+                   ? kd_format("the problem's own sizes could not be tried")
+               : exact
+                   ? kd_format("the problem's own sizes %s",
+                               outcome == KD_FOUND ? "are affected too" : "pass")
+                   : kd_format("the problem's own sizes are likely %s, as the like of them %s:%s",
+                               outcome == KD_FOUND ? "affected too" : "not affected",
+                               outcome == KD_FOUND ? "fails" : "passes", lengths);
   say(q, text);
   free(text);
 }
@@ -125,7 +126,9 @@ typedef struct {
   int count, failures;
   int64_t lengths[MOST_POINTS];
   bool fails[MOST_POINTS];
-  bool is_sure; /* the finding's own sizes fail with any values, so others do not pass by chance */
+  /* Of FIRST_LOOK fresh sets of values, those that fail at the finding's own sizes. With few, other
+   * lengths may pass by chance. */
+  int fresh_failures;
 } sweep;
 
 static void add_point(inquiry *q, int size, int64_t length, sweep *s) {
@@ -160,13 +163,13 @@ static void describe(const sweep *s, const char *name, int64_t found, char *text
   const char *and = text[0] ? " and " : "";
   int64_t least = found;
   for (int i = 0; i < s->count; i++) least = s->fails[i] ? kd_min(least, s->lengths[i]) : least;
-  if (s->failures == 1 && s->count > 16 && s->is_sure)
+  if (s->failures == 1 && s->count > 16 && s->fresh_failures == FIRST_LOOK)
     kd_append(text, size, "%s%s = %lld", and, name, (long long)found);
   for (int64_t modulus = 1; modulus <= LARGEST_MODULUS && s->failures >= LEAST_FAILURES;
        modulus = modulus < 4 ? modulus + 1 : 2 * modulus)
     for (int form = 0; form < 4; form++) {
       const condition c = {form / 2 ? least : 1, modulus, form % 2 ? -1 : found % modulus};
-      if (!fits(s, c)) continue;
+      if (!fits(s, c) || (modulus == 1 && s->fresh_failures < 2)) continue;
       if (c.least > 1) kd_append(text, size, "%s%s > %lld", and, name, (long long)c.least - 1);
       if (modulus > 1)
         kd_append(text, size, "%s%s %% %lld %s %lld", c.least > 1 ? " and " : and, name,
@@ -177,9 +180,8 @@ static void describe(const sweep *s, const char *name, int64_t found, char *text
 
 /* The lengths nearest to the finding's come first, since the work may run out. */
 static void try_size(inquiry *q, int size, char *text, size_t room) {
-  enum { FIRST_LOOK = 5 };
   const int64_t found = (int64_t)q->call->shape.variable[size];
-  sweep s = {1, 1, {found}, {true}, true};
+  sweep s = {1, 1, {found}, {true}, 0};
   for (int64_t by = 1; by <= NEAR; by++) {
     add_point(q, size, found - by, &s);
     add_point(q, size, found + by, &s);
@@ -191,8 +193,9 @@ static void try_size(inquiry *q, int size, char *text, size_t room) {
     if (by <= 4) add_point(q, size, found * (by + 1), &s);
     if (by == FIRST_LOOK && s.failures == s.count) return;
   }
-  for (int seed = 0; seed < FIRST_LOOK && s.failures == 1 && s.is_sure; seed++)
-    s.is_sure = run_fresh(q, &q->call->shape, KD_ORDINARY, seed) == KD_FOUND;
+  for (int seed = 0; seed < FIRST_LOOK; seed++)
+    s.fresh_failures +=
+        run_fresh(q, &q->call->shape, kd_tier_of(q->finding->identity.features), seed) == KD_FOUND;
   describe(&s, kd_formula_of(&q->call->shape)->variables[size].name, found, text, room);
 }
 

@@ -158,6 +158,11 @@ static bool leads_in_formula(const kd_finding *a, const kd_finding *b, bool a_is
 
 /* Whether `a` is likely the same fault as `b`, and the better one to show. */
 static bool leads(const kd_finding *a, const kd_finding *b, bool a_is_earlier) {
+  /* A traced kernel's backward pass runs its forward pass, and has that one's faults. */
+  if (kd_ops[b->identity.op].origin == KD_FROM_TARGET &&
+      kd_ops[b->identity.op].forward == a->identity.op)
+    return !a->replaced && !b->stands_alone && !are_two_faults(a, b) &&
+           kd_tier_of(a->identity.features) <= kd_tier_of(b->identity.features);
   if (kd_is_formula(a->identity.op))
     return !a->replaced && !b->stands_alone && a->identity.op == b->identity.op &&
            leads_in_formula(a, b, a_is_earlier);

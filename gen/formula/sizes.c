@@ -6,7 +6,7 @@
 #include "gen/formula/formula.h"
 #include "gen/formula/least.h"
 
-enum { LONGEST = 1 << 17, TRIES = 24, MOST_REGULAR_WORK = 1 << 24 };
+enum { LONGEST = 1 << 17, TRIES = 24, CHEAP_REGULAR_WORK = 1 << 16, MOST_REGULAR_WORK = 1 << 24 };
 
 static const struct {
   int weight;    /* among the small recipes */
@@ -29,7 +29,7 @@ kd_size_plan kd_draw_size_plan(kd_draw *draw) {
 
 kd_size_plan kd_large_size_plan(int64_t turn) {
   enum { COSTLY_EVERY = 199, FIRST_COSTLY = 60 };
-  static const kd_size_recipe stops[] = {KD_WIDE_OFFSETS, KD_ONE_VERY_LONG, KD_ONE_VERY_LONG,
+  static const kd_size_recipe stops[] = {KD_WIDE_OFFSETS,  KD_ONE_VERY_LONG, KD_ONE_VERY_LONG,
                                          KD_ONE_VERY_LONG, KD_TWO_LONG,      KD_ONE_VERY_LONG,
                                          KD_LARGE_TILES};
   return (kd_size_plan){turn % COSTLY_EVERY == FIRST_COSTLY ? KD_COSTLY_LONG
@@ -118,7 +118,9 @@ static uint64_t draw_sizes(kd_draft *draft, kd_size_plan plan) {
   const kd_least_call *least = kd_least_call_of(draft->shape.op);
   KD_EACH_BIT(size, free) {
     const double nth =
-        (double)(plan.recipe == KD_ALL_TINY       ? kd_between(draw, 1, 4)
+        (double)(draft->scope.slow && plan.recipe != KD_WIDE_OFFSETS
+                     ? KD_ONE_OF(draw, 1, 1, 1, 2, 2, 3)
+                 : plan.recipe == KD_ALL_TINY     ? kd_between(draw, 1, 4)
                  : plan.recipe == KD_WIDE_OFFSETS ? kd_between(draw, 3, 4)
                  : plan.recipe >= KD_ONE_LONG     ? KD_ONE_OF(draw, 1, 1, 2, 2, 3)
                                                   : KD_ONE_OF(draw, 1, 2, 2, 3, 3, 4, 5, 8));
@@ -141,19 +143,21 @@ static uint64_t draw_sizes(kd_draft *draft, kd_size_plan plan) {
   return sought;
 }
 
-/* For a target that refuses most calls: the lengths that it is known to take; or else powers of two,
- * or lengths like the usual ones. */
+/* For a target that refuses most calls: the lengths that it is known to take; or else powers of
+ * two, or lengths like the usual ones. */
 static void draw_regular_sizes(kd_draft *draft) {
   const kd_formula *formula = kd_formula_of(&draft->shape);
   const kd_constraint *constraint = &draft->scope.constraint;
-  const double modulus = (double)KD_ONE_OF(draft->draw, 8, 16, 16, 32, 32, 64, 128, 256, 1024);
+  const double modulus =
+      (double)KD_ONE_OF(draft->draw, 8, 16, 16, 16, 32, 32, 64, 64, 128, 256, 1024);
   const int64_t way = kd_below(draft->draw, 3);
   KD_EACH_BIT(size, kd_free_variables(formula) & kd_size_bits(formula)) {
     double *length = &draft->shape.variable[size];
     const double usual = formula->variables[size].usual;
     if (constraint->bound)
-      *length = (double)kd_constrained_size(constraint, draft->shape.op, (int)size, (int64_t)*length);
-    else if (way == 2 && kd_one_in(draft->draw, 2))
+      *length =
+          (double)kd_constrained_size(constraint, draft->shape.op, (int)size, (int64_t)*length);
+    else if (way >= 1 && (usual == 0 || way == 2) && kd_one_in(draft->draw, 2))
       continue;
     else if (usual > 0)
       *length = way == 1 && kd_one_in(draft->draw, 3) ? fmin(usual, LONGEST)
@@ -256,8 +260,15 @@ bool kd_draw_formula_shape(kd_draw *draw, kd_op op, kd_scope scope, kd_size_plan
     draw_attributes(&draft);
     if (try >= TRIES / 2) plan = kd_draw_size_plan(draft.draw);
     if (!kd_fit_variables(formula, draft.shape.variable, sought, false)) continue;
-    cut_down(draft.draw, sought,
-             regular ? MOST_REGULAR_WORK : budget_for(op, plan.recipe), &draft.shape);
+    const int64_t budget = budget_for(op, plan.recipe);
+    /* Most tries stay cheap, for a target that is slow too. */
+    const bool dear =
+        regular && (scope.constraint.bound || (!scope.slow && kd_one_in(draft.draw, 4)));
+    if (regular && !dear &&
+        (double)kd_shape_work(&draft.shape) > CHEAP_REGULAR_WORK + 16 * kd_least_call_of(op)->work)
+      continue;
+    cut_down(draft.draw, sought, regular ? kd_max(budget, MOST_REGULAR_WORK) : budget,
+             &draft.shape);
     /* They may follow the sizes. */
     draw_attributes(&draft);
     draw_operands(&draft);

@@ -77,6 +77,7 @@ static kd_status ask_with_tensors(char request, const kd_call *call, const kd_na
                                   char *message) {
   if (!share(call, named)) return too_big(message);
   kd_send_tensors(&copies, child.shared);
+  if (named) kd_send_junk(&copies, child.shared);
   const kd_status status = ask(request, message);
   kd_fetch_tensors(&copies, child.shared, status == KD_OK);
   return status;
@@ -130,7 +131,8 @@ kd_python_script(const kd_call *call, const kd_named_call *named, const char *fi
 static void read_description(kd_target *target) {
   static char description[KD_TEXT_SIZE + 8];
   const char **fields[] = {&target->name,   &target->version,     &target->profile,
-                           &target->offers, &target->unavailable, &target->bad_options, &target->formula};
+                           &target->offers, &target->unavailable, &target->bad_options,
+                           &target->formula};
   await_reply();
   if (!child.shared->thread) {
     target->unavailable = "the Python package kerndiff is older than the command; install it again";

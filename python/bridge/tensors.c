@@ -125,6 +125,11 @@ void kd_send_tensors(const kd_copies *copies, kd_shared *shared) {
     if (!copy->is_overwritten) move(copy, shared, send_bytes);
 }
 
+void kd_send_junk(const kd_copies *copies, kd_shared *shared) {
+  for (const kd_copy *copy = copies->of; copy < copies->of + copies->count; copy++)
+    if (copy->is_overwritten) ((char *)shared)[copy->offset] = *(const char *)copy->tensor->data;
+}
+
 void kd_fetch_tensors(const kd_copies *copies, kd_shared *shared, bool has_outputs) {
   for (const kd_copy *copy = copies->of; copy < copies->of + copies->count; copy++)
     if (!copy->is_overwritten)

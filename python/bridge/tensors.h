@@ -29,6 +29,9 @@ bool kd_place_tensors(kd_copies *copies, const kd_call *call);
 bool kd_place_named_tensors(kd_copies *copies, const kd_named_call *call);
 
 void kd_send_tensors(const kd_copies *copies, kd_shared *shared);
+/* The first byte of each output, for Python to fill the tensors that it allocates. None is empty.
+ */
+void kd_send_junk(const kd_copies *copies, kd_shared *shared);
 
 /* Inputs come back too, so that the checker sees a function that changed one. */
 void kd_fetch_tensors(const kd_copies *copies, kd_shared *shared, bool has_outputs);

@@ -90,6 +90,10 @@ class Adapter(ABC):
     channels_last_axes = False
     """Whether the library takes a channels-last tensor with its axes in that order."""
     takes_formulas = False
+    formula = ""
+    """The text of one of its own."""
+    remark = ""
+    """About the latest call, to be shown if its answer is wrong."""
     refusals: tuple[type[Exception], ...] = ()
     """The exceptions with which the library refuses arguments."""
 
@@ -191,6 +195,10 @@ class Adapter(ABC):
         for name, result in self.run(call, arrays).items():
             store(result, name, call, arrays)
 
+    def fill_as_reference(self, call: Call, arrays: Mapping[str, Array]) -> None:
+        """The same, by the code that `formula` was derived from."""
+        raise NotImplementedError(f"{self.name} has no reference")
+
     def measure(
         self, call: Call, inputs: Mapping[str, Array], threads: int, count: int
     ) -> list[float]:
@@ -247,6 +255,9 @@ class Adapter(ABC):
         """The shape that the library gives y. Few can tell without computing one."""
         forward = call.forward()
         return self.run(forward, self.blank_inputs(forward))["y"].shape
+
+    def describe_refusal(self, error: BaseException) -> str:
+        return str(error)
 
     def judge_error(self, error: BaseException, call: Call) -> Status:
         if isinstance(error, NotImplementedError):

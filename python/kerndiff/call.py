@@ -6,7 +6,7 @@ from enum import IntEnum
 from typing import Any, Literal, NamedTuple
 
 from kerndiff.link import READ_AXES, read_name
-from kerndiff.operators import FORMULAS, NUMBERED, OPERATORS, Operator
+from kerndiff.operators import FORMULAS, NUMBERED, OPERATORS, Operator, Variable
 
 Axes = tuple[int, ...]
 Layout = Literal["channels_first", "channels_last", "strided"]
@@ -231,10 +231,11 @@ def read_named_call(
         raise NotImplementedError(f"it takes no {read_name(name)}")
     # A stored finding may bring an earlier form of the user's formula.
     unknown = {operand.name for operand in operands} - {*op.inputs, *op.outputs}
-    if unknown or values.keys() != {variable.name for variable in op.variables}:
+    declared = [Variable(name, True, "") for name in values] if op.is_traced else op.variables
+    if unknown or values.keys() != {variable.name for variable in declared}:
         raise NotImplementedError(f"this call is of another formula named {op.name}")
     variables = tuple(
         (name, int(values[name]) if is_integer else values[name])
-        for name, is_integer, _ in op.variables
+        for name, is_integer, _ in declared
     )
     return Call(op, dtype, layout, 0, (), (), NO_WINDOW, operands=(*operands,), variables=variables)

@@ -8,6 +8,7 @@ import functools
 import importlib.metadata
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -21,9 +22,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kerndiff.link import await_declarations
+from kerndiff.loader import import_file
 from kerndiff.operators import declare
 from kerndiff.options import BadOptions, Unavailable
 from kerndiff.server import Load, serve_by_forking, serve_by_threads, thread_names
+from kerndiff.without_gpu import Host, source_files
 
 if TYPE_CHECKING:
     from kerndiff.adapter import Adapter
@@ -63,6 +66,10 @@ def check(
     function: object,
     *,
     like: object = None,
+    shapes: str = "",
+    example: object = None,
+    where: str = "",
+    backward: bool = True,
     op: str | None = None,
     seconds: float | None = None,
     runs: int | None = None,
@@ -70,6 +77,7 @@ def check(
     device: object = "cpu",
     ops: str | None = None,
     dtypes: str | None = None,
+    values: str | None = None,
     offers: str | None = None,
     profile: str | None = None,
     timeout: float | None = None,
@@ -78,7 +86,8 @@ def check(
 ) -> Summary:
     """Fuzzes a function, and raises Findings, an AssertionError, if it breaks a rule.
 
-    `like` is the PyTorch function whose signature it has, or that function's name. Without it,
+    `like` is the PyTorch function or module that it stands in for, or a problem in KernelBench's
+    form. `shapes` names the axes of its tensors, or `example` gives its arguments. Without `like`,
     `function` takes arrays and computes `op`, or is an object with several such. `op` is an
     operator's name or a formula's file.
 
@@ -89,20 +98,22 @@ def check(
     __tracebackhide__ = True  # pytest then shows the caller's line
     flags = {"time": seconds, "runs": runs, "seed": seed, "ops": ops, "dtypes": dtypes}
     is_file = op is not None and ("." in op or "/" in op)
-    more_flags = {"offers": offers, "profile": profile, "timeout": timeout}
+    more_flags = {"offers": offers, "profile": profile, "timeout": timeout, "values": values}
     more_flags["op"] = op if is_file else None
     command = [find_command(), "fuzz", "python"]
     for flag, value in {**flags, **more_flags}.items():
         command += [] if value is None else [f"--{flag}", str(value)]
-    load = functools.partial(_adapt, function, like, None if is_file else op, str(device))
+    types = re.findall(r"\w+", dtypes or "")
+    settings = str(device), shapes, where, types, backward, example
+    load = functools.cache(lambda: _adapt(function, like, None if is_file else op, settings))
     if fork is None:
         fragile = DEVICE_THREADS if like else DEVICE_THREADS + XLA_THREADS
         fork = not any(name.startswith(fragile) for name in thread_names())
 
     with tempfile.TemporaryDirectory(prefix="kerndiff-") as folder:
-        report = Path(folder, "report.json")
+        report, output = Path(folder, "report.json"), Path(folder, "output")
         command += ["--json", str(report), "--corpus", os.fspath(corpus or Path(folder, "corpus"))]
-        code, text = _run(command, load, fork, Path(folder, "output"))
+        code, text = _run(command, load, fork, output)
         if code == WRONG_USAGE:
             raise ValueError(text)
         if code == CANNOT_CHECK:
@@ -110,21 +121,40 @@ def check(
         if code not in (0, FINDINGS):
             raise RuntimeError(f"kerndiff ended with status {code}:\n{text}")
         target = json.loads(report.read_text())["targets"][0]
+        stored = [finding["file"] for finding in target["findings"] if finding["file"]]
+        if stored and target["formula"]:
+            script = Path(folder, "script.py")
+            emit = [command[0], "minimize", "python", stored[0], "--emit", "python"]
+            _run([*emit, "-o", str(script)], load, fork, output)
+            text += f"\n\nTo reproduce it:\n\n{script.read_text()}" if script.exists() else ""
     if code == FINDINGS:
         raise Findings(_without_commands(text), target["findings"])
     return Summary(target["cases"], target["skipped"], target["profile"], text)
 
 
-def _adapt(function: object, like: object, op: str | None, device: str) -> "Adapter":
-    from kerndiff.adapters.like import Like
+def _adapt(function: object, like: object, op: str | None, settings: tuple[Any, ...]) -> "Adapter":
+    from kerndiff.adapters.like import MODEL, Like
     from kerndiff.adapters.plain import Plain
     from kerndiff.adapters.user import UserCode
 
     code = UserCode.of_object(function)
+    device, shapes, where, *_, example = settings
+    name = like if isinstance(like, str) else getattr(like, "__name__", "")
+    is_pytorchs = isinstance(like, str) or (getattr(like, "__module__", "") or "").startswith(
+        "torch"
+    )
     try:
         if like is None:
             return Plain(code, op or "")
-        return Like(code, str(getattr(like, "__name__", like)), device)
+        host = Host([*source_files(function), *source_files(like) * (not is_pytorchs)], device)
+        if is_pytorchs and MODEL.fullmatch(name) and not shapes and example is None:
+            return Like(code, name, host, device, where)
+        from kerndiff.adapters.traced import Settings
+        from kerndiff.trace.choose import adapter_for, find_like
+
+        if isinstance(like, str | os.PathLike):
+            like = find_like(os.fspath(like), Path(), lambda path: import_file(path)[0])
+        return adapter_for(code, like, host, Settings(*settings))
     except BadOptions as error:
         raise ValueError(str(error)) from None
     except Unavailable as error:

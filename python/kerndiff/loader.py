@@ -12,9 +12,13 @@ from typing import TYPE_CHECKING
 from kerndiff.link import describe_error
 from kerndiff.operators import declare
 from kerndiff.options import BadOptions, Options, Unavailable
+from kerndiff.without_gpu import Host, source_files
 
 if TYPE_CHECKING:
     from kerndiff.adapter import Adapter
+
+
+FLAGS = ("SHAPES", "WHERE", "DTYPES")
 
 
 def load_target(name: str, option_text: str) -> "Adapter":
@@ -36,7 +40,7 @@ def load_target(name: str, option_text: str) -> "Adapter":
 
 
 def _load_file(options: Options) -> "Adapter":
-    from kerndiff.adapters.like import Like, parse_model
+    from kerndiff.adapters.like import MODEL, Like
     from kerndiff.adapters.plain import Plain
     from kerndiff.adapters.user import UserCode
 
@@ -44,17 +48,35 @@ def _load_file(options: Options) -> "Adapter":
         raise Unavailable("it checks a file: name one, as in `kerndiff fuzz mine.py`")
     path = Path(os.environ["KERNDIFF_SOURCE"])
     like = options.text("like", os.environ.get("KERNDIFF_LIKE", ""))
-    if like:
-        parse_model(like)
-        if importlib.util.find_spec("torch") is None:  # the file may have to import it first
-            raise Unavailable.of_import(ImportError("No module named 'torch'"))
-    code = UserCode.of_module(*_import_file(path), options.first_word())
-    if like:
-        return Like(code, like, options.text("device", os.environ.get("KERNDIFF_DEVICE", "cpu")))
-    return Plain(code, options.text("op", ""))
+    if not like:
+        code = UserCode.of_module(*import_file(path), options.first_word())
+        return Plain(code, options.text("op", ""))
+    if importlib.util.find_spec("torch") is None:  # the file may have to import it first
+        raise Unavailable.of_import(ImportError("No module named 'torch'"))
+    device = options.text("device", os.environ.get("KERNDIFF_DEVICE", "cpu"))
+    shapes, where, dtypes = (os.environ.get(f"KERNDIFF_{key}", "") for key in FLAGS)
+    host = Host([path, Path(like.partition(":")[0])], device)
+    with host.active():
+        module, root = import_file(path)
+    host.notice(source_files(module))
+    code = UserCode.of_module(module, root, options.first_word())
+    if MODEL.fullmatch(like.strip()) and not shapes:
+        return Like(code, like, host, device, where)
+    from kerndiff.adapters.traced import Settings
+    from kerndiff.trace.choose import adapter_for, find_like
+
+    def load(other: Path) -> ModuleType:
+        return module if other.samefile(path) else import_file(other)[0]
+
+    with host.active():
+        reference = find_like(like, path, load)
+    backward = options.flag("backward", default=True)
+    return adapter_for(
+        code, reference, host, Settings(device, shapes, where, dtypes.split(), backward)
+    )
 
 
-def _import_file(path: Path) -> tuple[ModuleType, Path]:
+def import_file(path: Path) -> tuple[ModuleType, Path]:
     """Imports it as `import` would from the folder above its package, which is returned too."""
     parts = [path.stem]
     root = path.parent

@@ -6,7 +6,7 @@ The tables are empty until `declare` has been given that text.
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 from kerndiff.options import Unavailable
@@ -51,6 +51,8 @@ class Operator:
     variables: tuple[Variable, ...]
     asked: bool
     """The command line names it."""
+    is_traced: bool = False
+    """The target has brought it. Its variables are whichever whole numbers a call has."""
 
     @property
     def is_gradient(self) -> bool:
@@ -98,6 +100,20 @@ def declare(text: str) -> None:
             FORMULAS.setdefault(op.name, op)
         else:
             NUMBERED[number] = OPERATORS.setdefault(op.name, op)
+
+
+def declare_traced(
+    name: str, inputs: list[str], outputs: list[str], sources: list[str], results: list[str]
+) -> None:
+    """A formula that the target brings, and its gradient. The last two are the tensors of floats."""
+    forward = Operator(name, "formula", "", (*inputs,), (*outputs,), name, (), (), (), True, True)
+    FORMULAS[name] = forward
+    FORMULAS[f"{name}_grad"] = replace(
+        forward,
+        name=f"{name}_grad",
+        inputs=(*inputs, *results, *(f"d{result}" for result in results)),
+        outputs=tuple(f"d{source}" for source in sources),
+    )
 
 
 def operators_of(*families: Family) -> str:

@@ -63,7 +63,7 @@ def _number(value: object) -> str:
     return "-0.0" if text == "-0" else text
 
 
-def _numbers(cells: Array, dtype: str) -> list[str]:
+def numbers_of(cells: Array, dtype: str) -> list[str]:
     """The shortest texts that give these values back."""
     if dtype == "bfloat16":
         cells = (cells.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
@@ -75,7 +75,7 @@ def _numbers(cells: Array, dtype: str) -> list[str]:
     return [texts[index] for index in which]
 
 
-def _list_source(numbers: list[str]) -> str:
+def list_source(numbers: list[str]) -> str:
     """A list's text, with each long run of one value as a product."""
     runs = ((number, len(list(run))) for number, run in itertools.groupby(numbers))
     parts = []
@@ -87,7 +87,7 @@ def _list_source(numbers: list[str]) -> str:
     return "\n    ".join(textwrap.wrap(" + ".join(parts), 90, break_on_hyphens=False)) or "[]"
 
 
-def _test_source(ranges: str) -> str:
+def test_source(ranges: str) -> str:
     """Whether `got` is allowed."""
     tests = []
     for low, _, high in (word.partition(":") for word in ranges.split()):
@@ -125,7 +125,7 @@ class Script:
         cells = np.lib.stride_tricks.as_strided(
             array, (last + 1 if array.size else 0,), (array.itemsize,)
         )
-        vector = self.adapter.vector_source(_list_source(_numbers(cells, dtype)), dtype)
+        vector = self.adapter.vector_source(list_source(numbers_of(cells, dtype)), dtype)
         vector = wrap.format(vector) if array.size else vector
         if self.call.layout == "channels_first" or strides == (1,):
             tensor = f"{vector}.reshape{shape}"
@@ -165,7 +165,7 @@ class Script:
         if not finding.ranges:
             return "\n".join([*lines, self.check_difference(name)])
         place = tuple(map(int, np.unravel_index(int(finding.element), shape)))
-        index, test = list(self.in_library_order(place)), _test_source(finding.ranges)
+        index, test = list(self.in_library_order(place)), test_source(finding.ranges)
         lines.append(f"got = {self.values(name)}{index}.item()")
         if not finding.expected:
             ranges = (dict.fromkeys(word.split(":")) for word in finding.ranges.split())
@@ -265,7 +265,7 @@ class Script:
         return checks.get(self.finding.kind, other)()
 
 
-def _imports(text: str) -> str:
+def imports_for(text: str) -> str:
     """The lines that import what the text uses."""
     modules = ("ctypes", "faulthandler", "mmap", "sys", "ml_dtypes")
     lines = [f"import {module}" for module in modules if re.search(rf"\b{module}\.", text)]
@@ -274,21 +274,19 @@ def _imports(text: str) -> str:
     return "\n".join(lines + (["import numpy as np"] if re.search(r"\bnp\.", text) else []))
 
 
-def write_earlier_call(adapter: Adapter, call: Call, inputs: Mapping[str, Array]) -> str:
-    """The lines of a call that a finding needs before its own."""
-    script = Script(adapter, call, inputs, Finding.parse(""))
-    return f"{script.inputs()}\n{script.program}\n\n"
-
-
 def write_script(
     adapter: Adapter, call: Call, inputs: Mapping[str, Array], finding: Finding, earlier: str
 ) -> str:
-    check = earlier + Script(adapter, call, inputs, finding).check()
+    """With a finding of no kind, only the lines of a call that comes before the wrong one."""
+    script = Script(adapter, call, inputs, finding)
+    if not finding.kind:
+        return f"{earlier}{script.inputs()}\n{script.program}\n\n"
+    check = earlier + script.check()
     title = f"{adapter.version or adapter.name}: {call.op.name}: {finding.message}"
     printable = "".join(letter if letter.isprintable() else " " for letter in title)
     # Python reads an encoding from a comment on either of the first two lines.
     comment = textwrap.fill(printable, 100, initial_indent="# ", subsequent_indent="# ")
     comment = f"#!/usr/bin/env python3\n\n{comment}"
     preamble = f"{adapter.preamble}\n{adapter.script_import}".strip()
-    parts = [f"{comment}\n{_imports(check + adapter.script_import)}", preamble, check]
+    parts = [f"{comment}\n{imports_for(check + adapter.script_import)}", preamble, check]
     return "\n\n".join(part for part in parts if part) + "\n"

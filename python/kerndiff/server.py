@@ -49,7 +49,8 @@ def serve_worker(load: Load, link: Link) -> None:
     else:
         from kerndiff.session import Session  # needs NumPy, which `load` has found by now
 
-        link.describe(Description(adapter.name, adapter.version, adapter.profile, adapter.offers))
+        texts = adapter.name, adapter.version, adapter.profile, adapter.offers
+        link.describe(Description(*texts, formula=adapter.formula))
         with contextlib.suppress(BrokenPipeError):
             Session(adapter, link).serve()
 

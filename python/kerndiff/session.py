@@ -27,7 +27,7 @@ from kerndiff.link import (
     describe_error,
     read_name,
 )
-from kerndiff.script import Finding, write_earlier_call, write_script
+from kerndiff.script import Finding, write_script
 
 Arrays = dict[str, Array]
 REPLIES = {status: bytes([status]) for status in Status}
@@ -48,6 +48,7 @@ class Session:
         answers: dict[bytes, Callable[[Call, Arrays], None]] = {
             b"r": self._adapter.fill,
             b"a": self._adapter.fill,
+            b"f": self._adapter.fill_as_reference,
             b"s": self._tell_size,
             b"t": self._tell_times,
             b"p": self._tell_script,
@@ -65,6 +66,8 @@ class Session:
                     arrays = self._read_tensors()
                 assert call is not None
                 answers[question](call, arrays)
+                if self._adapter.remark and question != b"p":
+                    self._link.write_text(self._adapter.remark)
                 reply = done
             except BrokenProcess:
                 raise
@@ -107,18 +110,23 @@ class Session:
     def _tell_script(self, call: Call, arrays: Arrays) -> None:
         inputs = {name: arrays[name] for name in call.inputs}
         script = ""
+        write = getattr(
+            self._adapter, "write_script", functools.partial(write_script, self._adapter)
+        )
         if text := self._link.read_text():
-            finding = Finding.parse(text)
-            script = write_script(self._adapter, call, inputs, finding, self._earlier)
+            script = write(call, inputs, Finding.parse(text), self._earlier)
         else:
-            self._earlier += write_earlier_call(self._adapter, call, inputs)
+            self._earlier = write(call, inputs, Finding.parse(""), self._earlier)
         self._link.write_answer(script.encode() + b"\0")
 
     def _report(self, error: BaseException, call: Call | None) -> Status:
         status = self._adapter.judge_error(error, call) if call else Status.UNSUPPORTED
         reason = " ".join(str(error).split())
         if not isinstance(error, WrongResult):
-            reason = reason if status == Status.UNSUPPORTED else f"{type(error).__name__}: {reason}"
+            refusal = " ".join(self._adapter.describe_refusal(error).split())
+            reason = (
+                refusal if status == Status.UNSUPPORTED else f"{type(error).__name__}: {reason}"
+            )
             if status == Status.FAILED:
                 os.write(self._link.errors, describe_error(error).encode(errors="replace"))
         self._link.write_text(reason)

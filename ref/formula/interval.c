@@ -283,7 +283,9 @@ static kd_interval or_rounded(kd_interval a, kd_dtype dtype, bool may_overflow) 
   if (may_overflow || isfinite(high)) a.high = kd_greater(a.high, high);
   return widened(a, 0);
 }
-RULE(stored) { return or_rounded(*a, step->saved ? step->saved : step->rules->storage, step->saved); }
+RULE(stored) {
+  return or_rounded(*a, step->saved ? step->saved : step->rules->storage, step->saved);
+}
 RULE(saved) {
   kd_interval result = or_rounded(*a, step->saved, true);
   if (step->saved && result.whole != a->whole)

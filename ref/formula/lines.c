@@ -193,8 +193,9 @@ static kd_interval share_of_tie(const kd_arithmetic *rules, const candidates *al
   const bool wins = wins_tie(rules, all, place);
   if (rules->u == 0) return kd_given(rules, rule == KD_SHARED_EVENLY ? even : wins);
   if (all->uncertain || rule & KD_ANY_SHARE) return kd_result(rules, 0, 1, rules->u, 0);
-  const bool settled = rules->rules.of[KD_TIES] == KD_ALL ||
-                       wins_tie(rules, all, all->ties.first) != wins_tie(rules, all, all->ties.last);
+  const bool settled =
+      rules->rules.of[KD_TIES] == KD_ALL ||
+      wins_tie(rules, all, all->ties.first) != wins_tie(rules, all, all->ties.last);
   const kd_interval whole = kd_either(kd_given(rules, wins), kd_given(rules, wins && settled));
   const kd_interval evenly = kd_result(rules, even, even, STREAMING_ERROR * rules->u, 0);
   if (rule == KD_TO_WINNER) return whole;

@@ -81,7 +81,8 @@ static kd_interval finite_dot(const kd_arithmetic *rules, const line *a, const l
                        whole};
 }
 
-/* A zero among the inputs, unlike one of padding, is no mask, so with `given` it hides no NaN or infinity. */
+/* A zero among the inputs, unlike one of padding, is no mask, so with `given` it hides no NaN or
+ * infinity. */
 static kd_interval any_dot(const kd_arithmetic *rules, const line *a, const line *b, int64_t depth,
                            bool given, kd_interval *terms) {
   for (int64_t i = 0; i < depth; i++) {
@@ -112,7 +113,8 @@ void kd_multiply_matrices(const kd_arithmetic *rules, kd_factor left, kd_factor 
       result[row * right.count + at] =
           all[row].finite && column->finite
               ? finite_dot(&unit, &all[row], column, depth)
-              : any_dot(&unit, &all[row], column, depth, left.is_given && right.is_given && !rules->has_padding,
+              : any_dot(&unit, &all[row], column, depth,
+                        left.is_given && right.is_given && !rules->has_padding,
                         elements + lines * depth);
   }
   free(all);

@@ -21,6 +21,7 @@ from kerndiff.adapters.user import UserCode
 from kerndiff.call import Call
 from kerndiff.operators import OPERATORS, Operator
 from kerndiff.options import BadOptions
+from kerndiff.without_gpu import Host, StrayAccess
 
 MODEL = re.compile(
     r"(?:torch\.nn\.functional\.|torch\.nn\.|torch\.(?:_C\._nn\.)?|F\.|nn\.)?"
@@ -43,11 +44,7 @@ FEATURES = {
 def parse_model(like: str) -> tuple[Operator, int]:
     """The forward operator and the number of spatial axes of a PyTorch function or module."""
     match = MODEL.fullmatch(like.strip())
-    if not match:
-        raise BadOptions(
-            f"cannot check a function like '{like}'; the choices are torch.nn.functional.pad and, "
-            "in 1d, 2d and 3d, max_pool, avg_pool, adaptive_max_pool, adaptive_avg_pool and conv"
-        )
+    assert match
     adaptive, reduction, pool_rank, conv_rank = match.groups()
     if reduction:
         return OPERATORS[f"{'adaptive_' if adaptive else ''}{reduction.lower()}pool"], int(
@@ -57,7 +54,12 @@ def parse_model(like: str) -> tuple[Operator, int]:
 
 
 class Like(TorchTensors):
-    def __init__(self, code: UserCode, like: str, device: str) -> None:
+    def __init__(self, code: UserCode, like: str, host: Host, device: str, where: str) -> None:
+        if where:
+            raise BadOptions(
+                f"a kernel like {like} takes no where; let it raise NotImplementedError"
+            )
+        self._host = host
         self.op, self.rank = parse_model(like)
         super().__init__(device)
         self.model = FUNCTIONS[self.op.name]
@@ -65,7 +67,7 @@ class Like(TorchTensors):
         self._bind(code)
         self.scope["mine"] = code.holder
         self.script_import += code.script_import
-        self.version = code.text("VERSION") or self.version
+        self.version = code.text("VERSION") or ", ".join(filter(None, [self.version, host.remark]))
         self.profile = f"{PROFILE} {code.text('PROFILE')}"
         self.offers = self._offers()
         self._side_effects = SideEffects(self._view_of)
@@ -146,7 +148,11 @@ class Like(TorchTensors):
             raise
 
     def run_body(self, body: CodeType, variables: Scope, call: Call) -> None:
-        self._side_effects.run(body, variables, call)
+        try:
+            with self._host.active():
+                self._side_effects.run(body, variables, call)
+        except StrayAccess as fault:
+            raise WrongResult(str(fault)) from None
 
     def _view_of(self, tensor: Any) -> View | None:
         if not isinstance(tensor, self.torch.Tensor) or tensor.layout != self.torch.strided:

@@ -1,7 +1,7 @@
 """What a Python function can do to its caller that no array of values shows."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -35,11 +35,15 @@ class SideEffects:
     def run(self, body: CodeType, variables: Scope, call: Call) -> None:
         inputs = {name: view for name in call.inputs if (view := self._view_of(variables[name]))}
         exec(body, variables)
+        views = filter(None, (self._view_of(variables[name]) for name in call.outputs))
+        self.check(inputs, [*views], call)
+
+    def check(self, inputs: Mapping[str, View], views: Sequence[View], call: Call) -> None:
+        """After a call, from the views that its inputs had before it and those of its results."""
         for name, before in inputs.items():
             after = self._view_of(before.tensor)
             if after is None or after[1:] != before[1:]:
                 raise WrongResult(f"{RESHAPED} {name}")
-        views = filter(None, (self._view_of(variables[name]) for name in call.outputs))
         # A result may be a view of an input, whose memory serves the next call too.
         results = [view for view in views if not any(map(view.overlaps, inputs.values()))]
         if any(view.overlaps(earlier) for view in results for earlier in self._earlier):
