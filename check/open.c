@@ -56,6 +56,7 @@ static bool take_offers(kd_session *session, kd_error *error) {
 }
 
 static bool take_profile(kd_session *session, kd_error *error) {
+  if (session->plugin.defaults) kd_profile_parse(&session->profile, session->plugin.defaults, error);
   if (!kd_profile_parse(&session->profile, session->description.profile, error))
     return kd_fail_in(error, "its profile");
   if (!kd_profile_merge(&session->profile, &session->settings->profile, error)) return false;

@@ -20,7 +20,7 @@ typedef struct {
 
 static const starter starters[] = {
     {"c", "mine.c", c_text, ""},
-    {"cuda cu", "mine.cu", cuda_text, "    # without a GPU, add --emulate"},
+    {"cuda cu", "mine.cu", cuda_text, "    # without a GPU, it is emulated"},
     {"python py", "mine.py", python_text, ""},
 };
 

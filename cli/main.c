@@ -71,9 +71,21 @@ static int run_command(char **words) {
   return kd_complain(&error);
 }
 
+/* Prints the library's path, or why there is none. */
+static int build_extension(const char *source, const char *cflags) {
+  char *path = NULL;
+  kd_error error;
+  const bool built = kd_compile_extension(source, cflags, &path, &error);
+  puts(built ? path : error.text);
+  free(path);
+  return built ? EXIT_SUCCESS : KD_EXIT_USAGE;
+}
+
 int main(int count, char **words) {
   if (count == 5 && strcmp(words[1], KD_HOST_ARGUMENT) == 0)
     return kd_host_main(words + 2, kd_run_campaign);
+  if (count == 4 && strcmp(words[1], KD_EXTENSION_ARGUMENT) == 0)
+    return build_extension(words[2], words[3]);
   if (count < 2) {
     print_overview(stderr);
     return KD_EXIT_USAGE;

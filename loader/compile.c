@@ -79,10 +79,17 @@ static uint64_t hash_command(const kd_command *command) {
   return hash;
 }
 
+/* The compiler's own macros say what -march=native means on this machine. */
+static bool lists_macros(const kd_command *command) {
+  for (char **word = command->words; *word; word++)
+    if (strcmp(*word, "-march=native") == 0) return strcmp(command->words[0], "nvcc") != 0;
+  return false;
+}
+
 bool kd_compile(const kd_command *command, char **path, kd_error *error) {
   char *output, *folder = kd_cache_folder();
   /* If this fails, so will compiling, with a better message. */
-  const bool keyed = run_with(command, "-E", NULL, &output, error);
+  const bool keyed = run_with(command, "-E", lists_macros(command) ? "-dD" : NULL, &output, error);
   *path = kd_format("%s/%016llx.so", folder,
                     (unsigned long long)kd_hash(hash_command(command), output, strlen(output)));
   free(output);

@@ -11,29 +11,39 @@
 #include "emulate/rewrite/cuda_source.h"
 #include "loader/plugin.h"
 
-#define TRY_EMULATION "; add --emulate to run it on the CPU"
+#define NO_EMULATOR "emulation needs clang++ 14 or later, here and when kerndiff is built"
 
 /* Keeps a compiler from taking the name for a flag. */
 static void add_file(kd_command *command, const char *file) {
   kd_command_add(command, "%s%s", strchr("-@", file[0]) ? "./" : "", file);
 }
 
-static bool driver_finds_device(void) {
+/* The compute capability of the first device, as 86 for sm_86, or 0. */
+static int ask_driver(void) {
+  enum { MAJOR = 75, MINOR = 76 }; /* of CUdevice_attribute */
   void *driver = dlopen("libcuda.so.1", RTLD_NOW);
-  if (!driver) return false;
-  int (*start)(unsigned), (*count_devices)(int *), count = 0;
+  if (!driver) return 0;
+  int (*start)(unsigned), (*get_device)(int *, int), (*get_attribute)(int *, int, int);
   *(void **)&start = dlsym(driver, "cuInit");
-  *(void **)&count_devices = dlsym(driver, "cuDeviceGetCount");
-  return start && count_devices && start(0) == 0 && count_devices(&count) == 0 && count > 0;
+  *(void **)&get_device = dlsym(driver, "cuDeviceGet");
+  *(void **)&get_attribute = dlsym(driver, "cuDeviceGetAttribute");
+  int device, major, minor;
+  return start && get_device && get_attribute && start(0) == 0 && get_device(&device, 0) == 0 &&
+                 get_attribute(&major, MAJOR, device) == 0 &&
+                 get_attribute(&minor, MINOR, device) == 0
+             ? 10 * major + minor
+             : 0;
 }
 
 /* Asks in a child, as a process that has started the driver cannot fork safely. */
-static bool has_gpu(void) {
+static int gpu_architecture(void) {
+  static int known = -1;
+  if (known >= 0) return known;
   const pid_t child = fork();
-  if (child == 0) _exit(driver_finds_device() ? EXIT_SUCCESS : EXIT_FAILURE);
-  int status = 1;
+  if (child == 0) _exit(ask_driver());
+  int status = 0;
   if (child > 0) TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
-  return status == 0;
+  return known = WIFEXITED(status) ? WEXITSTATUS(status) : 0;
 }
 
 static bool names_architecture(const char *cflags) {
@@ -45,31 +55,35 @@ static bool names_architecture(const char *cflags) {
 
 /* Without a GPU the file is still compiled, so that its errors are not taken for a skip. */
 static bool compile_natively(const char *source, const char *cflags, char **path, kd_error *error) {
-  const bool gpu = has_gpu();
+  const int gpu = gpu_architecture();
   if (!kd_on_path("nvcc"))
-    return kd_fail_as(error, KD_UNAVAILABLE, "%snvcc is not on the PATH" TRY_EMULATION,
-                      gpu ? "" : "no CUDA device, and ");
+    return kd_fail_as(error, KD_UNAVAILABLE, "%s",
+                      gpu ? "nvcc is not on the PATH; add --emulate to run it on the CPU"
+                          : "no CUDA device, and " NO_EMULATOR);
   kd_command command = {0};
   kd_command_add_split(&command, "nvcc -shared -Xcompiler=-fPIC -std=c++17 -O2 -lineinfo "
                                  "--expt-relaxed-constexpr --extended-lambda");
   if (!names_architecture(cflags)) kd_command_add(&command, "-arch=%s", gpu ? "native" : "sm_80");
+  kd_command_add(&command, "-DKD_DEVICE_ARCHITECTURE=%d", gpu); /* for the cache's key */
   kd_command_add(&command, "-I%s/include", kd_home());
   add_file(&command, source);
   kd_command_add_split(&command, cflags);
   const bool fine = kd_compile(&command, path, error);
   kd_command_free(&command);
-  return fine && (gpu || kd_fail_as(error, KD_UNAVAILABLE, "no CUDA device" TRY_EMULATION));
+  return fine && (gpu || kd_fail_as(error, KD_UNAVAILABLE, "no CUDA device, and " NO_EMULATOR));
 }
 
-/* How many words at the start are a flag that only nvcc knows. Leaving these out lets one --cflags
- * serve with and without --emulate. */
+/* How many words at the start are a flag that only nvcc knows, or that would undo clang.cfg. Leaving
+ * these out lets one --cflags serve with and without a GPU. */
 static int words_for_nvcc(char *const *words) {
   static const char with_value[] =
       "-arch -code -gencode -ccbin -Xcompiler -Xptxas -cudart -rdc -maxrregcount -ftz -fmad "
       "-prec-div -prec-sqrt --gpu-architecture --generate-code --compiler-options --ptxas-options "
-      "--maxrregcount --ftz --fmad --prec-div --prec-sqrt --default-stream";
+      "--maxrregcount --ftz --fmad --prec-div --prec-sqrt --default-stream -t --threads "
+      "-Xcudafe -diag-suppress --diag-suppress -Xfatbin";
   static const char alone[] = "-lineinfo -use_fast_math --use_fast_math --expt-relaxed-constexpr "
-                              "--expt-extended-lambda --extended-lambda -lcudart -lcuda -G";
+                              "--expt-extended-lambda --extended-lambda -lcudart -lcuda -G "
+                              "-lcublas -lcublasLt -O0 -O2 -O3 -Ofast -ffast-math -std=c++11 -std=c++14";
   char *name = kd_format("%.*s", (int)strcspn(words[0], "="), words[0]);
   const bool takes_value = kd_among(name, with_value);
   free(name);
@@ -115,7 +129,7 @@ static bool run_stage(const char *stage, const kd_command *flags, const char *fi
 }
 
 /* Takes preprocessed CUDA through both rewrites, to a file of LLVM IR. */
-static bool lower(const char *cuda, const kd_command *flags, const char *scratch, const char *path,
+static bool lower(const char *cuda, const kd_command *flags, bool is_alone, const char *scratch, const char *path,
                   kd_error *error) {
   char *cplusplus, *ir = NULL, *checked, cause[KD_CUDA_ERROR_SIZE];
   char *file = kd_format("%s.ii", scratch);
@@ -127,7 +141,7 @@ static bool lower(const char *cuda, const kd_command *flags, const char *scratch
          run_stage(KD_CUDA_IR_FLAGS, flags, file, scratch, &ir, error);
   unlink(file);
   out = kd_open_text(&checked, &length);
-  if (fine) kd_check_cuda_copies(ir, out);
+  if (fine) kd_rewrite_cuda_ir(ir, is_alone, out);
   fclose(out);
   fine = fine && kd_write_file(path, checked, length, error);
   free(cplusplus);
@@ -139,7 +153,7 @@ static bool lower(const char *cuda, const kd_command *flags, const char *scratch
 
 /* Adds a source's IR to `link`. That is kept in the cache, under a hash of the preprocessed text,
  * the flags and `key`. */
-static bool add_cuda_file(const char *source, const kd_command *flags, uint64_t key,
+static bool add_cuda_file(const char *source, const kd_command *flags, bool is_alone, uint64_t key,
                           kd_command *link, kd_error *error) {
   char *cuda = NULL, *folder = kd_cache_folder();
   char *scratch = kd_format("%s/%d.scratch", folder, (int)getpid());
@@ -148,9 +162,9 @@ static bool add_cuda_file(const char *source, const kd_command *flags, uint64_t 
     for (int i = 0; i < flags->count; i++)
       key = kd_hash(key, flags->words[i], strlen(flags->words[i]));
     kd_command_add(link, "%s/%016llx.ll", folder,
-                   (unsigned long long)kd_hash(key, cuda, strlen(cuda)));
+                   (unsigned long long)kd_hash(key + is_alone, cuda, strlen(cuda)));
     const char *path = link->words[link->count - 1];
-    fine = access(path, R_OK) == 0 || lower(cuda, flags, scratch, path, error);
+    fine = access(path, R_OK) == 0 || lower(cuda, flags, is_alone, scratch, path, error);
   }
   free(cuda);
   free(scratch);
@@ -158,30 +172,55 @@ static bool add_cuda_file(const char *source, const kd_command *flags, uint64_t 
   return fine;
 }
 
-static void sort_flags(const char *cflags, kd_command *sources, kd_command *flags) {
+/* An extension's C++ files call the stand-ins too. */
+static void sort_flags(const char *cflags, bool is_extension, kd_command *sources,
+                       kd_command *flags) {
   kd_command all = {0};
   kd_command_add_split(&all, cflags);
   for (int i = 0; i < all.count;) {
     const int skipped = words_for_nvcc(&all.words[i]);
-    if (!skipped)
-      kd_command_add(kd_ends_with(all.words[i], ".cu") ? sources : flags, "%s", all.words[i]);
+    const char *ending = all.words[i][0] == '-' ? NULL : strrchr(all.words[i], '.');
+    const bool is_source = ending && kd_among(ending, is_extension ? ".cu .cc .cpp .cxx" : ".cu");
+    if (!skipped) kd_command_add(is_source ? sources : flags, "%s", all.words[i]);
     i += skipped ? skipped : 1;
   }
   kd_command_free(&all);
 }
 
-static bool compile_emulated(const char *source, const char *cflags, const char *runtime,
-                             char **path, kd_error *error) {
+/* Python's process has no AddressSanitizer, so an extension keeps only the emulator's own hooks. */
+#define EXTENSION_LINK_FLAGS                                                                       \
+  "-mllvm -asan-stack=0 -mllvm -asan-globals=0 -mllvm -asan-guard-against-version-mismatch=0 "     \
+  "-fno-sanitize-coverage=inline-8bit-counters,pc-table -Wl,-u,kd_emulate_nothing "                \
+  "-Wl,--defsym=__asan_init=kd_emulate_nothing "                                                   \
+  "-Wl,--defsym=__asan_handle_no_return=kd_emulate_nothing"
+
+static char *runtime_path(void) { return kd_format("%s/libkerndiff_emulate.a", kd_home()); }
+
+static bool has_emulator(void) {
+  char *runtime = runtime_path();
+  const bool has = access(runtime, R_OK) == 0 && kd_on_path("clang++");
+  free(runtime);
+  return has;
+}
+
+static bool compile_emulated(const char *source, const char *cflags, bool is_extension, char **path,
+                             kd_error *error) {
+  if (!has_emulator()) return kd_fail_as(error, KD_UNAVAILABLE, NO_EMULATOR);
+  char *runtime = runtime_path();
   kd_command sources = {0}, flags = {0}, link = {0};
   kd_command_add(&sources, "%s", source);
-  sort_flags(cflags, &sources, &flags);
+  sort_flags(cflags, is_extension, &sources, &flags);
+  if (is_extension) kd_command_add(&flags, "-DKD_EXTENSION");
+  bool is_alone = sources.count == 1;
+  for (int i = 0; i < flags.count; i++)
+    is_alone &= !is_host_input(flags.words[i]) && strncmp(flags.words[i], "-l", 2) != 0;
   add_emulating_compiler(&link);
-  kd_command_add(&link, "-shared");
+  kd_command_add_split(&link, is_extension ? "-shared " EXTENSION_LINK_FLAGS : "-shared");
   struct stat built = {0}; /* another build of the emulator may rewrite in another way */
   stat(runtime, &built);
   bool fine = true;
   for (int i = 0; i < sources.count && fine; i++)
-    fine = add_cuda_file(sources.words[i], &flags, built.st_mtime, &link, error);
+    fine = add_cuda_file(sources.words[i], &flags, is_alone, built.st_mtime, &link, error);
   for (int i = 0; i < flags.count; i++) kd_command_add(&link, "%s", flags.words[i]);
   kd_command_add(&link, "%s", runtime);
   fine = fine && kd_compile(&link, path, error);
@@ -191,17 +230,18 @@ static bool compile_emulated(const char *source, const char *cflags, const char 
   kd_command_free(&sources);
   kd_command_free(&flags);
   kd_command_free(&link);
+  free(runtime);
   return fine;
 }
 
+bool kd_must_emulate(void) { return !gpu_architecture() && has_emulator(); }
+
 bool kd_compile_cuda(const char *source, const kd_loading *loading, char **path, kd_error *error) {
-  if (!loading->emulate) return compile_natively(source, loading->cflags, path, error);
-  char *runtime = kd_format("%s/libkerndiff_emulate.a", kd_home());
-  const bool fine =
-      access(runtime, R_OK) == 0 && kd_on_path("clang++")
-          ? compile_emulated(source, loading->cflags, runtime, path, error)
-          : kd_fail_as(error, KD_UNAVAILABLE,
-                       "--emulate needs clang++ 14 or later, here and when kerndiff is built");
-  free(runtime);
-  return fine;
+  return loading->emulate || kd_must_emulate()
+             ? compile_emulated(source, loading->cflags, false, path, error)
+             : compile_natively(source, loading->cflags, path, error);
+}
+
+bool kd_compile_extension(const char *source, const char *cflags, char **path, kd_error *error) {
+  return compile_emulated(source, cflags, true, path, error);
 }

@@ -128,8 +128,10 @@ static bool build_statement(int form, const kd_loading *loading, kd_plugin *plug
 
 static bool find_library(const kd_loading *loading, kd_plugin *plugin, kd_error *error) {
   const char *stem = plugin->stem;
+  const bool is_cuda = kd_ends_with(stem, ".cu");
   plugin->emulated =
-      strcmp(stem, "cuda-emu") == 0 || (loading->emulate && kd_ends_with(stem, ".cu"));
+      strcmp(stem, "cuda-emu") == 0 || (is_cuda && (loading->emulate || kd_must_emulate()));
+  if (is_cuda) plugin->defaults = kd_cuda_defaults(stem);
   const int form = form_of(stem);
   if (loading->restriction.statement && (form <= 0 || !forms[form].build))
     return kd_fail(error, "--call is for a .c, .cc or .cu file");
@@ -140,6 +142,8 @@ static bool find_library(const kd_loading *loading, kd_plugin *plugin, kd_error 
   if (loading->restriction.statement) return build_statement(form, loading, plugin, error);
   if (forms[form].build) return forms[form].build(stem, loading, &plugin->path, error);
   pass_on(plugin, "KERNDIFF_SOURCE", stem);
+  pass_on(plugin, "KERNDIFF_COMMAND", kd_program());
+  pass_on(plugin, "KERNDIFF_EMULATE", loading->emulate ? "1" : NULL);
   return find_builtin("python", plugin, error);
 }
 

@@ -24,6 +24,7 @@ typedef struct {
   char *path;             /* of the shared library */
   kd_command environment; /* NAME=VALUE, for the process that loads it */
   bool emulated;
+  const char *defaults; /* a profile that its own overrides, or NULL */
   kd_wrapping wrapping; /* its operator is 0 unless the target is a statement */
   char *wrapper;        /* the path of that target's source */
 } kd_plugin;
@@ -48,6 +49,13 @@ extern const kd_builtin kd_builtins[]; /* ends with a NULL name */
 /* These give the path of a library in the cache, for the caller to free. */
 bool kd_compile_c(const char *source, const kd_loading *loading, char **path, kd_error *error);
 bool kd_compile_cuda(const char *source, const kd_loading *loading, char **path, kd_error *error);
+/* A PyTorch extension for the emulator; python/kerndiff/extensions/ loads it. It needs no
+ * sanitizer's runtime. `cflags` names its other sources. */
+bool kd_compile_extension(const char *source, const char *cflags, char **path, kd_error *error);
+#define KD_EXTENSION_ARGUMENT "--internal-extension"
+/* Whether a .cu file is to be emulated though nobody asked: there is an emulator, and no GPU. */
+bool kd_must_emulate(void);
+const char *kd_cuda_defaults(const char *source);
 /* Runs a whole command that makes a shared library, with `-o` added, unless the cache has the
  * result. The key is the command, what it gives with `-E`, and the state of each file that it
  * names. */

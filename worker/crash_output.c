@@ -1,6 +1,9 @@
 #include "worker/crash_output.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+#include "worker/source_lines.h"
 
 /* UndefinedBehaviorSanitizer prints "FILE:LINE: runtime error: WHAT", and exits. */
 static bool blame_undefined(const char *output, kd_verdict *verdict) {
@@ -19,9 +22,14 @@ static bool blame_undefined(const char *output, kd_verdict *verdict) {
 static bool blame_emulated(const char *output, kd_verdict *verdict) {
   const char *found = strstr(output, "emulated CUDA: ");
   if (!found) return false;
-  const int length = (int)strcspn(found, "\n");
-  const bool outside = memmem(found, length, "out of bounds", strlen("out of bounds"));
-  kd_found(verdict, outside ? KD_OUT_OF_BOUNDS : KD_CRASH, "%.*s", length, found);
+  char *account = kd_with_source_lines(found);
+  account[strcspn(account, "\n")] = '\0';
+  kd_found(verdict,
+           strstr(account, ": a race on ")    ? KD_RACE
+           : strstr(account, "out of bounds") ? KD_OUT_OF_BOUNDS
+                                              : KD_CRASH,
+           "%s", account);
+  free(account);
   return true;
 }
 

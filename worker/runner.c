@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "worker/crash_output.h"
+#include "worker/source_lines.h"
 
 enum { MOST_RUNNERS = 256, HUGE_SECONDS = 120, WAITING_SECONDS = 30 };
 
@@ -203,7 +204,9 @@ void kd_runner_verdict(kd_runner *runner, kd_event event, kd_verdict *verdict) {
   if (verdict->outcome != KD_FOUND || !kd_is_fatal(verdict->kind)) return;
 
   kd_runner_stop(runner);
-  memcpy(verdict->output, runner->capture.text, sizeof verdict->output);
+  char *output = kd_with_source_lines(runner->capture.text);
+  snprintf(verdict->output, sizeof verdict->output, "%s", output);
+  free(output);
   if (runner->channel->may_starve && verdict->kind != KD_OUT_OF_BOUNDS &&
       kd_ran_out_of_memory(verdict)) {
     verdict->judged--;

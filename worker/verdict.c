@@ -4,6 +4,7 @@
 
 const char *const kd_kind_names[KD_KINDS] = {
     [KD_OUT_OF_BOUNDS] = "out-of-bounds",
+    [KD_RACE] = "race",
     [KD_CRASH] = "crash",
     [KD_HANG] = "hang",
     [KD_CALL_FAILED] = "failed",

@@ -8,6 +8,7 @@
 /* In the order in which they apply. */
 typedef enum {
   KD_OUT_OF_BOUNDS,
+  KD_RACE,
   KD_CRASH,
   KD_HANG,
   KD_CALL_FAILED,

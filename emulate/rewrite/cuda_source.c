@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "emulate/rewrite/cuda_tokens.h"
+#include "emulate/rewrite/ptx.h"
 
 /* The text that follows a token, or for OPEN_SHARED precedes it. */
 typedef enum addition {
@@ -14,7 +15,8 @@ typedef enum addition {
   LAUNCH,
   ONE,
   OPEN_SHARED,
-  BIND
+  BIND,
+  PTX
 } addition;
 
 typedef struct edit {
@@ -169,11 +171,14 @@ static bool mark_shared(rewriter *r, size_t keyword) {
 }
 
 /* An empty asm is only a barrier to the compiler, and means the same on the host. */
-static bool check_asm(const rewriter *r, size_t keyword) {
-  if (r->tokens[keyword].in_system_header || is(r, find(r, keyword, "(") + 1, "\"\"")) return true;
-  return refuse(r, keyword,
-                "kerndiff cannot emulate inline PTX; put C++ beside it, under "
-                "#ifdef KD_EMULATED");
+static bool mark_asm(rewriter *r, size_t keyword) {
+  const size_t open = find(r, keyword, "("), close = closing(r, open);
+  if (r->tokens[keyword].in_system_header) return true;
+  if (close == r->end) return refuse(r, keyword, "this asm does not end");
+  if (is(r, open + 1, "\"\"") && is_one_of(r, open + 2, ":)")) return true;
+  drop(r, keyword, close + 1);
+  add(r, keyword, PTX, open + 1, close);
+  return true;
 }
 
 static bool path_has(const kd_cuda_token *token, const char *part) {
@@ -199,7 +204,7 @@ static bool mark(rewriter *r, size_t at) {
   if (is(r, at, "cudaLaunchKernel") && is(r, at + 1, "(")) drop_cast_to_void(r, at + 2);
   if (is(r, at, "__global__")) return mark_kernel(r, at);
   if (is(r, at, "__shared__")) return mark_shared(r, at);
-  if (is(r, at, "asm") || is(r, at, "__asm__") || is(r, at, "__asm")) return check_asm(r, at);
+  if (is(r, at, "asm") || is(r, at, "__asm__") || is(r, at, "__asm")) return mark_asm(r, at);
   if (at > 0 && is_triple(r, at, "<") && !is(r, at - 1, "operator")) return mark_launch(r, at);
   return true;
 }
@@ -211,14 +216,6 @@ static void write_space(const kd_cuda_token *token, FILE *out) {
         (strncmp(at, "#pragma unroll", 14) == 0 || strncmp(at, "#pragma nv", 10) == 0))
       at += strcspn(at, "\n");
     if (at < token->text) fputc(*at, out);
-  }
-}
-
-static void write_on_one_line(const rewriter *r, size_t from, size_t to, FILE *out) {
-  for (size_t at = from; at < to; at++) {
-    const kd_cuda_token *token = &r->tokens[at];
-    if (at > from && token->space < token->text) fputc(' ', out);
-    fwrite(token->text, 1, token->length, out);
   }
 }
 
@@ -242,14 +239,15 @@ static void write_token(const rewriter *r, size_t at, FILE *out) {
   switch (change->addition) {
   case OPEN_KERNEL:
     fputs(" ::kd_emulate::stage(__func__, ::kd_emulate::launch_bounds(", out);
-    write_on_one_line(r, change->from, change->to, out);
+    kd_write_on_one_line(&r->tokens[change->from], &r->tokens[change->to], out);
     fputs("), [=]() mutable {", out);
     break;
   case LAUNCH:
     fputs(", ::kd_emulate::launch(", out);
-    write_on_one_line(r, change->from, change->to, out);
+    kd_write_on_one_line(&r->tokens[change->from], &r->tokens[change->to], out);
     fputc(')', out);
     break;
+  case PTX: kd_write_ptx(&r->tokens[change->from], &r->tokens[change->to], out); break;
   case CLOSE_KERNEL: fputs("); }", out); break;
   case ONE: fputc('1', out); break;
   case BIND: write_bindings(r, change, out); break;

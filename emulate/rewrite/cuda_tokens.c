@@ -8,6 +8,13 @@ bool kd_cuda_token_is(const kd_cuda_token *token, const char *text) {
   return strncmp(token->text, text, token->length) == 0 && text[token->length] == '\0';
 }
 
+void kd_write_on_one_line(const kd_cuda_token *first, const kd_cuda_token *end, FILE *out) {
+  for (const kd_cuda_token *token = first; token < end; token++) {
+    if (token > first && token->space < token->text) fputc(' ', out);
+    fwrite(token->text, 1, token->length, out);
+  }
+}
+
 static bool is_word_character(char c) {
   return isalnum((unsigned char)c) || c == '_' || c == '$' || (c & 0x80);
 }

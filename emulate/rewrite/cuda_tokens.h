@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
 
 typedef enum kd_cuda_token_kind {
   KD_TOKEN_WORD,    /* an identifier or keyword */
@@ -28,5 +29,8 @@ typedef struct kd_cuda_token {
 kd_cuda_token *kd_tokenize(const char *source, size_t *count);
 
 bool kd_cuda_token_is(const kd_cuda_token *token, const char *text);
+
+/* Writes the tokens up to `end`, with a space for any white space between them. */
+void kd_write_on_one_line(const kd_cuda_token *first, const kd_cuda_token *end, FILE *out);
 
 #endif

@@ -12,7 +12,7 @@ int main(int count, char **arguments) {
   char error[KD_CUDA_ERROR_SIZE] = "usage: filter source|ir <IN >OUT";
   bool fine = count == 2 && getdelim(&text, &capacity, '\0', stdin) > 0;
   if (fine && strcmp(arguments[1], "ir") == 0)
-    kd_check_cuda_copies(text, stdout);
+    kd_rewrite_cuda_ir(text, false, stdout);
   else if (fine)
     fine = kd_rewrite_cuda(text, stdout, error, sizeof error);
   free(text);

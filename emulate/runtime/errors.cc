@@ -1,8 +1,13 @@
 /* The runtime's last error, and the reports that end the process. */
+#include <dlfcn.h>
 #include <sanitizer/asan_interface.h>
 #include <stdarg.h>
 
 #include "runtime.h"
+
+#pragma weak __asan_set_error_report_callback
+#pragma weak __asan_get_report_address
+#pragma weak __asan_get_report_access_type
 
 namespace kd_emulate {
 namespace {
@@ -33,11 +38,19 @@ void print_place() {
 
 void explain_report(const char *) {
   const void *address = __asan_get_report_address();
-  if (!space().between_threads.holds(address)) return;
+  if (!space().whole.holds(address)) return;
   print_place();
   fprintf(stderr, "a %s out of bounds in %s memory\n",
           __asan_get_report_access_type() ? "write" : "read",
-          space().shared.holds(address) ? "shared" : "device");
+          space().stacks.holds(address)   ? "local"
+          : space().shared.holds(address) ? "shared"
+                                          : "device");
+}
+
+[[noreturn]] void end_with(const char *format, va_list arguments) {
+  vfprintf(stderr, format, arguments);
+  fputc('\n', stderr);
+  abort();
 }
 
 } // namespace
@@ -56,13 +69,33 @@ void fail(const char *format, ...) {
   print_place();
   va_list arguments;
   va_start(arguments, format);
-  vfprintf(stderr, format, arguments);
-  va_end(arguments);
-  fputc('\n', stderr);
-  abort();
+  end_with(format, arguments);
 }
 
-void annotate_reports() { __asan_set_error_report_callback(explain_report); }
+void fail_kernel(const char *format, ...) {
+  fprintf(stderr, "emulated CUDA: kernel %s: ", running_kernel->name);
+  va_list arguments;
+  va_start(arguments, format);
+  end_with(format, arguments);
+}
+
+void require_kernel(const char *what) {
+  if (!running_kernel) fail("host code calls %s", what);
+}
+
+const char *site_text(Site site) {
+  static char text[site_text_size];
+  Dl_info plugin = {};
+  dladdr(text, &plugin);
+  char *path = realpath(plugin.dli_fname, nullptr);
+  snprintf(text, sizeof text, "{{%s+0x%x}}", path ? path : plugin.dli_fname, site);
+  free(path);
+  return text;
+}
+
+void annotate_reports() {
+  if (__asan_set_error_report_callback) __asan_set_error_report_callback(explain_report);
+}
 
 void trap() { fail("__trap() was called"); }
 

@@ -7,6 +7,9 @@
 
 #include "runtime.h"
 
+#pragma weak __sanitizer_start_switch_fiber
+#pragma weak __sanitizer_finish_switch_fiber
+
 #if defined(__x86_64__) && !defined(KD_PORTABLE_FIBERS)
 
 /* Pushes the callee-saved registers, trades stack pointers and pops the other side's. */
@@ -85,11 +88,10 @@ size_t host_stack_bytes;
 void *host_fake_stack;
 bool announced;
 
-char *stacks() {
-  return reinterpret_cast<char *>(space().stacks.start); // NOLINT(performance-no-int-to-ptr)
-}
+char *stacks() { return static_cast<char *>(pointer(space().stacks.start)); }
 
-void announce_switch(const Fiber *to) {
+__attribute__((noinline)) void announce_switch(const Fiber *to) {
+  if (!__sanitizer_start_switch_fiber) return;
   announced = true;
   if (to == &host)
     __sanitizer_start_switch_fiber(nullptr, host_stack, host_stack_bytes);
@@ -97,8 +99,8 @@ void announce_switch(const Fiber *to) {
     __sanitizer_start_switch_fiber(&host_fake_stack, stacks(), space().stacks.bytes);
 }
 
-void confirm_switch() {
-  if (!std::exchange(announced, false)) return;
+__attribute__((noinline)) void confirm_switch() {
+  announced = false;
   if (current == &host)
     __sanitizer_finish_switch_fiber(host_fake_stack, nullptr, nullptr);
   else
@@ -106,7 +108,7 @@ void confirm_switch() {
 }
 
 void start_fiber() {
-  confirm_switch();
+  if (announced) confirm_switch();
   current->entry();
 }
 
@@ -132,7 +134,7 @@ void switch_to_fiber(Fiber *fiber) {
   if (from == &host || to == &host) announce_switch(to);
   current = to;
   from->context.switch_to(to->context);
-  confirm_switch();
+  if (announced) confirm_switch();
 }
 
 } // namespace kd_emulate

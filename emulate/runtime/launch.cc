@@ -1,9 +1,6 @@
 /* A launch: the limits that a device enforces, then the grid. */
 #include "runtime.h"
 
-uint3 threadIdx, blockIdx;
-dim3 blockDim, gridDim;
-
 namespace kd_emulate {
 
 const Kernel *running_kernel;
@@ -38,18 +35,20 @@ bool can_launch(const Kernel &kernel, dim3 grid, dim3 block) {
 
 } // namespace
 
-void *stage_kernel(const char *name, unsigned max_threads, void (*run)(const void *body)) {
+void *stage_kernel(const char *name, unsigned max_threads, KernelBody run) {
   if (running_kernel) fail("it launches %s; kerndiff cannot emulate dynamic parallelism", name);
   staged = {name, max_threads, run, staged_body};
   return staged_body;
 }
 
+Kernel take_staged() { return std::exchange(staged, {}); }
+
 void launch(dim3 grid, dim3 block, size_t shared_bytes, cudaStream_t) {
   // `c ? a<<<>>>() : b<<<>>>()` is rewritten so that b's launch follows a's, with nothing staged.
-  const Kernel kernel = std::exchange(staged, {});
+  const Kernel kernel = take_staged();
   if (!kernel.run) return;
   end_upload();
-  if (!can_launch(kernel, grid, block) || !begin_shared(shared_bytes)) return;
+  if (!can_launch(kernel, grid, block) || !begin_shared(kernel.run, shared_bytes)) return;
 
   // The order of threads varies from shape to shape, and never between two runs of one case.
   uint64_t seed = upload_signature();

@@ -1,5 +1,4 @@
-/* Allocation and copies. A copy that overruns a buffer is left to AddressSanitizer, whose memcpy
- * and memset these are. Pinned memory is treated as managed: both sides may touch it. */
+/* Allocation and copies. Pinned memory is treated as managed: both sides may touch it. */
 #include <algorithm>
 
 #include "runtime.h"
@@ -8,7 +7,7 @@ namespace kd_emulate {
 namespace {
 
 struct Memory {
-  Pool device{space().device}, managed{space().managed};
+  Pool device{reserve_space().device}, managed{space().managed};
   std::vector<Range> registered;
   Memory() { check_accesses_as_host(); }
 };
@@ -45,6 +44,12 @@ cudaError_t check_side(const void *address, bool on_device, const char *side) {
   if (on_device && !device_reaches(address))
     return set_error(cudaErrorInvalidValue, "the %s is not device memory", side);
   return cudaSuccess;
+}
+
+/* The host's side of a copy is left to AddressSanitizer, whose memmove it is. */
+void check_bounds(const void *start, size_t bytes, const char *noun) {
+  if (space().between_threads.holds(start) && is_poisoned(start, bytes))
+    fail("a %s out of bounds in device memory, by cudaMemcpy or cudaMemset", noun);
 }
 
 } // namespace
@@ -125,8 +130,11 @@ cudaError_t cudaMemcpy2D(void *to, size_t to_pitch, const void *from, size_t fro
     end_upload();
   else if (space().device.holds(to))
     note_upload(width * height);
-  for (size_t row = 0; row < height; row++)
+  for (size_t row = 0; row < height; row++) {
+    check_bounds((const char *)from + row * from_pitch, width, "read");
+    check_bounds((char *)to + row * to_pitch, width, "write");
     memmove((char *)to + row * to_pitch, (const char *)from + row * from_pitch, width);
+  }
   return cudaSuccess;
 }
 
@@ -137,7 +145,10 @@ cudaError_t cudaMemcpy(void *to, const void *from, size_t bytes, cudaMemcpyKind 
 cudaError_t cudaMemset2D(void *to, size_t pitch, int byte, size_t width, size_t height) {
   if (width == 0 || height == 0) return cudaSuccess;
   if (cudaError_t error = check_side(to, true, "destination")) return error;
-  for (size_t row = 0; row < height; row++) memset((char *)to + row * pitch, byte, width);
+  for (size_t row = 0; row < height; row++) {
+    check_bounds((char *)to + row * pitch, width, "write");
+    memset((char *)to + row * pitch, byte, width);
+  }
   return cudaSuccess;
 }
 

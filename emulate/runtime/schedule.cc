@@ -5,12 +5,10 @@
  * as far ahead of the others as the barriers let it, which is what shows a missing one. */
 #include <algorithm>
 
-#include "runtime.h"
+#include "races.h"
 
 namespace kd_emulate {
 namespace {
-
-constexpr int max_block_threads = 1024;
 
 struct Place {
   uint3 index;
@@ -27,13 +25,26 @@ struct Thread {
   Exchanged exchanged;
   Votes votes;
 };
-using Threads = std::vector<Thread *>;
+
+/* A stack. It is not a vector, as it is in the path of every switch. */
+template <size_t capacity> struct Stack {
+  Thread *items[capacity];
+  size_t count = 0;
+  bool empty() const { return !count; }
+  void push(Thread *own) { items[count++] = own; }
+  Thread *pop() { return items[--count]; }
+  Thread **begin() { return items; }
+  Thread **end() { return items + count; }
+};
+using Threads = Stack<max_block_threads>;
 
 struct Warp {
   unsigned live;       /* lanes that have not returned */
   unsigned exchanging; /* lanes that wait in an exchange */
   unsigned converging; /* lanes that wait in __activemask */
+  unsigned working;    /* lanes that wait in work_as_warp */
   Thread *lanes[warpSize];
+  void *work[warpSize];
 };
 
 struct Block {
@@ -45,10 +56,11 @@ struct Block {
   bool lets_others_run;
   Warp warps[max_block_threads / warpSize];
   SavedShared shared;
+  BlockOrder order;
 };
 
 std::vector<Place> order; /* in which a block's threads start */
-Threads idle;
+Stack<max_fibers> idle;
 std::vector<Block *> spare_blocks, parked_blocks;
 Block *block;
 Thread *thread;
@@ -58,27 +70,29 @@ int highest(unsigned lanes) { return 31 - __builtin_clz(lanes); }
 Warp &own_warp() { return block->warps[thread->place.rank / warpSize]; }
 int own_lane() { return int(thread->place.rank % warpSize); }
 
-void require_kernel(const char *what) {
-  if (!running_kernel) fail("host code calls %s", what);
+void enter_thread() {
+  threadIdx = thread->place.index;
+  actor.rank = thread->place.rank;
 }
 
 /* They resume in the order in which they came. */
 void release(Threads &waiting) {
-  block->ready.insert(block->ready.end(), waiting.rbegin(), waiting.rend());
-  waiting.clear();
+  while (!waiting.empty()) block->ready.push(waiting.pop());
 }
 
 void release(Warp &warp, unsigned lanes) {
-  const size_t before = block->ready.size();
-  for (; lanes; lanes &= ~bit(highest(lanes))) block->ready.push_back(warp.lanes[highest(lanes)]);
-  if (order.front().rank > order.back().rank)
-    std::reverse(block->ready.begin() + before, block->ready.end());
+  const bool rising = order.front().rank <= order.back().rank;
+  for (int lane; lanes; lanes &= ~bit(lane)) {
+    lane = rising ? highest(lanes) : __builtin_ctz(lanes);
+    block->ready.push(warp.lanes[lane]);
+  }
 }
 
 void open_barrier_if_full() {
-  if (block->at_barrier.size() < block->live) return;
+  if (block->at_barrier.count < block->live) return;
   for (Thread *waiting : block->at_barrier) waiting->votes = block->votes;
   block->votes = {};
+  order_block();
   release(block->at_barrier);
 }
 
@@ -97,6 +111,10 @@ void exchange_if_complete(Warp &warp, unsigned mask) {
     const uint64_t value = present & bit(lane->source) ? warp.lanes[lane->source]->value : junk;
     lane->exchanged = {value, present, nonzero};
   }
+  if (present == warp.live)
+    order_warp();
+  else
+    order_lanes(present);
   warp.exchanging &= ~present;
   release(warp, present);
 }
@@ -123,6 +141,7 @@ bool release_converged() {
 
 /* A thread that has returned no longer holds up a barrier or an exchange. */
 void end_thread() {
+  settle_races();
   Warp &warp = own_warp();
   warp.live &= ~bit(own_lane());
   block->live--;
@@ -135,18 +154,18 @@ void run_threads();
 
 /* Passes control to a ready thread, or else to a new one, or else back to the host. */
 void run_next() {
-  Threads *from = &block->ready;
-  if (from->empty()) {
-    if (block->started == order.size()) return switch_to_fiber(nullptr);
-    from = &idle;
-    if (idle.empty()) {
-      idle.push_back(new Thread());
-      idle.back()->fiber = create_fiber(run_threads);
-    }
+  settle_races();
+  if (!block->ready.empty()) {
+    thread = block->ready.pop();
+  } else if (block->started == order.size()) {
+    return switch_to_fiber(nullptr);
+  } else if (!idle.empty()) {
+    thread = idle.pop();
+  } else {
+    thread = new Thread();
+    thread->fiber = create_fiber(run_threads);
   }
-  thread = from->back();
-  from->pop_back();
-  threadIdx = thread->place.index;
+  enter_thread();
   switch_to_fiber(thread->fiber);
 }
 
@@ -154,11 +173,11 @@ void run_threads() {
   for (;;) {
     while (block->ready.empty() && block->started < order.size()) {
       thread->place = order[block->started++];
-      threadIdx = thread->place.index;
+      enter_thread();
       running_kernel->run(running_kernel->body);
       end_thread();
     }
-    idle.push_back(thread);
+    idle.push(thread);
     run_next();
   }
 }
@@ -178,6 +197,7 @@ void run_threads() {
 /* Runs the block until it ends (true) or gives way to other blocks (false). */
 bool advance() {
   blockIdx = block->index;
+  actor.block = &block->order;
   block->lets_others_run = false;
   release(block->giving_way);
   for (run_next(); block->live; run_next()) {
@@ -204,6 +224,7 @@ void start_block(uint64_t rank) {
   for (unsigned first = 0; first < block->live; first += warpSize)
     block->warps[first / warpSize].live = ~0u >> (warpSize - min(warpSize, block->live - first));
   clear_shared();
+  order_start(block->order, rank);
   (advance() ? spare_blocks : parked_blocks).push_back(block);
 }
 
@@ -239,6 +260,7 @@ void choose_order(uint64_t seed) {
 
 void run_grid(uint64_t seed) {
   choose_order(seed >> 8);
+  order_launch();
   const uint64_t blocks = uint64_t(gridDim.x) * gridDim.y * gridDim.z;
   const size_t max_resident = min(size_t(64), max_fibers / order.size());
   const bool falling = seed & 16;
@@ -252,7 +274,7 @@ void run_grid(uint64_t seed) {
 Votes block_barrier(bool vote) {
   require_kernel("__syncthreads");
   (vote ? block->votes.yes : block->votes.no)++;
-  block->at_barrier.push_back(thread);
+  block->at_barrier.push(thread);
   open_barrier_if_full();
   run_next();
   return thread->votes;
@@ -268,9 +290,31 @@ Exchanged exchange(unsigned mask, uint64_t value, int source) {
   thread->source = source & (warpSize - 1);
   warp.lanes[own_lane()] = thread;
   warp.exchanging |= bit(own_lane());
-  exchange_if_complete(warp, mask);
+  if (!(mask & warp.live & ~warp.exchanging)) exchange_if_complete(warp, mask);
   run_next();
   return thread->exchanged;
+}
+
+/* The lanes wait in an exchange of pointers, and the last to come does the work of all. */
+void work_as_warp(void *own, void (*work)(void *const *lanes, Site site), Site site) {
+  require_kernel("a matrix operation");
+  Warp &warp = own_warp();
+  warp.work[own_lane()] = own;
+  warp.working |= bit(own_lane());
+  if (!~warp.working) {
+    warp.working = 0;
+    order_warp();
+    work(warp.work, site);
+  }
+  exchange(~0u, 0, 0);
+  if (warp.working & bit(own_lane()))
+    fail("a matrix operation at %s needs all 32 lanes of its warp", site_text(site));
+}
+
+void fence(bool across_blocks) {
+  require_kernel("a fence");
+  order_fence(across_blocks);
+  give_way();
 }
 
 unsigned converged_lanes(int line) {
@@ -283,7 +327,7 @@ unsigned converged_lanes(int line) {
 }
 
 void give_way_in_block() {
-  block->giving_way.push_back(thread);
+  block->giving_way.push(thread);
   run_next();
 }
 

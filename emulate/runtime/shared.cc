@@ -1,19 +1,26 @@
 /* Shared memory. Each variable has one address, with poison around it; a block finds junk there
  * when it starts, and its contents are put aside while another block runs. */
-#include <sanitizer/asan_interface.h>
+#include <algorithm>
 
 #include "runtime.h"
 
 namespace kd_emulate {
 namespace {
 
+/* A kernel's own limit on dynamic memory. */
+struct Request {
+  KernelBody kernel; /* nullptr where the kernel's type was cast away: it then holds for any */
+  size_t bytes;
+};
+
 struct SharedMemory {
-  Pool pool{space().shared};
+  Pool pool{reserve_space().shared};
   SharedVariable dynamic{pool.allocate(shared_limit_on_request), shared_limit_on_request, 0};
   std::vector<SharedVariable *> file_scope; /* any kernel may use these without a declaration */
   std::vector<SharedVariable *> in_use;     /* by this launch, so far */
   size_t bytes_declared = 0;                /* by this launch, so far */
-  size_t limit = shared_limit;
+  size_t limit = shared_limit;              /* of this launch */
+  std::vector<Request> requests;
   unsigned long long launch = 0;
 };
 
@@ -55,23 +62,41 @@ bool use_shared(SharedVariable *variable) {
 
 void *dynamic_shared() { return shared().dynamic.data; }
 
+bool is_shared(const void *address) { return space().shared.holds(address); }
+
+size_t shared_offset(const void *address) { return uintptr_t(address) - space().shared.start; }
+
+void *generic_address(uint64_t address) {
+  return pointer(address >> 32 ? address : address + space().shared.start);
+}
+
 cudaError_t request_shared(int bytes) {
   if (bytes < 0 || bytes > shared_limit_on_request)
     return set_error(cudaErrorInvalidValue, "%d bytes of shared memory, and the limit is %d", bytes,
                      shared_limit_on_request);
-  if (size_t(bytes) > shared().limit) shared().limit = bytes;
+  const KernelBody kernel = take_staged().run;
+  std::vector<Request> &requests = shared().requests;
+  auto own = std::find_if(requests.begin(), requests.end(),
+                          [=](Request request) { return request.kernel == kernel; });
+  if (own == requests.end())
+    requests.push_back({kernel, size_t(bytes)});
+  else
+    own->bytes = kernel ? bytes : max(own->bytes, size_t(bytes));
   return cudaSuccess;
 }
 
-bool begin_shared(size_t dynamic_bytes) {
+bool begin_shared(KernelBody kernel, size_t dynamic_bytes) {
   SharedMemory &memory = shared();
+  memory.limit = shared_limit;
+  for (Request request : memory.requests)
+    if (!request.kernel || request.kernel == kernel) memory.limit = max(memory.limit, request.bytes);
   if (dynamic_bytes > memory.limit) {
     set_error(cudaErrorInvalidValue, "%zu bytes of dynamic shared memory, and the limit is %zu",
               dynamic_bytes, memory.limit);
     return false;
   }
-  __asan_poison_memory_region(memory.dynamic.data, memory.dynamic.bytes);
-  __asan_unpoison_memory_region(memory.dynamic.data, dynamic_bytes);
+  poison(memory.dynamic.data, memory.dynamic.bytes);
+  unpoison(memory.dynamic.data, dynamic_bytes);
   memory.bytes_declared = memory.dynamic.bytes = dynamic_bytes;
   memory.in_use = memory.file_scope;
   if (dynamic_bytes) memory.in_use.push_back(&memory.dynamic);

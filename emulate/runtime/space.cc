@@ -1,7 +1,6 @@
 /* The emulated device's address space. Keeping it in one piece lets a single comparison tell
  * device memory from host memory, on every access. */
 #include <errno.h>
-#include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -18,9 +17,6 @@ constexpr uintptr_t growth = 256 << 10;
 constexpr size_t max_pieces_searched = 64;
 
 uintptr_t round_up(uintptr_t value, uintptr_t unit) { return (value + unit - 1) / unit * unit; }
-void *pointer(uintptr_t address) {
-  return reinterpret_cast<void *>(address); // NOLINT(performance-no-int-to-ptr)
-}
 
 Space reserve() {
   const uintptr_t heap = 4 * memory_limit, shared = 256 << 20;
@@ -38,14 +34,24 @@ Space reserve() {
   result.stacks = {start + 2 * heap + shared, stacks};
   result.between_threads = {start, 2 * heap + shared};
   result.whole = {start, bytes};
+  map_poison(result.whole);
   return result;
 }
 
 } // namespace
 
-const Space &space() {
-  static const Space reserved = reserve();
-  return reserved;
+Space reserved_space;
+
+const Space &reserve_space() {
+  if (!reserved_space.whole.bytes) reserved_space = reserve();
+  return reserved_space;
+}
+
+void *reserve_zeros(size_t bytes) {
+  void *memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (memory == MAP_FAILED) fail("cannot allocate its own memory: %s", strerror(errno));
+  return memory;
 }
 
 bool Pool::map_until(uintptr_t end) {
@@ -53,7 +59,7 @@ bool Pool::map_until(uintptr_t end) {
   const uintptr_t bytes = round_up(end - mapped_, growth);
   if (mapped_ + bytes > range_.start + range_.bytes) return false;
   if (mprotect(pointer(mapped_), bytes, PROT_READ | PROT_WRITE) != 0) return false;
-  __asan_poison_memory_region(pointer(mapped_), bytes);
+  poison(pointer(mapped_), bytes);
   mapped_ += bytes;
   return true;
 }
@@ -68,7 +74,7 @@ void *Pool::allocate(size_t bytes) {
 
   pieces_.insert(next, {start, bytes});
   used_ += bytes;
-  __asan_unpoison_memory_region(pointer(start), bytes);
+  unpoison(pointer(start), bytes);
   return memset(pointer(start), junk_byte, bytes);
 }
 
@@ -76,7 +82,7 @@ bool Pool::release(void *address) {
   auto piece = std::lower_bound(pieces_.begin(), pieces_.end(), uintptr_t(address),
                                 [](Range range, uintptr_t start) { return range.start < start; });
   if (piece == pieces_.end() || piece->start != uintptr_t(address)) return false;
-  __asan_poison_memory_region(address, round_up(piece->bytes, alignment));
+  poison(address, round_up(piece->bytes, alignment));
   used_ -= piece->bytes;
   pieces_.erase(piece);
   return true;

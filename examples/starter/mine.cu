@@ -1,5 +1,5 @@
 /* A kerndiff target. Put your kernel in the place of maxpool, say in `offers` which calls it takes,
- * and run `kerndiff fuzz` on this file. Without a GPU, add --emulate. */
+ * and run `kerndiff fuzz` on this file. Without a GPU, it is emulated. */
 #include "kerndiff_cuda.h"
 
 /* Max pooling of NCHW planes with a square window, one thread for each output. */

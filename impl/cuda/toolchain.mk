@@ -18,13 +18,13 @@ CAN_EMULATE := $(shell $(EMULATE_CXX) $(EMULATE_FLAGS) -shared -include new \
   -include sanitizer/asan_interface.h -x c++ /dev/null -o /dev/null 2>/dev/null && echo yes)
 
 EMULATOR := $(BUILD)/libkerndiff_emulate.a
-EMULATOR_SOURCES := $(wildcard emulate/runtime/*.cc)
+EMULATOR_SOURCES := $(wildcard emulate/runtime/*.cc emulate/torch/*.cc)
 EMULATOR_HEADERS := $(shell find $(EMULATOR_INCLUDE) -type f)
 REWRITER := $(BUILD)/emulate/filter
 $(foreach source,$(EMULATOR_SOURCES),\
   $(eval TIDY_FLAGS_$(source) := -std=c++17 -I$(EMULATOR_INCLUDE)))
 
-$(BUILD)/emulate/%.o: emulate/%.cc emulate/runtime/runtime.h $(EMULATOR_HEADERS)
+$(BUILD)/emulate/%.o: emulate/%.cc $(wildcard emulate/runtime/*.h emulate/torch/*.h) $(EMULATOR_HEADERS)
 	@mkdir -p $(@D)
 	$(EMULATE_CXX) -std=c++17 $(CFLAGS) $(PLUGIN_FLAGS) -I$(EMULATOR_INCLUDE) -c $< -o $@
 

@@ -108,7 +108,7 @@ static void both_sides_of_a_copy_are_checked(void **state) {
 #define OPAQUE COPY("ptr align 1 %a", "ptr align 4 %b")
 #define GLOBAL COPY("ptr align 8 @g", "ptr align 8 getelementptr (i8, ptr @g, i64 8)")
   FILE *out = fmemopen(result, sizeof result, "w");
-  kd_check_cuda_copies(TYPED OPAQUE GLOBAL, out);
+  kd_rewrite_cuda_ir(TYPED OPAQUE GLOBAL, false, out);
   fclose(out);
   assert_string_equal(result, CHECK("i8* %1, i64 8") CHECK("i8* %2, i64 16")
                                   TYPED CHECK("ptr %b, i64 4") OPAQUE GLOBAL);

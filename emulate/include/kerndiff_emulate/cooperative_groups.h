@@ -1,4 +1,4 @@
-/* Cooperative groups: the grid (without its barrier), the block, and tiles within a warp. */
+/* Cooperative groups: the grid (without its barrier), the block, and parts of a warp. */
 #ifndef KD_EMULATE_COOPERATIVE_GROUPS_H
 #define KD_EMULATE_COOPERATIVE_GROUPS_H
 
@@ -7,6 +7,7 @@
 namespace cooperative_groups {
 
 struct thread_block {
+  static constexpr bool is_block = true;
   static void sync() { __syncthreads(); }
   static unsigned thread_rank() { return kd_emulate::thread_rank(); }
   static unsigned num_threads() { return blockDim.x * blockDim.y * blockDim.z; }
@@ -18,7 +19,7 @@ struct thread_block {
 };
 
 struct grid_group {
-  static void sync() KD_NOT_EMULATED("a barrier across the grid");
+  static void sync() { KD_REFUSE("a barrier across the grid"); }
   static unsigned long long num_blocks() { return 1ull * gridDim.x * gridDim.y * gridDim.z; }
   static unsigned long long block_rank() {
     return (1ull * blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
@@ -36,6 +37,7 @@ struct grid_group {
 template <unsigned width, class Parent = void> struct thread_block_tile {
   static_assert(width <= warpSize, "kerndiff cannot emulate a tile larger than a warp");
 
+  static constexpr bool is_block = false;
   unsigned parent_rank, parent_size;
 
   thread_block_tile(unsigned rank, unsigned threads) : parent_rank(rank), parent_size(threads) {}
@@ -68,9 +70,54 @@ template <unsigned width, class Parent = void> struct thread_block_tile {
   }
 };
 
+/* Some lanes of a warp. */
+struct coalesced_group {
+  static constexpr bool is_block = false;
+  unsigned lanes;
+
+  unsigned num_threads() const { return __popc(lanes); }
+  unsigned size() const { return num_threads(); }
+  unsigned thread_rank() const { return __popc(lanes & ((1u << kd_emulate::lane()) - 1)); }
+  void sync() const { __syncwarp(lanes); }
+  int any(int vote) const { return __any_sync(lanes, vote); }
+  int all(int vote) const { return __all_sync(lanes, vote); }
+  template <class T> T shfl(T value, unsigned source) const {
+    unsigned left = lanes;
+    for (source %= size(); source > 0; source--) left &= left - 1;
+    return __shfl_sync(lanes, value, __builtin_ctz(left));
+  }
+  template <class T> T shfl_up(T value, unsigned by) const {
+    return shfl(value, thread_rank() - (by <= thread_rank() ? by : 0));
+  }
+  template <class T> T shfl_down(T value, unsigned by) const {
+    return shfl(value, thread_rank() + (thread_rank() + by < size() ? by : 0));
+  }
+};
+
+/* A block or a part of a warp, whose kind is known only when it runs. */
+struct thread_group {
+  static constexpr bool is_block = false;
+  unsigned lanes; /* 0 for the block */
+
+  thread_group(thread_block) : lanes(0) {}
+  thread_group(coalesced_group group) : lanes(group.lanes) {}
+  template <unsigned width, class Parent>
+  thread_group(thread_block_tile<width, Parent> tile) : lanes(tile.mask()) {}
+  unsigned num_threads() const { return lanes ? __popc(lanes) : thread_block::size(); }
+  unsigned size() const { return num_threads(); }
+  unsigned thread_rank() const {
+    return lanes ? coalesced_group{lanes}.thread_rank() : thread_block::thread_rank();
+  }
+  void sync() const { lanes ? __syncwarp(lanes) : __syncthreads(); }
+};
+
+inline thread_group tiled_partition(thread_group, unsigned width) {
+  return coalesced_group{~0u >> (warpSize - width) << kd_emulate::lane() / width * width};
+}
 inline thread_block this_thread_block() { return {}; }
 inline grid_group this_grid() { return {}; }
-void coalesced_threads() KD_NOT_EMULATED("coalesced groups");
+inline coalesced_group coalesced_threads(int line = __builtin_LINE()) { return {__activemask(line)}; }
+inline thread_block_tile<1> this_thread() { return {0, 1}; }
 template <unsigned width, class Parent>
 thread_block_tile<width, Parent> tiled_partition(const Parent &parent) {
   return {parent.thread_rank(), parent.size()};

@@ -2,7 +2,7 @@
 #ifndef KD_EMULATE_CUDA_FP16_H
 #define KD_EMULATE_CUDA_FP16_H
 
-#include "kd_narrow.h"
+#include "kd/narrow.h"
 
 typedef kd_emulate::Raw<10> __half_raw;
 typedef kd_emulate::Narrow<10> __half, half, __nv_half, nv_half;

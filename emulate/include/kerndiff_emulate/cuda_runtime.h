@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include <type_traits>
 #include <utility>
@@ -37,6 +38,9 @@
 #define __grid_constant__
 #define __noinline__
 #define __forceinline__ inline
+// nvcc moves no access across a barrier, and clang would move a restricted one.
+#define __restrict__
+#define __restrict
 #define __maxnreg__(count)
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __builtin_align__(bytes) __align__(bytes)
@@ -45,8 +49,10 @@
 #include "device_atomic_functions.h"
 #include "device_functions.h"
 #include "device_launch_parameters.h"
-#include "kd_launch.h"
-#include "kd_warp.h"
+#include "kd/copies.h"
+#include "kd/launch.h"
+#include "kd/ptx.h"
+#include "kd/warp.h"
 #include "vector_types.h"
 
 #endif

@@ -4,9 +4,10 @@
 
 #include <stddef.h>
 
-#include "vector_types.h"
+#include <type_traits>
 
-#define KD_NOT_EMULATED(what) __attribute__((unavailable("kerndiff cannot emulate " what)))
+#include "kd/macros.h"
+#include "vector_types.h"
 
 #define KD_CUDA_ERRORS(X)                                                                          \
   X(cudaSuccess, 0, "no error")                                                                    \
@@ -57,6 +58,8 @@ struct cudaDeviceProp {
   int maxThreadsDim[3] = {1024, 1024, 64};
   int maxGridSize[3] = {2147483647, 65535, 65535};
   int regsPerBlock = 65536;
+  int regsPerMultiprocessor = 65536;
+  int clockRate = 1000000, memoryClockRate = 1000000, memoryBusWidth = 64;
   int l2CacheSize = 1 << 16;
   int managedMemory = 1, unifiedAddressing = 1, canMapHostMemory = 1, cooperativeLaunch = 0;
   size_t totalGlobalMem = kd_emulate::memory_limit;
@@ -128,8 +131,7 @@ cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEve
 cudaError_t cudaEventDestroy(cudaEvent_t event);
 inline cudaError_t cudaEventSynchronize(cudaEvent_t) { return cudaSuccess; }
 inline cudaError_t cudaEventQuery(cudaEvent_t) { return cudaSuccess; }
-template <class... Arguments>
-cudaError_t cudaStreamBeginCapture(Arguments...) KD_NOT_EMULATED("graphs");
+KD_REFUSED_FUNCTION(cudaError_t, cudaStreamBeginCapture, "graphs")
 
 // Memory
 
@@ -195,8 +197,7 @@ inline cudaError_t cudaMemsetAsync(void *to, int byte, size_t bytes, cudaStream_
   return cudaMemset(to, byte, bytes);
 }
 template <class... Arguments> cudaError_t cudaMemPrefetchAsync(Arguments...) { return cudaSuccess; }
-template <class... Arguments>
-cudaError_t cudaCreateTextureObject(Arguments...) KD_NOT_EMULATED("textures");
+KD_REFUSED_FUNCTION(cudaError_t, cudaCreateTextureObject, "textures")
 
 // A __device__ or __constant__ variable is an ordinary global.
 
@@ -223,6 +224,11 @@ enum cudaFuncAttribute {
   cudaFuncAttributeMaxDynamicSharedMemorySize,
   cudaFuncAttributePreferredSharedMemoryCarveout
 };
+enum cudaSharedCarveout {
+  cudaSharedmemCarveoutDefault = -1,
+  cudaSharedmemCarveoutMaxL1 = 0,
+  cudaSharedmemCarveoutMaxShared = 100
+};
 enum cudaFuncCache {
   cudaFuncCachePreferNone,
   cudaFuncCachePreferShared,
@@ -231,13 +237,23 @@ enum cudaFuncCache {
 };
 
 namespace kd_emulate {
-/* Raises the limit on shared memory, for every kernel. */
+/* Sets the limit on dynamic shared memory for the kernel that is staged, or with none for all. */
 cudaError_t request_shared(int bytes);
 } // namespace kd_emulate
 
-template <class Kernel>
-cudaError_t cudaFuncSetAttribute(Kernel *, cudaFuncAttribute attribute, int value) {
+inline cudaError_t cudaFuncSetAttribute(const void *, cudaFuncAttribute attribute, int value) {
   if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize) return cudaSuccess;
+  return kd_emulate::request_shared(value);
+}
+/* To call a kernel only stages it, which tells the runtime which one it is. */
+template <class... Parameters>
+cudaError_t cudaFuncSetAttribute(void (*kernel)(Parameters...), cudaFuncAttribute attribute,
+                                 int value) {
+  if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize) return cudaSuccess;
+  if constexpr ((std::is_trivially_copyable<Parameters>::value && ...)) {
+    alignas(256) static char zeros[(1 + ... + sizeof(Parameters))];
+    kernel(*reinterpret_cast<Parameters *>(zeros)...);
+  }
   return kd_emulate::request_shared(value);
 }
 template <class Kernel> cudaError_t cudaFuncSetCacheConfig(Kernel *, cudaFuncCache) {

@@ -8,6 +8,9 @@
 #include <stdlib.h>
 
 #include <limits>
+#include <type_traits>
+
+#include "kd/macros.h"
 
 namespace kd_emulate {
 
@@ -23,15 +26,47 @@ template <class Integer> Integer saturate(double whole) {
   return whole >= double(Limits::max()) ? Limits::max() : Integer(whole);
 }
 
+enum class Rounding { nearest, zero, down, up };
+
+/* Conversions for a 16-bit format with this many bits of fraction. */
+__attribute__((const)) uint16_t narrow(double value, int fraction_bits, Rounding rounding);
+__attribute__((const)) float widen(uint16_t bits, int fraction_bits);
+
+inline float flush(float a) { return fabsf(a) < 0x1p-126f ? copysignf(0, a) : a; }
+
+/* To nearest, with ties away from zero. */
+inline float round_to_tf32(float a) {
+  return isfinite(a) ? same_bits<float>((same_bits<uint32_t>(a) + 0x1000) & ~0x1fffu) : a;
+}
+
+bool is_shared(const void *address);
+/* An address in the shared window, which fits 32 bits, and the way back from either kind. */
+size_t shared_offset(const void *address);
+void *generic_address(uint64_t address);
+
+/* These err as far as the device's may. */
+__attribute__((const)) float fast_exp(float a), fast_exp2(float a), fast_exp10(float a),
+    fast_log(float a), fast_log2(float a), fast_log10(float a), fast_sin(float a),
+    fast_cos(float a), fast_tanh(float a), fast_rsqrt(float a), fast_divide(float a, float b);
+inline float fast_tan(float a) { return fast_sin(a) * (1 / fast_cos(a)); }
+inline float fast_pow(float a, float b) { return fast_exp2(b * fast_log2(a)); }
+KD_INLINE void fast_sincos(float a, float *sine, float *cosine) {
+  *sine = fast_sin(a), *cosine = fast_cos(a);
+}
+
 } // namespace kd_emulate
 
 inline void __trap() { kd_emulate::trap(); }
+inline unsigned __isShared(const void *address) { return kd_emulate::is_shared(address); }
+inline size_t __cvta_generic_to_shared(const void *at) { return kd_emulate::shared_offset(at); }
+inline size_t __cvta_generic_to_global(const void *address) { return size_t(address); }
+inline void *__cvta_shared_to_generic(size_t at) { return kd_emulate::generic_address(at); }
 
 // Cache hints mean nothing here.
 #define KD_LOAD(name)                                                                              \
-  template <class T> T name(const T *address) { return *address; }
+  template <class T> KD_INLINE T name(const T *address) { return *address; }
 #define KD_STORE(name)                                                                             \
-  template <class T, class Value> void name(T *address, Value value) { *address = value; }
+  template <class T, class Value> KD_INLINE void name(T *address, Value value) { *address = value; }
 KD_LOAD(__ldg)
 KD_LOAD(__ldca)
 KD_LOAD(__ldcg)
@@ -117,6 +152,11 @@ inline int __mul24(int a, int b) {
   return int(int64_t(int(unsigned(a) << 8) >> 8) * (int(unsigned(b) << 8) >> 8));
 }
 
+inline int __dp4a(int a, int b, int sum) {
+  for (int shift = 0; shift < 32; shift += 8) sum += int8_t(a >> shift) * int8_t(b >> shift);
+  return sum;
+}
+
 // The larger or smaller of each pair of bytes or 16-bit halves in two words.
 #define KD_PACKED(name, T, choose)                                                                 \
   inline unsigned name(unsigned a, unsigned b) {                                                   \
@@ -136,7 +176,7 @@ KD_PACKED(__vmins2, int16_t, min)
 KD_PACKED(__vminu2, uint16_t, min)
 #undef KD_PACKED
 
-// Arithmetic. The fast, approximate functions are computed in full precision.
+// Arithmetic
 
 inline float __fadd_rn(float a, float b) { return a + b; }
 inline float __fsub_rn(float a, float b) { return a - b; }
@@ -153,23 +193,32 @@ inline double __ddiv_rn(double a, double b) { return a / b; }
 inline double __fma_rn(double a, double b, double c) { return fma(a, b, c); }
 inline double __drcp_rn(double a) { return 1 / a; }
 inline double __dsqrt_rn(double a) { return sqrt(a); }
-inline float __fdividef(float a, float b) { return a / b; }
+inline float __fdividef(float a, float b) { return kd_emulate::fast_divide(a, b); }
 inline float fdividef(float a, float b) { return a / b; }
 inline float __saturatef(float a) { return min(max(a, 0.0f), 1.0f); }
 #if !defined(__GLIBC__) || __GLIBC__ * 100 + __GLIBC_MINOR__ < 242
-inline float rsqrtf(float a) { return __frsqrt_rn(a); }
+inline float rsqrtf(float a) { return kd_emulate::fast_rsqrt(a); }
 inline double rsqrt(double a) { return 1 / sqrt(a); }
 #endif
+inline float rsqrt(float a) { return rsqrtf(a); }
+template <class T, class = std::enable_if_t<std::is_integral<T>::value>> double rsqrt(T a) {
+  return rsqrt(double(a));
+}
+inline double normcdf(double a) { return erfc(-a * M_SQRT1_2) / 2; }
+inline float normcdff(float a) { return float(normcdf(a)); }
+inline float rcbrtf(float a) { return float(1 / cbrt(double(a))); }
 // glibc declares these names and does not define them.
-#define __expf expf
-#define __exp10f exp10f
-#define __logf logf
-#define __log2f log2f
-#define __log10f log10f
-#define __powf powf
-#define __sinf sinf
-#define __cosf cosf
-#define __tanf tanf
+#define __expf kd_emulate::fast_exp
+#define __exp10f kd_emulate::fast_exp10
+#define __logf kd_emulate::fast_log
+#define __log2f kd_emulate::fast_log2
+#define __log10f kd_emulate::fast_log10
+#define __powf kd_emulate::fast_pow
+#define __sinf kd_emulate::fast_sin
+#define __cosf kd_emulate::fast_cos
+#define __sincosf kd_emulate::fast_sincos
+#define __tanf kd_emulate::fast_tan
+#define __tanhf kd_emulate::fast_tanh
 
 // Conversions
 

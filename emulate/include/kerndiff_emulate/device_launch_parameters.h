@@ -5,8 +5,9 @@
 #include "vector_types.h"
 
 #pragma GCC visibility push(hidden)
-extern uint3 threadIdx, blockIdx;
-extern dim3 blockDim, gridDim;
+// Defined here, so that the compiler knows that a read of one needs no check.
+inline uint3 threadIdx, blockIdx;
+inline dim3 blockDim, gridDim;
 #pragma GCC visibility pop
 constexpr int warpSize = 32;
 

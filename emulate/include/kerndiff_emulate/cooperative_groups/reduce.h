@@ -1,4 +1,4 @@
-/* Reductions over a tile. */
+/* Reductions over a part of a warp. */
 #ifndef KD_EMULATE_COOPERATIVE_GROUPS_REDUCE_H
 #define KD_EMULATE_COOPERATIVE_GROUPS_REDUCE_H
 
@@ -18,10 +18,15 @@ KD_OPERATOR(bit_or, a | b)
 KD_OPERATOR(bit_xor, a ^ b)
 #undef KD_OPERATOR
 
-template <class Tile, class T, class Combine> T reduce(const Tile &tile, T value, Combine combine) {
-  for (int flip = tile.size() / 2; flip > 0; flip /= 2)
+template <unsigned width, class Parent, class T, class Combine>
+T reduce(const thread_block_tile<width, Parent> &tile, T value, Combine combine) {
+  for (int flip = width / 2; flip > 0; flip /= 2)
     value = combine(value, tile.shfl_xor(value, flip));
   return value;
+}
+
+template <class T, class Combine> T reduce(const coalesced_group &group, T value, Combine combine) {
+  return kd_emulate::reduce_lanes(group.lanes, value, combine);
 }
 
 } // namespace cooperative_groups

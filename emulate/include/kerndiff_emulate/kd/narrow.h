@@ -2,17 +2,11 @@
 #ifndef KD_EMULATE_NARROW_H
 #define KD_EMULATE_NARROW_H
 
-#include "cuda_runtime.h"
+#include "../cuda_runtime.h"
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and operators
 
 namespace kd_emulate {
-
-enum class Rounding { nearest, zero, down, up };
-
-/* Conversions for a 16-bit format with this many bits of fraction. */
-uint16_t narrow(double value, int fraction_bits, Rounding rounding);
-float widen(uint16_t bits, int fraction_bits);
 
 template <int fraction_bits> struct Raw { unsigned short x; };
 
@@ -26,12 +20,13 @@ template <int fraction_bits> struct Narrow {
       : bits(narrow(double(value), fraction_bits, rounding)) {}
   template <int other> explicit Narrow(Narrow<other> value) : Narrow(float(value)) {}
   // A template leaves the copy constructor and assignment trivial, as unions need.
-  template <class = void> Narrow(const volatile Narrow &other) : bits(other.bits) {}
-  template <class = void> void operator=(const Narrow &other) volatile { bits = other.bits; }
+  template <class = void> KD_INLINE Narrow(const volatile Narrow &other) : bits(other.bits) {}
+  template <class = void> KD_INLINE void operator=(const Narrow &other) volatile { bits = other.bits; }
 
-  operator float() const volatile { return widen(bits, fraction_bits); }
+  KD_INLINE operator float() const { return widen(bits, fraction_bits); }
+  KD_INLINE operator float() const volatile { return widen(bits, fraction_bits); }
   operator Raw<fraction_bits>() const { return {bits}; }
-  Narrow operator-() const { return Raw<fraction_bits>{uint16_t(bits ^ 0x8000)}; }
+  KD_INLINE Narrow operator-() const { return Raw<fraction_bits>{uint16_t(bits ^ 0x8000)}; }
   Narrow operator+() const { return *this; }
 };
 
@@ -47,18 +42,22 @@ template <class T> struct alignas(4) Pair {
   template <int bits> Narrow<bits> operator op(Narrow<bits> a, Narrow<bits> b) {                   \
     return double(a) op double(b);                                                                 \
   }                                                                                                \
-  template <int bits, class Other> Narrow<bits> &operator op##=(Narrow<bits> &a, Other b) {        \
+  template <int bits, class Other> KD_INLINE Narrow<bits> &operator op##=(Narrow<bits> &a, Other b) {        \
     return a = a op Narrow<bits>(b);                                                               \
   }                                                                                                \
   template <class T> Pair<T> operator op(Pair<T> a, Pair<T> b) {                                   \
     return {a.x op b.x, a.y op b.y};                                                               \
   }                                                                                                \
-  template <class T> Pair<T> &operator op##=(Pair<T> &a, Pair<T> b) { return a = a op b; }
+  template <class T> KD_INLINE Pair<T> &operator op##=(Pair<T> &a, Pair<T> b) { return a = a op b; }
 KD_ARITHMETIC(+)
 KD_ARITHMETIC(-)
 KD_ARITHMETIC(*)
 KD_ARITHMETIC(/)
 #undef KD_ARITHMETIC
+
+/* +0 is above -0. A NaN that comes out is the canonical one, as is any that `narrow` makes. */
+inline float larger(float a, float b) { return a == b && signbit(a) ? b : max(a, b); }
+inline float smaller(float a, float b) { return -larger(-a, -b); }
 
 template <class T> bool operator==(Pair<T> a, Pair<T> b) { return a.x == b.x && a.y == b.y; }
 template <class T> bool operator!=(Pair<T> a, Pair<T> b) { return a.x != b.x && a.y != b.y; }
@@ -142,17 +141,24 @@ template <class T> bool operator!=(Pair<T> a, Pair<T> b) { return a.x != b.x && 
   KD_NARROW_BINARY(T, __hsub_rn, __hsub2_rn, a - b)                                                \
   KD_NARROW_BINARY(T, __hmul_rn, __hmul2_rn, (a * b))                                              \
   KD_NARROW_BINARY(T, __hdiv, __h2div, a / b)                                                      \
-  KD_NARROW_BINARY(T, __hmax, __hmax2, max(float(a), float(b)))                                    \
-  KD_NARROW_BINARY(T, __hmin, __hmin2, min(float(a), float(b)))                                    \
-  KD_NARROW_BINARY(T, __hmax_nan, __hmax2_nan, __hisnan(a) || a > b ? a : b)                       \
-  KD_NARROW_BINARY(T, __hmin_nan, __hmin2_nan, __hisnan(a) || a < b ? a : b)                       \
+  KD_NARROW_BINARY(T, __hmax, __hmax2, kd_emulate::larger(a, b))                                    \
+  KD_NARROW_BINARY(T, __hmin, __hmin2, kd_emulate::smaller(a, b))                                    \
+  KD_NARROW_BINARY(T, __hmax_nan, __hmax2_nan, __hisnan(a) || __hisnan(b) ? T(NAN) : __hmax(a, b))                       \
+  KD_NARROW_BINARY(T, __hmin_nan, __hmin2_nan, __hisnan(a) || __hisnan(b) ? T(NAN) : __hmin(a, b))                       \
   KD_NARROW_UNARY(T, __hneg, __hneg2, -a)                                                          \
   KD_NARROW_UNARY(T, __habs, __habs2, fabsf(a))                                                    \
   KD_NARROW_UNARY(T, hrcp, h2rcp, 1 / double(a))                                                   \
   KD_NARROW_UNARY(T, hsqrt, h2sqrt, sqrtf(a))                                                      \
-  KD_NARROW_UNARY(T, hrsqrt, h2rsqrt, rsqrtf(a))                                                   \
+  KD_NARROW_UNARY(T, hrsqrt, h2rsqrt, __frsqrt_rn(a))                                                   \
   KD_NARROW_UNARY(T, hexp, h2exp, expf(a))                                                         \
   KD_NARROW_UNARY(T, hlog, h2log, logf(a))                                                         \
+  KD_NARROW_UNARY(T, hexp2, h2exp2, exp2f(a)) \
+  KD_NARROW_UNARY(T, hexp10, h2exp10, exp10f(a)) \
+  KD_NARROW_UNARY(T, hlog2, h2log2, log2f(a)) \
+  KD_NARROW_UNARY(T, hlog10, h2log10, log10f(a)) \
+  KD_NARROW_UNARY(T, hsin, h2sin, sinf(a)) \
+  KD_NARROW_UNARY(T, hcos, h2cos, cosf(a)) \
+  KD_NARROW_UNARY(T, htanh, h2tanh, tanhf(a)) \
   KD_NARROW_UNARY(T, hfloor, h2floor, floorf(a))                                                   \
   KD_NARROW_UNARY(T, hceil, h2ceil, ceilf(a))                                                      \
   KD_NARROW_UNARY(T, htrunc, h2trunc, truncf(a))                                                   \
@@ -161,10 +167,14 @@ template <class T> bool operator!=(Pair<T> a, Pair<T> b) { return a.x != b.x && 
   inline T##2 __hfma2(T##2 a, T##2 b, T##2 c) {                                                    \
     return {__hfma(a.x, b.x, c.x), __hfma(a.y, b.y, c.y)};                                         \
   }                                                                                                \
-  inline T atomicAdd(T *address, T value) {                                                        \
+  inline T __hfma_relu(T a, T b, T c) { return __hmax_nan(__hfma(a, b, c), T(0)); } \
+  inline T##2 __hfma2_relu(T##2 a, T##2 b, T##2 c) { \
+    return {__hfma_relu(a.x, b.x, c.x), __hfma_relu(a.y, b.y, c.y)}; \
+  } \
+  KD_INLINE T atomicAdd(T *address, T value) {                                                        \
     return kd_emulate::update(address, [=](T old) { return old + value; });                        \
   }                                                                                                \
-  inline T##2 atomicAdd(T##2 * address, T##2 value) {                                              \
+  KD_INLINE T##2 atomicAdd(T##2 * address, T##2 value) {                                              \
     return kd_emulate::update(address, [=](T##2 old) { return old + value; });                     \
   }
 

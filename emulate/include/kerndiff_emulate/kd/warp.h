@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "device_launch_parameters.h"
+#include "../device_launch_parameters.h"
 
 namespace kd_emulate {
 
@@ -28,6 +28,8 @@ unsigned converged_lanes(int line);
 
 /* Lets the other threads run, those of other blocks too. */
 void give_way();
+/* The same, and all that came before is ordered before what follows. */
+void fence(bool across_blocks);
 
 inline unsigned thread_rank() {
   return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
@@ -35,12 +37,16 @@ inline unsigned thread_rank() {
 inline int lane() { return int(thread_rank() % warpSize); }
 
 template <class T> T shuffle(unsigned mask, T value, int source) {
-  for (size_t done = 0; done < sizeof value; done += sizeof(uint64_t)) {
+  if constexpr (sizeof value <= sizeof(uint64_t)) {
     uint64_t bits = 0;
-    const size_t bytes = sizeof value - done < sizeof bits ? sizeof value - done : sizeof bits;
-    memcpy(&bits, (char *)&value + done, bytes);
+    __builtin_memcpy(&bits, (void *)&value, sizeof value);
     bits = exchange(mask, bits, source).value;
-    memcpy((char *)&value + done, &bits, bytes);
+    __builtin_memcpy((void *)&value, &bits, sizeof value);
+  } else {
+    uint64_t words[(sizeof value + 7) / 8] = {};
+    __builtin_memcpy(words, (void *)&value, sizeof value);
+    for (uint64_t &word : words) word = exchange(mask, word, source).value;
+    __builtin_memcpy((void *)&value, words, sizeof value);
   }
   return value;
 }
@@ -68,9 +74,9 @@ inline int __syncthreads_count(int vote) { return kd_emulate::block_barrier(vote
 inline int __syncthreads_and(int vote) { return kd_emulate::block_barrier(vote).no == 0; }
 inline int __syncthreads_or(int vote) { return kd_emulate::block_barrier(vote).yes != 0; }
 inline void __syncwarp(unsigned mask = ~0u) { kd_emulate::exchange(mask, 0, 0); }
-inline void __threadfence_block() { kd_emulate::give_way(); }
-inline void __threadfence() { kd_emulate::give_way(); }
-inline void __threadfence_system() { kd_emulate::give_way(); }
+inline void __threadfence_block() { kd_emulate::fence(false); }
+inline void __threadfence() { kd_emulate::fence(true); }
+inline void __threadfence_system() { kd_emulate::fence(true); }
 inline void __nanosleep(unsigned) { kd_emulate::give_way(); }
 
 inline unsigned __activemask(int line = __builtin_LINE()) {

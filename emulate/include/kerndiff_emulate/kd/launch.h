@@ -4,18 +4,22 @@
 #define KD_EMULATE_LAUNCH_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #include <new>
 #include <utility>
 
-#include "cuda_runtime_api.h"
+#include "../cuda_runtime_api.h"
 
 namespace kd_emulate {
 
 constexpr size_t max_parameter_bytes = 32764;
 
+/* Runs one thread. Each kernel has its own. */
+using KernelBody = void (*)(const void *body);
+
 /* Notes the kernel that the next launch runs, and returns room for its body. */
-void *stage_kernel(const char *name, unsigned max_threads, void (*run)(const void *body));
+void *stage_kernel(const char *name, unsigned max_threads, KernelBody run);
 
 /* Runs the staged kernel to its end, or sets the error that a device would give. */
 void launch(dim3 grid, dim3 block, size_t shared_bytes = 0, cudaStream_t stream = nullptr);
@@ -58,7 +62,27 @@ void stage_packed(void (*kernel)(Parameters...), void **arguments, std::index_se
 
 void report_misaligned(const void *address, size_t alignment);
 
-/* emulate/rewrite/cuda_copies.c adds the calls. */
+/* Returns, unless this is host code. */
+void divided_by_zero();
+
+// emulate/rewrite/cuda_ir.c adds the calls to these.
+
+/* A device does not trap, and its result is unspecified. */
+#define KD_DIVISION(name, T, by_minus_one, op)                                                     \
+  extern "C" __attribute__((used, always_inline)) inline T kd_emulate_##name(T a, T b) {           \
+    if (b == 0) return divided_by_zero(), T(-1);                                                   \
+    return std::is_signed<T>::value && b == T(-1) ? (by_minus_one) : a op b;                       \
+  }
+#define KD_DIVISIONS(bits)                                                                         \
+  KD_DIVISION(sdiv_i##bits, int##bits##_t, 0 - a, /)                                               \
+  KD_DIVISION(udiv_i##bits, uint##bits##_t, 0, /)                                                  \
+  KD_DIVISION(srem_i##bits, int##bits##_t, 0, %)                                                   \
+  KD_DIVISION(urem_i##bits, uint##bits##_t, 0, %)
+KD_DIVISIONS(32)
+KD_DIVISIONS(64)
+#undef KD_DIVISIONS
+#undef KD_DIVISION
+
 extern "C" __attribute__((used, always_inline)) inline void
 kd_emulate_require_alignment(const void *address, size_t alignment) {
   if (size_t(address) & (alignment - 1)) report_misaligned(address, alignment);
@@ -74,9 +98,10 @@ cudaError_t cudaLaunchKernel(void (*kernel)(Parameters...), dim3 grid, dim3 bloc
   return cudaPeekAtLastError();
 }
 
-cudaError_t cudaLaunchKernel(const void *, dim3, dim3, void **, size_t = 0, cudaStream_t = nullptr)
-    KD_NOT_EMULATED("a kernel kept as void *; pass the kernel itself, or use <<< >>>");
-template <class... Arguments>
-cudaError_t cudaLaunchCooperativeKernel(Arguments...) KD_NOT_EMULATED("cooperative launches");
+inline cudaError_t cudaLaunchKernel(const void *, dim3, dim3, void **, size_t = 0,
+                                    cudaStream_t = nullptr) {
+  KD_REFUSE("a kernel kept as void *; pass the kernel itself, or use <<< >>>");
+}
+KD_REFUSED_FUNCTION(cudaError_t, cudaLaunchCooperativeKernel, "cooperative launches")
 
 #endif

@@ -1,0 +1,2 @@
+/* The same as cuda_pipeline.h. */
+#include "cuda_pipeline.h"
