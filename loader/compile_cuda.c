@@ -190,7 +190,8 @@ static void sort_flags(const char *cflags, bool is_extension, kd_command *source
 /* Python's process has no AddressSanitizer, so an extension keeps only the emulator's own hooks. */
 #define EXTENSION_LINK_FLAGS                                                                       \
   "-mllvm -asan-stack=0 -mllvm -asan-globals=0 -mllvm -asan-guard-against-version-mismatch=0 "     \
-  "-fno-sanitize-coverage=inline-8bit-counters,pc-table -Wl,-u,kd_emulate_nothing "                \
+  "-fno-sanitize-coverage=inline-8bit-counters,pc-table -Wl,--gc-sections " \
+  "-Wl,-u,kd_emulate_nothing -Wl,-z,defs " \
   "-Wl,--defsym=__asan_init=kd_emulate_nothing "                                                   \
   "-Wl,--defsym=__asan_handle_no_return=kd_emulate_nothing"
 

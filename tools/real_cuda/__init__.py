@@ -1,0 +1,1 @@
+"""Checks the kernels of public repositories under emulation; see docs/cuda.md."""
