@@ -21,6 +21,7 @@
 
 #include <cuda_runtime.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include <type_traits>
@@ -65,6 +66,7 @@ public:
 
   /* Makes room for `bytes`, starting `offset` bytes past an aligned address. */
   cudaError_t open(size_t bytes, size_t offset = 0) {
+    if (is_exact()) return open_exactly(bytes, offset);
     const size_t needed = 2 * guard_bytes + offset + bytes;
     mark(memory_, needed_, false);
     if (needed > capacity_) {
@@ -89,12 +91,27 @@ public:
 
   /* KD_FAILED, with the place, if a guard zone was written to. */
   template <class Call> kd_status check(const Call *call, const char *name) const {
+    if (is_exact()) return KD_OK;
     mark(memory_, needed_, true);
     const kd_status status = check_zone(call, name, data_ + bytes_);
     return status != KD_OK ? status : check_zone(call, name, data_ - guard_bytes);
   }
 
 private:
+  /* compute-sanitizer knows only whole allocations, so for it each tensor must be one. */
+  static bool is_exact() {
+    static const bool exact = getenv("KERNDIFF_EXACT_ALLOCATIONS") != nullptr;
+    return exact;
+  }
+
+  cudaError_t open_exactly(size_t bytes, size_t offset) {
+    cudaFree(memory_);
+    memory_ = nullptr;
+    const cudaError_t error = cudaMalloc(&memory_, offset + bytes);
+    data_ = memory_ ? memory_ + offset : nullptr;
+    return error;
+  }
+
   static void mark(char *start, size_t bytes, bool usable) {
 #ifdef KD_EMULATED
     (usable ? __asan_unpoison_memory_region : __asan_poison_memory_region)(start, bytes);

@@ -73,17 +73,18 @@ static bool compile_natively(const char *source, const char *cflags, char **path
   return fine && (gpu || kd_fail_as(error, KD_UNAVAILABLE, "no CUDA device, and " NO_EMULATOR));
 }
 
-/* How many words at the start are a flag that only nvcc knows, or that would undo clang.cfg. Leaving
- * these out lets one --cflags serve with and without a GPU. */
+/* How many words at the start are a flag that only nvcc knows, or that would undo clang.cfg.
+ * Leaving these out lets one --cflags serve with and without a GPU. */
 static int words_for_nvcc(char *const *words) {
   static const char with_value[] =
       "-arch -code -gencode -ccbin -Xcompiler -Xptxas -cudart -rdc -maxrregcount -ftz -fmad "
       "-prec-div -prec-sqrt --gpu-architecture --generate-code --compiler-options --ptxas-options "
       "--maxrregcount --ftz --fmad --prec-div --prec-sqrt --default-stream -t --threads "
       "-Xcudafe -diag-suppress --diag-suppress -Xfatbin";
-  static const char alone[] = "-lineinfo -use_fast_math --use_fast_math --expt-relaxed-constexpr "
-                              "--expt-extended-lambda --extended-lambda -lcudart -lcuda -G "
-                              "-lcublas -lcublasLt -O0 -O2 -O3 -Ofast -ffast-math -std=c++11 -std=c++14";
+  static const char alone[] =
+      "-lineinfo -use_fast_math --use_fast_math --expt-relaxed-constexpr "
+      "--expt-extended-lambda --extended-lambda -lcudart -lcuda -G "
+      "-lcublas -lcublasLt -O0 -O2 -O3 -Ofast -ffast-math -std=c++11 -std=c++14";
   char *name = kd_format("%.*s", (int)strcspn(words[0], "="), words[0]);
   const bool takes_value = kd_among(name, with_value);
   free(name);
@@ -129,8 +130,8 @@ static bool run_stage(const char *stage, const kd_command *flags, const char *fi
 }
 
 /* Takes preprocessed CUDA through both rewrites, to a file of LLVM IR. */
-static bool lower(const char *cuda, const kd_command *flags, bool is_alone, const char *scratch, const char *path,
-                  kd_error *error) {
+static bool lower(const char *cuda, const kd_command *flags, bool is_alone, const char *scratch,
+                  const char *path, kd_error *error) {
   char *cplusplus, *ir = NULL, *checked, cause[KD_CUDA_ERROR_SIZE];
   char *file = kd_format("%s.ii", scratch);
   size_t length;
@@ -190,8 +191,8 @@ static void sort_flags(const char *cflags, bool is_extension, kd_command *source
 /* Python's process has no AddressSanitizer, so an extension keeps only the emulator's own hooks. */
 #define EXTENSION_LINK_FLAGS                                                                       \
   "-mllvm -asan-stack=0 -mllvm -asan-globals=0 -mllvm -asan-guard-against-version-mismatch=0 "     \
-  "-fno-sanitize-coverage=inline-8bit-counters,pc-table -Wl,--gc-sections " \
-  "-Wl,-u,kd_emulate_nothing -Wl,-z,defs " \
+  "-fno-sanitize-coverage=inline-8bit-counters,pc-table -Wl,--gc-sections "                        \
+  "-Wl,-u,kd_emulate_nothing -Wl,-z,defs "                                                         \
   "-Wl,--defsym=__asan_init=kd_emulate_nothing "                                                   \
   "-Wl,--defsym=__asan_handle_no_return=kd_emulate_nothing"
 

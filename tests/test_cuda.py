@@ -11,6 +11,7 @@ from conftest import BUILD, ROOT, needs_target
 EXAMPLES = ROOT / "examples" / "cuda"
 SOURCES = ROOT / "tests" / "cuda"
 EMULATED_TARGET = BUILD / "targets" / "cuda-emu.so"
+VALID = ("valid.cu", "valid_libraries.cu")
 MAXIMA = "maxpool,maxpool_argmax,maxpool_grad,adaptive_maxpool_grad,depth_maxpool"
 
 emulated = needs_target("cuda-emu")
@@ -41,16 +42,24 @@ def test_without_a_gpu_our_targets_are_skipped_with_the_reason(kerndiff, name):
 
 
 @without_gpu
-def test_without_a_gpu_a_users_file_is_pointed_to_emulation(kerndiff):
-    result = kerndiff("fuzz", EXAMPLES / "maxpool.cu")
-    assert result.code == 77
-    assert re.search("no CUDA device.*--emulate", result.out + result.err)
+@emulated
+def test_without_a_gpu_a_users_file_is_emulated_and_aligned_as_on_a_device(kerndiff):
+    result = kerndiff("fuzz", EXAMPLES / "maxpool.cu", "--runs", 100, "--seed", 1, report=True)
+    assert (result.code, result.target["emulated"]) == (0, True)
+    assert "align=256" in result.target["profile"]
 
 
+@without_gpu
 @with_nvcc
-def test_what_nvcc_rejects_is_an_error_and_not_a_skip(kerndiff, tmp_path):
+def test_with_no_emulator_nvcc_still_tells_an_error_from_a_skip(kerndiff, tmp_path):
     (tmp_path / "mine.cu").write_text("__global__ void k() { missing(); }")
-    result = kerndiff("fuzz", "mine.cu")
+    tools = tmp_path / "bin"
+    tools.mkdir()
+    for name in ("gcc", "g++", "as", "sh"):
+        (tools / name).symlink_to(shutil.which(name))
+    (tools / "nvcc").write_text(f'#!/bin/sh\nexec {shutil.which("nvcc")} "$@"')
+    (tools / "nvcc").chmod(0o755)
+    result = kerndiff("fuzz", "mine.cu", env={"PATH": str(tools)})
     assert result.code == 2
     assert '"missing" is undefined' in result.err
 
@@ -160,9 +169,9 @@ def test_the_correct_example_passes_and_is_called_emulated(kerndiff):
     ("name", "kind", "words"),
     [
         ("no_bounds_check", "out-of-bounds", "kernel forward, block (0,0,0)"),
-        ("no_barrier", "value", ""),
-        ("backward_overwrites", "gradient", ""),
-        ("backward_races", "gradient", ""),
+        ("no_barrier", "race", "with no __sync"),
+        ("backward_overwrites", "race", "global memory"),
+        ("backward_races", "race", "global memory"),
         ("fmaxf_forward", "gradient", "nan"),
     ],
 )
@@ -184,20 +193,22 @@ def test_a_batch_as_grid_y_is_caught_at_the_limit(kerndiff):
 
 
 def scenarios(name):
-    return re.findall(r"^SCENARIO\((\w+)\)", (SOURCES / name).read_text(), re.MULTILINE)
+    return re.findall(r"^(?:SCENARIO|RACE)\((\w+)", (SOURCES / name).read_text(), re.MULTILINE)
 
 
 @emulated
-@pytest.mark.parametrize("scenario", scenarios("valid.cu"))
+@pytest.mark.parametrize("scenario", [f"{file}:{s}" for file in VALID for s in scenarios(file)])
 def test_valid_cuda_gives_its_documented_results(replay, scenario):
-    result = replay(f"{SOURCES}/valid.cu:{scenario}")
+    result = replay(f"{SOURCES}/{scenario}")
     assert (result.code, result.findings) == (0, [])
 
 
 @with_nvcc
-def test_the_valid_scenarios_are_cuda_to_nvcc_too(tmp_path):
-    flags = ["-std=c++17", "-ptx", "-Werror", "all-warnings", "-I", ROOT / "include"]
-    subprocess.run(["nvcc", *flags, SOURCES / "valid.cu"], cwd=tmp_path, check=True)
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("file", VALID)
+def test_the_valid_scenarios_are_cuda_to_nvcc_too(tmp_path, file):
+    flags = ["-std=c++17", "-arch=sm_80", "-ptx", "-Werror", "all-warnings", "-I", ROOT / "include"]
+    subprocess.run(["nvcc", *flags, SOURCES / file], cwd=tmp_path, check=True)
 
 
 MISTAKES = {
@@ -206,7 +217,7 @@ MISTAKES = {
     "write_after_free": ("out-of-bounds", "kernel poke"),
     "copy_too_much": ("out-of-bounds", "a write out of bounds in device memory"),
     "static_shared_overflow": ("out-of-bounds", "thread (32,0,0): a write out of bounds in shared"),
-    "dynamic_shared_overflow": ("out-of-bounds", "in shared memory"),
+    "dynamic_shared_overflow": ("out-of-bounds", "in shared memory, at invalid.cu:"),
     "kernel_writes_the_host": ("out-of-bounds", "not device memory"),
     "host_reads_the_device": ("crash", "host code reads device memory"),
     "misaligned_vector": ("crash", "requires 16 byte alignment"),
@@ -215,9 +226,8 @@ MISTAKES = {
     "lane_outside_its_mask": ("crash", "leaves it out"),
     "copy_the_wrong_way": ("failed", "the destination is not device memory"),
     "shared_is_not_cleared": ("failed", "expectation"),
-    "race_in_a_block": ("failed", "expectation"),
-    "race_between_blocks": ("failed", "expectation"),
-    "order_of_threads": ("failed", "expectation"),
+    "local_overflow": ("out-of-bounds", "in local memory"),
+    "matrix_in_half_a_warp": ("crash", "needs all 32 lanes"),
 }
 
 
@@ -228,6 +238,18 @@ def test_a_mistake_is_caught_and_named(replay, scenario):
     finding = replay(f"{SOURCES}/invalid.cu:{scenario}").findings[0]
     assert finding["kind"] == kind
     assert words in finding["message"]
+
+
+@emulated
+@pytest.mark.parametrize("scenario", scenarios("races.cu"))
+def test_a_race_is_given_with_both_lines_and_threads(replay, scenario):
+    lines = (SOURCES / "races.cu").read_text().splitlines()
+    marked = {str(n) for n, line in enumerate(lines, 1) if line.endswith(f"// {scenario}")}
+    finding = replay(f"{SOURCES}/races.cu:{scenario}").findings[0]
+    accesses = re.findall(r"(thread \S+ of block \S+) .*? at races.cu:(\d+)", finding["message"])
+    assert (finding["kind"], len(accesses)) == ("race", 2)
+    assert {line for _, line in accesses} == marked
+    assert (accesses[0][0] == accesses[1][0]) == (scenario == "copy_not_waited_for")
 
 
 def write_target(folder, body, top=""):
@@ -272,26 +294,50 @@ def test_cflags_may_name_more_cuda_files_and_nvccs_own_flags(replay, tmp_path):
 
 @emulated
 @pytest.mark.parametrize(
-    ("source", "words"),
+    ("top", "body", "words"),
     [
+        ("", 'asm("exit;");', "mine.cu:2: kerndiff cannot emulate this inline PTX (exit)"),
         (
-            '\n__device__ void f() { asm("exit;"); }',
-            "mine.cu:2: kerndiff cannot emulate inline PTX",
-        ),
-        (
-            "#include <cooperative_groups.h>\n"
-            "__global__ void k() { cooperative_groups::this_grid().sync(); }",
+            "#include <cooperative_groups.h>\n",
+            "cooperative_groups::this_grid().sync();",
             "cannot emulate a barrier across the grid",
         ),
-        ("#include <cub/cub.cuh>", "built for emulation"),
-        ("__global__ void k() {\n__shared__ int a;\nmissing(); }", "mine.cu:3:"),
+        ("#include <thrust/sort.h>\n", "", "built for emulation"),
+        ("", "__shared__ int a;\nmissing();", "mine.cu:3:"),
     ],
 )
-def test_what_cannot_be_emulated_is_an_error_with_the_cause(replay, tmp_path, source, words):
-    (tmp_path / "mine.cu").write_text(source)
+def test_what_cannot_be_emulated_is_an_error_with_the_cause(replay, tmp_path, top, body, words):
+    write_target(tmp_path, "k<<<1, 1>>>();", top=f"{top}__global__ void k() {{ {body} }}")
     result = replay("mine.cu")
     assert result.code == 2
     assert words in result.err
+
+
+@emulated
+def test_a_kernel_that_sums_with_atomics_may_flush(replay, tmp_path):
+    top = "__global__ void add(float *y, float *x) { *y = 0, atomicAdd(y, *x); }"
+    write_target(tmp_path, "add<<<1, 1>>>(y, x);", top=top)
+    case = "maxpool size=1 kernel=1 x=1e-40"
+    assert replay("mine.cu", case=case).code == 0
+    assert replay("mine.cu", "--profile", "subnormals=no", case=case).code == 1
+
+
+@emulated
+def test_a_launcher_that_takes_pytorchs_tensors_is_called_with_no_pytorch(kerndiff, tmp_path):
+    (tmp_path / "mine.cu").write_text("""#include <torch/extension.h>
+        __global__ void k(float *y, const float *x) { y[blockIdx.x] = tanhf(x[blockIdx.x]); }
+        torch::Tensor mine(torch::Tensor x) {
+          TORCH_CHECK(x.is_cuda());
+          auto y = torch::empty_like(x);
+          k<<<x.numel(), 1>>>(y.data_ptr<float>(), x.data_ptr<float>());
+          return y;
+        }
+        torch::Tensor unused(torch::Tensor x) { return torch::matmul(x, x); }
+        PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("unused", &unused); }""")
+    call = "torch::from_blob(y, {n}).copy_(mine(torch::from_blob(x, {n})))"
+    flags = ["--op", "tanh", "--call", call, "--where", "n < 100", "--runs", 50, "--seed", 1]
+    result = kerndiff("fuzz", "mine.cu", "--emulate", *flags, report=True)
+    assert (result.code, result.target["profile"]) == (0, "align=256")
 
 
 @emulated

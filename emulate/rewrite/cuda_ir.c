@@ -40,7 +40,8 @@ static bool replace_division(const char *line, FILE *out) {
   if (!equals || (equals[3] != 's' && equals[3] != 'u') ||
       sscanf(line, " %63s = %7s %7s %63[^ ,], %63[^ ,]%n", result, operation, type, dividend,
              divisor, &length) != 5 ||
-      divisor[0] != '%' || (strcmp(operation + 1, "div") != 0 && strcmp(operation + 1, "rem") != 0) ||
+      divisor[0] != '%' ||
+      (strcmp(operation + 1, "div") != 0 && strcmp(operation + 1, "rem") != 0) ||
       (strcmp(type, "i32") != 0 && strcmp(type, "i64") != 0))
     return false;
   fprintf(out, "  %s = call %s @kd_emulate_%s_%s(%s %s, %s %s)%s\n", result, type, operation, type,

@@ -85,11 +85,13 @@ static bool read_declaration(statement *s) {
 }
 
 static const char *special_register(const char *name) {
-  static const char *const specials[][2] = {
-      {"laneid", "::kd_emulate::lane()"}, {"warpid", "::kd_emulate::thread_rank() / 32"},
-      {"tid.x", "threadIdx.x"},           {"tid.y", "threadIdx.y"},
-      {"ctaid.x", "blockIdx.x"},          {"ctaid.y", "blockIdx.y"},
-      {"lanemask_lt", "(1u << ::kd_emulate::lane()) - 1"}};
+  static const char *const specials[][2] = {{"laneid", "::kd_emulate::lane()"},
+                                            {"warpid", "::kd_emulate::thread_rank() / 32"},
+                                            {"tid.x", "threadIdx.x"},
+                                            {"tid.y", "threadIdx.y"},
+                                            {"ctaid.x", "blockIdx.x"},
+                                            {"ctaid.y", "blockIdx.y"},
+                                            {"lanemask_lt", "(1u << ::kd_emulate::lane()) - 1"}};
   for (size_t i = 0; i < sizeof specials / sizeof *specials; i++)
     if (strcmp(name + strspn(name, "%"), specials[i][0]) == 0) return specials[i][1];
   return NULL;
@@ -103,7 +105,8 @@ static bool read_value(statement *s, char text[KD_PTX_TEXT_SIZE]) {
   if (!read_word(s, word, sizeof word)) return false;
   if (isdigit((unsigned char)word[0])) {
     const bool is_bits = word[0] == '0' && word[1] && strchr("fFdD", word[1]);
-    const unsigned long long number = is_bits ? strtoull(word + 2, &rest, 16) : strtoull(word, &rest, 0);
+    const unsigned long long number =
+        is_bits ? strtoull(word + 2, &rest, 16) : strtoull(word, &rest, 0);
     snprintf(end, room, "uint64_t(%lluu)", negative ? -number : number);
     return (!*rest || strcmp(rest, "U") == 0) && !(is_bits && negative);
   }

@@ -11,8 +11,8 @@ extern "C" __attribute__((weak)) void __asan_loadN(uintptr_t, uintptr_t),
 namespace kd_emulate {
 namespace {
 
-Range foreign; /* what the running code may not touch, with exceptions for a kernel */
-Range tracked; /* what the race detector hears of */
+Range foreign;      /* what the running code may not touch, with exceptions for a kernel */
+Range tracked;      /* what the race detector hears of */
 bool has_sanitizer; /* and `poison_of` is good for any address */
 
 const char *noun(Access kind) { return kind == Access::read ? "read" : "write"; }

@@ -34,8 +34,8 @@ struct Matrices {
 
   bool is_valid() const { return leading >= max(1, transposed ? columns : rows); }
   int64_t place(int matrix, int row, int column) const {
-    return matrix * stride + (transposed ? int64_t(row) * leading + column
-                                         : int64_t(column) * leading + row);
+    return matrix * stride +
+           (transposed ? int64_t(row) * leading + column : int64_t(column) * leading + row);
   }
   double at(int matrix, int row, int column) const {
     return get(data, type, place(matrix, row, column));
@@ -50,14 +50,12 @@ struct Matrices {
 
 } // namespace
 
-cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t, cublasOperation_t on_a,
-                                          cublasOperation_t on_b, int m, int n, int k,
-                                          const void *alpha, const void *a, cudaDataType a_type,
-                                          int lda, long long a_stride, const void *b,
-                                          cudaDataType b_type, int ldb, long long b_stride,
-                                          const void *beta, void *c, cudaDataType c_type, int ldc,
-                                          long long c_stride, int count, int compute,
-                                          cublasGemmAlgo_t) {
+cublasStatus_t
+cublasGemmStridedBatchedEx(cublasHandle_t, cublasOperation_t on_a, cublasOperation_t on_b, int m,
+                           int n, int k, const void *alpha, const void *a, cudaDataType a_type,
+                           int lda, long long a_stride, const void *b, cudaDataType b_type, int ldb,
+                           long long b_stride, const void *beta, void *c, cudaDataType c_type,
+                           int ldc, long long c_stride, int count, int compute, cublasGemmAlgo_t) {
   const Matrices left = {a, a_type, m, k, on_a != CUBLAS_OP_N, lda, a_stride};
   const Matrices right = {b, b_type, k, n, on_b != CUBLAS_OP_N, ldb, b_stride};
   const Matrices result = {c, c_type, m, n, false, ldc, c_stride};

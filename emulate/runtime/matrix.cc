@@ -56,7 +56,8 @@ struct Transfer {
   bool transposed, stores;
 };
 
-/* Lane 8 * i + r gives the address of row r of matrix i, and each lane holds two of its elements. */
+/* Lane 8 * i + r gives the address of row r of matrix i, and each lane holds two of its elements.
+ */
 void transfer_rows(void *const *lanes, Site site) {
   const auto of = [=](int lane) -> Transfer & { return *static_cast<Transfer *>(lanes[lane]); };
   const Transfer shape = of(0);

@@ -35,6 +35,13 @@ std::vector<Suspect> suspects;
 
 uint32_t bits_of(unsigned bytes) { return (bytes * 0x204081 & 0x1010101) * 0xff; }
 
+/* Threads that work out one value in different orders may get different NaNs here, where a device
+ * has only one, or zeros of either sign. Neither counts as a change. */
+bool has_changed(uint32_t now, uint32_t before, uint32_t bits) {
+  const float a = same_bits<float>(now), b = same_bits<float>(before);
+  return (now ^ before) & bits && (~bits || !(a == b || (isnan(a) && isnan(b))));
+}
+
 void describe(const Record &access, char *text, size_t size) {
   static const char *const verbs[] = {"reads", "writes", "adds atomically to", "atomically updates",
                                       "starts a copy to"};
@@ -70,7 +77,7 @@ template <bool in_shared> bool races(const Record &earlier, const Record &later,
 template <bool in_shared>
 void check_against_write(const Word &word, const uint32_t *memory, const Record &own, Time since) {
   if (races<in_shared>(word.write, own, since) &&
-      (*memory ^ word.before) & bits_of(word.write.bytes & own.bytes))
+      has_changed(*memory, word.before, bits_of(word.write.bytes & own.bytes)))
     report(memory, word.write, own);
 }
 
@@ -157,7 +164,7 @@ void track(Access kind, uintptr_t address, size_t bytes, Site site) {
 
 void settle_suspects() {
   for (const Suspect &suspect : suspects)
-    if ((*suspect.memory ^ suspect.before) & suspect.bits)
+    if (has_changed(*suspect.memory, suspect.before, suspect.bits))
       report(suspect.memory, suspect.earlier, suspect.later);
   suspects.clear();
   has_suspects = false;

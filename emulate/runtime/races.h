@@ -27,7 +27,7 @@ struct WarpOrder {
   Time atomic; /* when one last used an atomic that may be a lock or a flag */
   struct Lanes {
     Time heard[warpSize][warpSize]; /* [a][b]: what b did before this is ordered before a */
-  } *lanes;                         /* nullptr until only some of them meet */
+  } * lanes;                        /* nullptr until only some of them meet */
 };
 
 struct BlockOrder {

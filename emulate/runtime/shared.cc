@@ -89,7 +89,8 @@ bool begin_shared(KernelBody kernel, size_t dynamic_bytes) {
   SharedMemory &memory = shared();
   memory.limit = shared_limit;
   for (Request request : memory.requests)
-    if (!request.kernel || request.kernel == kernel) memory.limit = max(memory.limit, request.bytes);
+    if (!request.kernel || request.kernel == kernel)
+      memory.limit = max(memory.limit, request.bytes);
   if (dynamic_bytes > memory.limit) {
     set_error(cudaErrorInvalidValue, "%zu bytes of dynamic shared memory, and the limit is %zu",
               dynamic_bytes, memory.limit);

@@ -31,8 +31,8 @@ std::string quoted(const std::string &text) {
   std::string result = "\"";
   for (unsigned char character : text) {
     char escaped[8];
-    snprintf(escaped, sizeof escaped, character < ' ' || strchr("\"\\", character) ? "\\u%04x" : "%c",
-             character);
+    snprintf(escaped, sizeof escaped,
+             character < ' ' || strchr("\"\\", character) ? "\\u%04x" : "%c", character);
     result += escaped;
   }
   return result + '"';
@@ -151,7 +151,8 @@ KD_EXPORT void *kd_extension_allocate(size_t bytes) {
   }
 }
 
-/* `kind` is a Value::Kind. A list takes `whole` items off the stack, and a type is named by `text`. */
+/* `kind` is a Value::Kind. A list takes `whole` items off the stack, and a type is named by `text`.
+ */
 KD_EXPORT void kd_extension_push(int kind, int64_t whole, double number, const char *text) {
   Value value = Value::Kind(kind);
   value.whole = kind == Value::type ? int(type_named(text)) : whole;

@@ -56,7 +56,8 @@ IntArrayRef order_of(MemoryFormat format, int64_t rank) {
 void make_dense(Tensor &tensor, const IntArrayRef &order) {
   tensor.steps.resize(order.size());
   int64_t step = 1;
-  for (auto axis = order.rbegin(); axis != order.rend(); step *= std::max<int64_t>(1, tensor.shape[*axis++]))
+  for (auto axis = order.rbegin(); axis != order.rend();
+       step *= std::max<int64_t>(1, tensor.shape[*axis++]))
     tensor.steps[*axis] = step;
 }
 
@@ -86,7 +87,8 @@ Storage::Storage(Kind own_kind, size_t own_bytes, void *borrowed_data)
   if (kind == host) data = malloc(bytes + 1);
   if (kind == on_device) cudaMalloc(&data, bytes);
   if (kind == managed) cudaMallocManaged(&data, bytes);
-  if (bytes && !data) throw Error(str("CUDA out of memory: ", cudaGetErrorString(cudaGetLastError())));
+  if (bytes && !data)
+    throw Error(str("CUDA out of memory: ", cudaGetErrorString(cudaGetLastError())));
   if (kind == host && data) memset(data, kd_emulate::junk_byte, bytes);
 }
 

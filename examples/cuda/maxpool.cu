@@ -29,7 +29,6 @@ static void launch(const kd_call *call) {
 KD_TARGET(target, options) {
   target->name = "maxpool";
   target->offers = "maxpool maxpool_grad f32 nchw 2d padding";
-  target->profile = "subnormals=flush"; // a device's atomicAdd of floats does
   target->unavailable = kd_cuda_unavailable();
   target->run = [](const kd_call *call) { return kd_cuda_run(call, launch); };
 }

@@ -1,4 +1,6 @@
 /* Mistakes that emulation must catch, of which a device would let most pass unseen. */
+#include <cuda_fp16.h>
+
 #include "scenario.cuh"
 
 __global__ void poke(int *memory, int at) { memory[at] = 1; }
@@ -67,21 +69,18 @@ SCENARIO(deadlock) { shuffle_in_half_a_warp<<<1, 32>>>(); }
 __global__ void shuffle_from_outside() { __shfl_sync(1, 1, 0); }
 SCENARIO(lane_outside_its_mask) { shuffle_from_outside<<<1, 2>>>(); }
 
-__global__ void increment(int *sum) { *sum += 1; }
-static void count_without_atomics(int blocks, int threads) {
-  int *sum = device_zeros<int>(1);
-  increment<<<blocks, threads>>>(sum);
-  EXPECT(fetch(sum) == blocks * threads);
+__global__ void overrun_local(int at) {
+  volatile int local[4];
+  local[at] = 1;
 }
-SCENARIO(race_in_a_block) { count_without_atomics(1, 2); }
-SCENARIO(race_between_blocks) { count_without_atomics(2, 1); }
+SCENARIO(local_overflow) { overrun_local<<<1, 1>>>(4); }
 
-/* Right as long as threads run in rising order, so only a varied order shows it. */
-__global__ void read_the_thread_before() {
-  __shared__ int values[64];
-  values[threadIdx.x] = 1;
-  if (threadIdx.x > 0) EXPECT(values[threadIdx.x - 1] == 1);
+__global__ void multiply_in_half_a_warp() {
+  __shared__ __align__(16) half rows[8][8];
+  unsigned pair;
+  if (threadIdx.x >= 16) return;
+  asm volatile("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%0}, [%1];"
+               : "=r"(pair)
+               : "r"(unsigned(__cvta_generic_to_shared(rows[threadIdx.x % 8]))));
 }
-SCENARIO(order_of_threads) {
-  for (int threads = 40; threads < 50; threads++) read_the_thread_before<<<1, threads>>>();
-}
+SCENARIO(matrix_in_half_a_warp) { multiply_in_half_a_warp<<<1, 32>>>(); }

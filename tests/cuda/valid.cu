@@ -86,7 +86,7 @@ template <class T, int size> __global__ void reverse_and_sum(T *sums) {
   for (int step = size / 2; step > 0; step /= 2) {
     if (me >= step) return;
     words[me] += words[me + step];
-    sums[blockIdx.x * size + me] += 1; // lets other blocks run, which must not disturb `words`
+    __nanosleep(1); // lets other blocks run, which must not disturb `words`
     __syncthreads();
   }
   sums[blockIdx.x * size] = total + words[0];
@@ -200,4 +200,72 @@ SCENARIO(memory) {
   EXPECT(cudaMalloc(&device, size_t(1) << 50) == cudaErrorMemoryAllocation);
   EXPECT(cudaFree(managed) == cudaSuccess && cudaFree(host) == cudaErrorInvalidValue);
   cudaGetLastError();
+}
+
+/* Threads share memory here in every way that is no race. */
+__global__ void share_safely(int *flag, float *sums, unsigned *done) {
+  __shared__ float partial[64], same, total;
+  __shared__ half halves[64];
+  __shared__ char bytes[64];
+  __shared__ bool is_last;
+  const int me = threadIdx.x;
+  *flag = 1;
+  same = 2;
+  EXPECT(same == 2 && *flag == 1);
+  halves[me] = partial[me] = bytes[me] = me;
+  if (me == 0) total = 0;
+  __syncwarp();
+  EXPECT(partial[me ^ 31] == (me ^ 31) && bytes[me ^ 1] == (me ^ 1));
+  __syncthreads();
+  partial[me] = 1;
+  if (me % 32 < 2) __syncwarp(3);
+  if (me % 32 == 1 || me % 32 == 2) __syncwarp(6);
+  if (me % 32 == 2) EXPECT(partial[me - 2] == 1); // by way of lane 1
+  atomicAdd(&total, float(halves[63 - me]));
+  __syncthreads();
+  if (me == 0) {
+    sums[blockIdx.x] = total;
+    __threadfence();
+    is_last = atomicInc(done, gridDim.x) == gridDim.x - 1;
+  }
+  __syncthreads();
+  if (is_last && me < gridDim.x) EXPECT(sums[me] == 2016);
+}
+
+SCENARIO(benign_sharing) {
+  for (int blocks = 1; blocks < 8; blocks++)
+    share_safely<<<blocks, 64>>>(device_zeros<int>(1), device_zeros<float>(8),
+                                 device_zeros<unsigned>(1));
+}
+
+__global__ void act_as_a_device(float *sums, int zero, float large) {
+  __shared__ float in_shared;
+  in_shared = 0;
+  atomicAdd(&in_shared, 1e-40f);
+  atomicAdd(sums, 1e-40f);
+  EXPECT(in_shared > 0 && *sums == 0);
+  sums[1] = 1 / zero + INT_MIN % (zero - 1); // unspecified, and no trap
+  EXPECT(int(large) == INT_MAX && unsigned(-large) == 0 && __fdividef(1e30f, large) == 0);
+  EXPECT(__half_as_ushort(__hmax(-half(0.0f), half(0.0f))) == 0);
+  EXPECT(__half_as_ushort(__hmin(half(0.0f), -half(0.0f))) == 0x8000);
+  EXPECT(__half_as_ushort(__hmax_nan(__ushort_as_half(0xfe01), half(1.0f))) == 0x7fff);
+  int inexact = 0;
+  for (float x = -80; x < 80; x += 0.37f) {
+    const double exact = exp(double(x)), ulp = ldexp(1.0, ilogb(exact) - 23);
+    EXPECT(fabs(__expf(x) - exact) <= (2 + floor(fabs(1.173 * x))) * ulp);
+    inexact += fabs(__expf(x) - exact) > 2 * ulp;
+  }
+  EXPECT(inexact > 100);
+}
+
+SCENARIO(device_arithmetic) { act_as_a_device<<<1, 1>>>(device_zeros<float>(2), 0, 3e38f); }
+
+template <int> __global__ void use_much_shared(int) {}
+
+SCENARIO(shared_memory_on_request) {
+  cudaFuncSetAttribute(use_much_shared<1>, cudaFuncAttributeMaxDynamicSharedMemorySize, 60000);
+  use_much_shared<1><<<1, 1, 60000>>>(0);
+  EXPECT(cudaGetLastError() == cudaSuccess);
+  use_much_shared<2><<<1, 1, 60000>>>(0);
+  EXPECT(cudaGetLastError() != cudaSuccess);
 }

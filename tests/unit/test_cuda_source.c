@@ -77,10 +77,32 @@ static void shared_variables_are_bound_by_name(void **state) {
   assert_non_null(strstr(result, "float s[1]; }; static ::kd_emulate::DynamicShared<"));
 }
 
+static void ptx_becomes_calls_on_registers(void **state) {
+  (void)state;
+  assert_true(rewrite("asm volatile(\"ld.global.nc.v2.f32 {%0,%1},\"\n\"[%2+-8];\"\n"
+                      ": \"=f\"(a), \"+f\"(b[f(1, 2)]) : \"l\"(p) : \"memory\"); next"));
+  assert_non_null(strstr(result, "ptx::f32>(kd_registers[2] + uint64_t(18446744073709551608u), "
+                                 "kd_registers[0], kd_registers[1])"));
+  assert_non_null(strstr(result, "auto &kd_output_1 = (b[f(1, 2)]);"));
+  assert_int_equal(strchr(strchr(result, '\n') + 1, '\n') < strstr(result, "; next"), true);
+}
+
+static void unknown_or_broken_ptx_is_refused_only_when_reached(void **state) {
+  (void)state;
+  const char *const texts[] = {"wgmma.fence;",     "mov.u32 %0, %1;", "mov.u32 %0, other;",
+                               "add.s32 %0, %0;",  "ld.f32 %0, [%0",  "@",
+                               "mov.b32 %0, {%0,", ".reg .b32",       "mov.f32 %0, 1.5;"};
+  for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {
+    char source[128];
+    snprintf(source, sizeof source, "asm(\"%s\" : \"=r\"(a));", texts[i]);
+    assert_true(rewrite(source));
+    assert_non_null(strstr(result, "error(\"<source>:1: kerndiff cannot emulate this inline PTX"));
+  }
+}
+
 static void errors_give_the_place_and_the_cause(void **state) {
   (void)state;
-  assert_refused("# 7 \"a.cu\"\n\nasm(\"mov.u32 %0, 1;\");",
-                 "a.cu:8: kerndiff cannot emulate inline");
+  assert_refused("# 7 \"a.cu\"\n\nasm(\"trap;\"", "a.cu:8: this asm does not end");
   assert_refused("# 1 \"/i/cub/cub.cuh\" 1 3\nint a;", "/i/cub/cub.cuh:1: kerndiff cannot emulate");
   assert_refused("\nk<<<1, 2>>(a);", "<source>:2: this <<< has no >>>");
   assert_refused("__shared__ int a = 0;", "<source>:1: a __shared__ variable cannot have");
@@ -114,12 +136,28 @@ static void both_sides_of_a_copy_are_checked(void **state) {
                                   TYPED CHECK("ptr %b, i64 4") OPAQUE GLOBAL);
 }
 
+static void divisions_do_not_trap_and_a_file_alone_keeps_nothing_unused(void **state) {
+  (void)state;
+#define BY_CONSTANT "  %4 = udiv i32 %3, 7\n"
+#define OWN "define linkonce_odr hidden i32 @kd_emulate_sdiv_i32() {\n  %1 = sdiv i32 %a, %b\n"
+  FILE *out = fmemopen(result, sizeof result, "w");
+  kd_rewrite_cuda_ir("define hidden void @f() {\n  %3 = srem i64 5, %2, !dbg !7\n" BY_CONSTANT OWN,
+                     true, out);
+  fclose(out);
+  assert_string_equal(
+      result, "define internal void @f() {\n"
+              "  %3 = call i64 @kd_emulate_srem_i64(i64 5, i64 %2), !dbg !7\n" BY_CONSTANT OWN);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(launches_move_their_configuration),
       cmocka_unit_test(lookalikes_are_left_alone),
       cmocka_unit_test(a_kernel_stages_its_body),
       cmocka_unit_test(shared_variables_are_bound_by_name),
+      cmocka_unit_test(ptx_becomes_calls_on_registers),
+      cmocka_unit_test(unknown_or_broken_ptx_is_refused_only_when_reached),
+      cmocka_unit_test(divisions_do_not_trap_and_a_file_alone_keeps_nothing_unused),
       cmocka_unit_test(errors_give_the_place_and_the_cause),
       cmocka_unit_test(both_sides_of_a_copy_are_checked),
       cmocka_unit_test(source_cut_short_anywhere_is_survived),

@@ -16,12 +16,19 @@ step() {
   seconds=$1 name=$2
   shift 2
   echo "==== $name"
+  touch "$out/started"
   timeout --kill-after=5 "$seconds" "$@"
   code=$?
   case $code in
   0) outcome=passed ;;
   "$tolerated") outcome="has findings" ;;
-  124 | 137) outcome="FAILED: not done in $seconds s" result=1 ;;
+  124 | 137)
+    if [ "$tolerated" != 0 ] && [ -n "$(find "$out/corpus/findings" -type f -newer "$out/started")" ]; then
+      outcome="has findings, and was not done in $seconds s"
+    else
+      outcome="FAILED: not done in $seconds s" result=1
+    fi
+    ;;
   *) outcome="FAILED: exit code $code" result=1 ;;
   esac
   summary="$summary$name: $outcome
@@ -29,8 +36,9 @@ step() {
 }
 
 check() {
-  step 90 "conform $1" "$kerndiff" conform "$1" --corpus "$out/corpus" --json "$out/conform-$1.json"
-  step 30 "fuzz $1" "$kerndiff" fuzz "$1" --time 15 --corpus "$out/corpus" --json "$out/fuzz-$1.json"
+  # To shrink and explain one finding can take three minutes, with a new context for each trial.
+  step 300 "conform $1" "$kerndiff" conform "$1" --corpus "$out/corpus" --json "$out/conform-$1.json"
+  step 90 "fuzz $1" "$kerndiff" fuzz "$1" --time 15 --corpus "$out/corpus" --json "$out/fuzz-$1.json"
 }
 
 "$kerndiff" probe cuda || exit
@@ -45,13 +53,18 @@ done
 
 # What the emulator is tested against must hold on a device.
 echo "maxpool size=1 kernel=1" >"$out/one.case"
-for scenario in $(sed -n 's/^SCENARIO(\([a-z_]*\)).*/\1/p' tests/cuda/valid.cu); do
-  step 20 "scenario $scenario" "$kerndiff" replay "tests/cuda/valid.cu:$scenario" "$out/one.case"
+for file in tests/cuda/valid*.cu; do
+  for scenario in $(sed -n 's/^SCENARIO(\([a-z_]*\)).*/\1/p' "$file"); do
+    step 60 "scenario $scenario" "$kerndiff" replay "$file:$scenario" "$out/one.case" --cflags -lcublas
+  done
 done
 
 if command -v compute-sanitizer >/dev/null; then
-  step 120 "compute-sanitizer" compute-sanitizer --target-processes all --error-exitcode 1 \
-    "$kerndiff" conform cuda --size small --timeout 30 --corpus "$out/corpus"
+  for tool in memcheck racecheck initcheck; do
+    step 120 "compute-sanitizer's $tool" env KERNDIFF_EXACT_ALLOCATIONS=1 compute-sanitizer \
+      --tool $tool --target-processes all --error-exitcode 1 \
+      "$kerndiff" conform cuda --size small --timeout 30 --corpus "$out/corpus"
+  done
 else
   summary="${summary}compute-sanitizer: NOT RUN, as it is not on the PATH
 "

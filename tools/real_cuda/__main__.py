@@ -70,7 +70,9 @@ class Bench:
         if outcome.code not in (0, 1):
             raise SystemExit(f"{kernel.label}: {outcome.cause}")
         races = [each["message"] for each in outcome.findings if each["kind"] == "race"]
-        return " and ".join(re.findall(r" at (\S+:\d+)", races[0]) if races else []), outcome.seconds
+        return " and ".join(
+            re.findall(r" at (\S+:\d+)", races[0]) if races else []
+        ), outcome.seconds
 
 
 def main() -> None:

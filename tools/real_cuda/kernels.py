@@ -5,9 +5,10 @@ import os
 import re
 import subprocess
 import time
-import tomllib
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import tomllib
 
 TORCH_TYPES = {"f32": "kFloat", "f16": "kHalf", "bf16": "kBFloat16"}
 

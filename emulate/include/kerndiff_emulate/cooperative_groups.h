@@ -116,7 +116,9 @@ inline thread_group tiled_partition(thread_group, unsigned width) {
 }
 inline thread_block this_thread_block() { return {}; }
 inline grid_group this_grid() { return {}; }
-inline coalesced_group coalesced_threads(int line = __builtin_LINE()) { return {__activemask(line)}; }
+inline coalesced_group coalesced_threads(int line = __builtin_LINE()) {
+  return {__activemask(line)};
+}
 inline thread_block_tile<1> this_thread() { return {0, 1}; }
 template <unsigned width, class Parent>
 thread_block_tile<width, Parent> tiled_partition(const Parent &parent) {

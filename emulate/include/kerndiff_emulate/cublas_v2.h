@@ -52,7 +52,9 @@ inline cublasStatus_t cublasCreate(cublasHandle_t *handle) {
   return CUBLAS_STATUS_SUCCESS;
 }
 inline cublasStatus_t cublasDestroy(cublasHandle_t) { return CUBLAS_STATUS_SUCCESS; }
-inline cublasStatus_t cublasSetStream(cublasHandle_t, cudaStream_t) { return CUBLAS_STATUS_SUCCESS; }
+inline cublasStatus_t cublasSetStream(cublasHandle_t, cudaStream_t) {
+  return CUBLAS_STATUS_SUCCESS;
+}
 inline cublasStatus_t cublasSetMathMode(cublasHandle_t, cublasMath_t) {
   return CUBLAS_STATUS_SUCCESS;
 }
@@ -61,14 +63,12 @@ inline const char *cublasGetStatusString(cublasStatus_t status) {
 }
 
 /* `compute` is a cublasComputeType_t or, as in older code, a cudaDataType. */
-cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t, cublasOperation_t on_a,
-                                          cublasOperation_t on_b, int m, int n, int k,
-                                          const void *alpha, const void *a, cudaDataType a_type,
-                                          int lda, long long a_stride, const void *b,
-                                          cudaDataType b_type, int ldb, long long b_stride,
-                                          const void *beta, void *c, cudaDataType c_type, int ldc,
-                                          long long c_stride, int count, int compute,
-                                          cublasGemmAlgo_t);
+cublasStatus_t
+cublasGemmStridedBatchedEx(cublasHandle_t, cublasOperation_t on_a, cublasOperation_t on_b, int m,
+                           int n, int k, const void *alpha, const void *a, cudaDataType a_type,
+                           int lda, long long a_stride, const void *b, cudaDataType b_type, int ldb,
+                           long long b_stride, const void *beta, void *c, cudaDataType c_type,
+                           int ldc, long long c_stride, int count, int compute, cublasGemmAlgo_t);
 
 inline cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t on_a,
                                    cublasOperation_t on_b, int m, int n, int k, const void *alpha,

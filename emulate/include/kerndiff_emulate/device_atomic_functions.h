@@ -37,7 +37,7 @@ inline float atomic_sum(const float *address, float a, float b) {
 
 // NOLINTBEGIN(bugprone-macro-parentheses): T is a type
 #define KD_ATOMIC_AS(name, T, how, expression)                                                     \
-  KD_INLINE T name(T *address, T value) {                                                             \
+  KD_INLINE T name(T *address, T value) {                                                          \
     return kd_emulate::how(address, [=]([[maybe_unused]] T old) -> T { return expression; });      \
   }
 #define KD_ATOMIC(name, T, how, expression)                                                        \
@@ -45,7 +45,7 @@ inline float atomic_sum(const float *address, float a, float b) {
   KD_ATOMIC_AS(name##_block, T, how, expression)                                                   \
   KD_ATOMIC_AS(name##_system, T, how, expression)
 #define KD_COMPARE_AND_SWAP(T)                                                                     \
-  KD_INLINE T atomicCAS(T *address, T expected, T value) {                                            \
+  KD_INLINE T atomicCAS(T *address, T expected, T value) {                                         \
     return kd_emulate::update_or_wait(address,                                                     \
                                       [=](T old) { return old == expected ? value : old; });       \
   }

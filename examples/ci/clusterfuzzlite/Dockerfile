@@ -1,5 +1,6 @@
 # Copy this folder to .clusterfuzzlite/ in your repository. For OSS-Fuzz it goes in projects/NAME/,
-# where a `git clone` of your repository takes the place of the first COPY.
+# which is then the build's context. There a `git clone` of your repository takes the place of the
+# first COPY, and the second becomes `COPY build.sh $SRC/`.
 FROM gcr.io/oss-fuzz-base/base-builder:ubuntu-24-04
 RUN apt-get update && apt-get install -y make zlib1g-dev
 

@@ -21,6 +21,13 @@ inline cudnnMathType_t math_type(const kd_call *call) {
   return allow_tf32 ? CUDNN_DEFAULT_MATH : CUDNN_FMA_MATH;
 }
 
+/* The heuristics rank pairs of an algorithm and a math type. f32 keeps the type that was asked for,
+ * as another could round its operands further than the profile concedes. */
+inline cudnnMathType_t ranked_math_type(const kd_call *call, cudnnMathType_t ranked) {
+  const bool may_narrow = ranked == CUDNN_TENSOR_OP_MATH_ALLOW_CONVERSION || !allow_tf32;
+  return call->dtype == KD_F32 && may_narrow ? math_type(call) : ranked;
+}
+
 inline kd_status describe(const kd_call *call) {
   const kd_window &window = call->window;
   const kd_tensor &w = *impl_weights(call);
@@ -71,6 +78,7 @@ kd_status choose(const kd_call *call, Rank rank, Size size_workspace, First firs
   for (const Ranked *it = ranked; it < ranked + count; it++) {
     if (it->status || (is_transform(it->algo) && !allow_transforms) ||
         (deterministic && it->determinism != CUDNN_DETERMINISTIC) ||
+        cudnnSetConvolutionMathType(descriptor, ranked_math_type(call, it->mathType)) ||
         size_workspace(handle, first, second, descriptor, result, it->algo, &workspace_bytes))
       continue;
     algorithm = it->algo;

@@ -98,12 +98,14 @@ KD_TARGET(target, options) {
   conv::allow_tf32 = choices[MATH].chosen == 0;
   conv::allow_transforms = choices[ALGORITHM].chosen == 1;
 
-  static char version[32], profile[96];
+  static char version[32], profile[128];
   const size_t number = cudnnGetVersion();
   snprintf(version, sizeof version, "%zu.%zu.%zu", number / 10000, number / 100 % 100,
            number % 100);
-  // Only what the switches promise is declared. The other conventions are left to probing.
-  snprintf(profile, sizeof profile, "%s%s",
+  // cuDNN needs aligned tensors, and its tensor-core kernels 16 bytes.
+  // Beyond that, only what the switches promise is declared. The other conventions are left to
+  // probing.
+  snprintf(profile, sizeof profile, "align=16 %s%s",
            propagate ? "nan=propagate" : "nan=ignore maxpool_grad.nan_grad=drop",
            conv::allow_tf32 ? " multiply=tf32" : "");
   target->name = "cudnn";

@@ -6,6 +6,7 @@ so that a count too large for a 16-bit type is not held against JAX.
 """
 
 import math
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -43,12 +44,15 @@ class Jax(Adapter):
     refusals = (TypeError, ValueError)
 
     def __init__(self) -> None:
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # workers share the GPU
         super().__init__(PREAMBLE)
         self.jax = self.scope["jax"]
         self.version = f"JAX {self.jax.__version__}"
 
     def start(self) -> None:
-        self.jax.devices()  # starts the runtime, outside any call's time limit
+        # This starts the runtime, outside any call's time limit.
+        if self.jax.devices()[0].platform == "gpu":
+            self.profile += " multiply=tf32"
 
     def program(self, call: Call) -> Program:
         op = call.op

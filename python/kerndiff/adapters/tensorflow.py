@@ -3,6 +3,7 @@
 Of adaptive pooling it has only the global kind, as the reductions that Keras's layers call.
 """
 
+import os
 import re
 import textwrap
 from collections.abc import Callable
@@ -52,6 +53,7 @@ class TensorFlow(Adapter):
     channels_last_axes = True
 
     def __init__(self, onednn: bool, xla: bool, batch_index: bool) -> None:
+        os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # workers share the GPU
         super().__init__(PREAMBLE.format(onednn=int(onednn)))
         self.tf = self.scope["tf"]
         self.xla = xla
@@ -62,6 +64,8 @@ class TensorFlow(Adapter):
 
     def start(self) -> None:
         self.tf.add(self.tf.ones(1), 1)  # starts the runtime, outside any call's time limit
+        if self.tf.config.list_physical_devices("GPU"):
+            self.profile += " multiply=tf32"
 
     def to_library(self, array: Array, call: Call) -> Any:
         return self.tf.constant(super().to_library(array, call))

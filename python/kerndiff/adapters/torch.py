@@ -28,6 +28,9 @@ PROFILE = (
     "nan=propagate nan_index=last ties=first index=plane last_window=drop conv_pad=any "
     + " ".join(f"{calls}.accumulate=storage" for calls in NARROW_SUMS.split())
 )
+TF32_CONVOLUTIONS = " ".join(
+    f"conv{part}.multiply=tf32" for part in ("", "_grad_input", "_grad_weight")
+)
 
 NO_KERNEL = re.compile(r"not implemented for '\w+'")  # a RuntimeError in older releases
 MKLDNN_TYPES = {"float16": "_is_mkldnn_fp16_supported", "bfloat16": "_is_mkldnn_bf16_supported"}
@@ -65,6 +68,8 @@ class TorchTensors(Adapter):
         except Exception as error:
             reason = str(error).strip().partition("\n")[0]
             raise Unavailable(f"PyTorch cannot use the device {self.device}: {reason}") from error
+        if self.device.startswith("cuda") and self.torch.backends.cudnn.allow_tf32:
+            self.profile = f"{TF32_CONVOLUTIONS} {self.profile}"
 
     def numpy_type(self, dtype: str) -> np.dtype[Any]:
         return np.dtype("uint16" if dtype == "bfloat16" else dtype)

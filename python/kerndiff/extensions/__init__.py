@@ -3,28 +3,57 @@
 import functools
 import inspect
 import os
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Sequence
+from importlib.machinery import ModuleSpec, PathFinder
+from types import ModuleType
 from typing import Any
+
+BUILDER = "torch.utils.cpp_extension"
 
 loaded: list[str] = []
 """The names of the extensions that have been built for the emulator."""
 
 
 def emulate_extensions() -> None:
-    """Call it before the user's file is imported. It imports PyTorch, and may be called again.
+    """Call it before the user's file is imported. It imports nothing, and may be called again.
 
     `load_inline` and `load` of torch.utils.cpp_extension then build CUDA sources for the emulator,
     unless there is a GPU and --emulate was not given. From the first such build on, the user's code
     sees CPU tensors as CUDA ones.
     """
-    from torch.utils import cpp_extension
+    if BUILDER in sys.modules:
+        _patch(sys.modules[BUILDER])
+    elif not any(isinstance(finder, _Watcher) for finder in sys.meta_path):
+        sys.meta_path.insert(0, _Watcher())
 
+
+class _Watcher:
+    """Patches the module once it has been imported."""
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, path, target) if name == BUILDER else None
+        if spec is not None:
+            loader: Any = spec.loader
+            execute = loader.exec_module
+
+            def execute_and_patch(module: ModuleType) -> None:
+                execute(module)
+                _patch(module)
+
+            loader.exec_module = execute_and_patch
+        return spec
+
+
+def _patch(builder: ModuleType) -> None:
     from kerndiff.extensions import build
 
     for name, emulated in (("load_inline", build.load_inline), ("load", build.load)):
-        real = getattr(cpp_extension, name)
+        real = getattr(builder, name)
         if not hasattr(real, "emulated"):
-            setattr(cpp_extension, name, _dispatch(real, emulated))
+            setattr(builder, name, _dispatch(real, emulated))
 
 
 def _dispatch(real: Callable[..., Any], emulated: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,4 +1,4 @@
-"""`load_inline` and `load` for the emulator. Each gives None for an extension with no CUDA in it."""
+"""`load_inline` and `load` for the emulator. Each gives None for an extension with no CUDA."""
 
 import hashlib
 import os

@@ -1,4 +1,4 @@
-"""Has the user's code see CPU tensors as CUDA ones. PyTorch's code and ours see them as they are."""
+"""Has the user's code see CPU tensors as CUDA ones. PyTorch's and ours see them as they are."""
 
 import functools
 import sys

@@ -71,7 +71,9 @@ class Library:
         return module
 
     def _call(self, number: int, parameters: dict[str, Any], /, *given: Any, **named: Any) -> Any:
-        rest = [named.pop(name, default) for name, default in list(parameters.items())[len(given) :]]
+        rest = [
+            named.pop(name, default) for name, default in list(parameters.items())[len(given) :]
+        ]
         if named or any(value is MISSING for value in rest):
             raise TypeError("incompatible function arguments")
         try:

@@ -217,9 +217,10 @@ private:
 // A thread's items are neighbours in memory, or with STRIPED a block apart. The other algorithms
 // differ only in speed.
 #define KD_TRANSFERS(Name, NAME)                                                                   \
-  enum Block##Name##Algorithm{BLOCK_##NAME##_DIRECT,         BLOCK_##NAME##_STRIPED,               \
-                              BLOCK_##NAME##_VECTORIZE,      BLOCK_##NAME##_TRANSPOSE,             \
-                              BLOCK_##NAME##_WARP_TRANSPOSE, BLOCK_##NAME##_WARP_TRANSPOSE_TIMESLICED};
+  enum Block##Name##Algorithm{                                                                     \
+      BLOCK_##NAME##_DIRECT,         BLOCK_##NAME##_STRIPED,                                       \
+      BLOCK_##NAME##_VECTORIZE,      BLOCK_##NAME##_TRANSPOSE,                                     \
+      BLOCK_##NAME##_WARP_TRANSPOSE, BLOCK_##NAME##_WARP_TRANSPOSE_TIMESLICED};
 KD_TRANSFERS(Load, LOAD)
 KD_TRANSFERS(Store, STORE)
 #undef KD_TRANSFERS

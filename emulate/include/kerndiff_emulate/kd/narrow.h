@@ -21,7 +21,9 @@ template <int fraction_bits> struct Narrow {
   template <int other> explicit Narrow(Narrow<other> value) : Narrow(float(value)) {}
   // A template leaves the copy constructor and assignment trivial, as unions need.
   template <class = void> KD_INLINE Narrow(const volatile Narrow &other) : bits(other.bits) {}
-  template <class = void> KD_INLINE void operator=(const Narrow &other) volatile { bits = other.bits; }
+  template <class = void> KD_INLINE void operator=(const Narrow &other) volatile {
+    bits = other.bits;
+  }
 
   KD_INLINE operator float() const { return widen(bits, fraction_bits); }
   KD_INLINE operator float() const volatile { return widen(bits, fraction_bits); }
@@ -42,7 +44,8 @@ template <class T> struct alignas(4) Pair {
   template <int bits> Narrow<bits> operator op(Narrow<bits> a, Narrow<bits> b) {                   \
     return double(a) op double(b);                                                                 \
   }                                                                                                \
-  template <int bits, class Other> KD_INLINE Narrow<bits> &operator op##=(Narrow<bits> &a, Other b) {        \
+  template <int bits, class Other>                                                                 \
+  KD_INLINE Narrow<bits> &operator op##=(Narrow<bits> &a, Other b) {                               \
     return a = a op Narrow<bits>(b);                                                               \
   }                                                                                                \
   template <class T> Pair<T> operator op(Pair<T> a, Pair<T> b) {                                   \
@@ -141,24 +144,24 @@ template <class T> bool operator!=(Pair<T> a, Pair<T> b) { return a.x != b.x && 
   KD_NARROW_BINARY(T, __hsub_rn, __hsub2_rn, a - b)                                                \
   KD_NARROW_BINARY(T, __hmul_rn, __hmul2_rn, (a * b))                                              \
   KD_NARROW_BINARY(T, __hdiv, __h2div, a / b)                                                      \
-  KD_NARROW_BINARY(T, __hmax, __hmax2, kd_emulate::larger(a, b))                                    \
-  KD_NARROW_BINARY(T, __hmin, __hmin2, kd_emulate::smaller(a, b))                                    \
-  KD_NARROW_BINARY(T, __hmax_nan, __hmax2_nan, __hisnan(a) || __hisnan(b) ? T(NAN) : __hmax(a, b))                       \
-  KD_NARROW_BINARY(T, __hmin_nan, __hmin2_nan, __hisnan(a) || __hisnan(b) ? T(NAN) : __hmin(a, b))                       \
+  KD_NARROW_BINARY(T, __hmax, __hmax2, kd_emulate::larger(a, b))                                   \
+  KD_NARROW_BINARY(T, __hmin, __hmin2, kd_emulate::smaller(a, b))                                  \
+  KD_NARROW_BINARY(T, __hmax_nan, __hmax2_nan, __hisnan(a) || __hisnan(b) ? T(NAN) : __hmax(a, b)) \
+  KD_NARROW_BINARY(T, __hmin_nan, __hmin2_nan, __hisnan(a) || __hisnan(b) ? T(NAN) : __hmin(a, b)) \
   KD_NARROW_UNARY(T, __hneg, __hneg2, -a)                                                          \
   KD_NARROW_UNARY(T, __habs, __habs2, fabsf(a))                                                    \
   KD_NARROW_UNARY(T, hrcp, h2rcp, 1 / double(a))                                                   \
   KD_NARROW_UNARY(T, hsqrt, h2sqrt, sqrtf(a))                                                      \
-  KD_NARROW_UNARY(T, hrsqrt, h2rsqrt, __frsqrt_rn(a))                                                   \
+  KD_NARROW_UNARY(T, hrsqrt, h2rsqrt, __frsqrt_rn(a))                                              \
   KD_NARROW_UNARY(T, hexp, h2exp, expf(a))                                                         \
   KD_NARROW_UNARY(T, hlog, h2log, logf(a))                                                         \
-  KD_NARROW_UNARY(T, hexp2, h2exp2, exp2f(a)) \
-  KD_NARROW_UNARY(T, hexp10, h2exp10, exp10f(a)) \
-  KD_NARROW_UNARY(T, hlog2, h2log2, log2f(a)) \
-  KD_NARROW_UNARY(T, hlog10, h2log10, log10f(a)) \
-  KD_NARROW_UNARY(T, hsin, h2sin, sinf(a)) \
-  KD_NARROW_UNARY(T, hcos, h2cos, cosf(a)) \
-  KD_NARROW_UNARY(T, htanh, h2tanh, tanhf(a)) \
+  KD_NARROW_UNARY(T, hexp2, h2exp2, exp2f(a))                                                      \
+  KD_NARROW_UNARY(T, hexp10, h2exp10, exp10f(a))                                                   \
+  KD_NARROW_UNARY(T, hlog2, h2log2, log2f(a))                                                      \
+  KD_NARROW_UNARY(T, hlog10, h2log10, log10f(a))                                                   \
+  KD_NARROW_UNARY(T, hsin, h2sin, sinf(a))                                                         \
+  KD_NARROW_UNARY(T, hcos, h2cos, cosf(a))                                                         \
+  KD_NARROW_UNARY(T, htanh, h2tanh, tanhf(a))                                                      \
   KD_NARROW_UNARY(T, hfloor, h2floor, floorf(a))                                                   \
   KD_NARROW_UNARY(T, hceil, h2ceil, ceilf(a))                                                      \
   KD_NARROW_UNARY(T, htrunc, h2trunc, truncf(a))                                                   \
@@ -167,14 +170,14 @@ template <class T> bool operator!=(Pair<T> a, Pair<T> b) { return a.x != b.x && 
   inline T##2 __hfma2(T##2 a, T##2 b, T##2 c) {                                                    \
     return {__hfma(a.x, b.x, c.x), __hfma(a.y, b.y, c.y)};                                         \
   }                                                                                                \
-  inline T __hfma_relu(T a, T b, T c) { return __hmax_nan(__hfma(a, b, c), T(0)); } \
-  inline T##2 __hfma2_relu(T##2 a, T##2 b, T##2 c) { \
-    return {__hfma_relu(a.x, b.x, c.x), __hfma_relu(a.y, b.y, c.y)}; \
-  } \
-  KD_INLINE T atomicAdd(T *address, T value) {                                                        \
+  inline T __hfma_relu(T a, T b, T c) { return __hmax_nan(__hfma(a, b, c), T(0)); }                \
+  inline T##2 __hfma2_relu(T##2 a, T##2 b, T##2 c) {                                               \
+    return {__hfma_relu(a.x, b.x, c.x), __hfma_relu(a.y, b.y, c.y)};                               \
+  }                                                                                                \
+  KD_INLINE T atomicAdd(T *address, T value) {                                                     \
     return kd_emulate::update(address, [=](T old) { return old + value; });                        \
   }                                                                                                \
-  KD_INLINE T##2 atomicAdd(T##2 * address, T##2 value) {                                              \
+  KD_INLINE T##2 atomicAdd(T##2 * address, T##2 value) {                                           \
     return kd_emulate::update(address, [=](T##2 old) { return old + value; });                     \
   }
 

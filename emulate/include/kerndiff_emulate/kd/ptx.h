@@ -103,8 +103,8 @@ KD_INLINE void multiply(Values &&...values) {
   static_assert(sizeof...(values) == d + 3 * b + (addend == Element::f16 ? 2 : 4),
                 "this mma has too many or too few registers");
   uint32_t words[] = {uint32_t(values)...};
-  multiply_as_warp({16, 8, k, result, operands, addend, words, words + d, words + d + 2 * b,
-                    words + d + 3 * b});
+  multiply_as_warp(
+      {16, 8, k, result, operands, addend, words, words + d, words + d + 2 * b, words + d + 3 * b});
   int next = 0;
   ((values = next < d ? words[next] : values, next++), ...);
 }

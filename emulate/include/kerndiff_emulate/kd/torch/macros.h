@@ -13,7 +13,8 @@
 #define TORCH_CHECK_EQ(a, b) TORCH_CHECK((a) == (b))
 #define C10_CUDA_CHECK(call)                                                                       \
   do {                                                                                             \
-    if (const cudaError_t kd_error = (call)) AT_ERROR("CUDA error: ", cudaGetErrorString(kd_error)); \
+    if (const cudaError_t kd_error = (call))                                                       \
+      AT_ERROR("CUDA error: ", cudaGetErrorString(kd_error));                                      \
   } while (0)
 #define AT_CUDA_CHECK C10_CUDA_CHECK
 #define C10_CUDA_KERNEL_LAUNCH_CHECK() C10_CUDA_CHECK(cudaGetLastError())
@@ -42,23 +43,28 @@ KD_TORCH_TYPES(KD_ELEMENT)
 #define AT_DISPATCH_CASE_FLOATING_TYPES(...)                                                       \
   AT_DISPATCH_CASE(at::kDouble, __VA_ARGS__) AT_DISPATCH_CASE(at::kFloat, __VA_ARGS__)
 #define AT_DISPATCH_CASE_INTEGRAL_TYPES(...)                                                       \
-  AT_DISPATCH_CASE(at::kByte, __VA_ARGS__) AT_DISPATCH_CASE(at::kChar, __VA_ARGS__)                \
-  AT_DISPATCH_CASE(at::kShort, __VA_ARGS__) AT_DISPATCH_CASE(at::kInt, __VA_ARGS__)                \
-  AT_DISPATCH_CASE(at::kLong, __VA_ARGS__)
+  AT_DISPATCH_CASE(at::kByte, __VA_ARGS__)                                                         \
+  AT_DISPATCH_CASE(at::kChar, __VA_ARGS__) AT_DISPATCH_CASE(at::kShort, __VA_ARGS__)               \
+      AT_DISPATCH_CASE(at::kInt, __VA_ARGS__) AT_DISPATCH_CASE(at::kLong, __VA_ARGS__)
 
 #define AT_DISPATCH_FLOATING_TYPES(type, name, ...)                                                \
   AT_DISPATCH_SWITCH(type, name, AT_DISPATCH_CASE_FLOATING_TYPES(__VA_ARGS__))
 #define AT_DISPATCH_FLOATING_TYPES_AND(extra, type, name, ...)                                     \
-  AT_DISPATCH_SWITCH(type, name, AT_DISPATCH_CASE_FLOATING_TYPES(__VA_ARGS__)                      \
-                     AT_DISPATCH_CASE(extra, __VA_ARGS__))
+  AT_DISPATCH_SWITCH(type, name,                                                                   \
+                     AT_DISPATCH_CASE_FLOATING_TYPES(__VA_ARGS__)                                  \
+                         AT_DISPATCH_CASE(extra, __VA_ARGS__))
 #define AT_DISPATCH_FLOATING_TYPES_AND2(first, second, type, name, ...)                            \
-  AT_DISPATCH_SWITCH(type, name, AT_DISPATCH_CASE_FLOATING_TYPES(__VA_ARGS__)                      \
-                     AT_DISPATCH_CASE(first, __VA_ARGS__) AT_DISPATCH_CASE(second, __VA_ARGS__))
-#define AT_DISPATCH_FLOATING_TYPES_AND_HALF(...) AT_DISPATCH_FLOATING_TYPES_AND(at::kHalf, __VA_ARGS__)
+  AT_DISPATCH_SWITCH(type, name,                                                                   \
+                     AT_DISPATCH_CASE_FLOATING_TYPES(__VA_ARGS__)                                  \
+                         AT_DISPATCH_CASE(first, __VA_ARGS__)                                      \
+                             AT_DISPATCH_CASE(second, __VA_ARGS__))
+#define AT_DISPATCH_FLOATING_TYPES_AND_HALF(...)                                                   \
+  AT_DISPATCH_FLOATING_TYPES_AND(at::kHalf, __VA_ARGS__)
 #define AT_DISPATCH_INTEGRAL_TYPES(type, name, ...)                                                \
   AT_DISPATCH_SWITCH(type, name, AT_DISPATCH_CASE_INTEGRAL_TYPES(__VA_ARGS__))
 #define AT_DISPATCH_ALL_TYPES(type, name, ...)                                                     \
-  AT_DISPATCH_SWITCH(type, name, AT_DISPATCH_CASE_FLOATING_TYPES(__VA_ARGS__)                      \
-                     AT_DISPATCH_CASE_INTEGRAL_TYPES(__VA_ARGS__))
+  AT_DISPATCH_SWITCH(type, name,                                                                   \
+                     AT_DISPATCH_CASE_FLOATING_TYPES(__VA_ARGS__)                                  \
+                         AT_DISPATCH_CASE_INTEGRAL_TYPES(__VA_ARGS__))
 
 #endif

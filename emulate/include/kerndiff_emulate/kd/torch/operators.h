@@ -70,7 +70,9 @@ KD_EXTREME(min)
 
 #define KD_ARITHMETIC(op, name)                                                                    \
   inline Tensor operator op(const Tensor &x, const Value &y) { return x.name(y); }                 \
-  inline Tensor operator op(double x, const Tensor &y) { return run(".__r" #name "__", y, x).held; } \
+  inline Tensor operator op(double x, const Tensor &y) {                                           \
+    return run(".__r" #name "__", y, x).held;                                                      \
+  }                                                                                                \
   inline Tensor operator op##=(const Tensor &x, const Value &y) { return x.name##_(y); }
 KD_ARITHMETIC(+, add)
 KD_ARITHMETIC(-, sub)

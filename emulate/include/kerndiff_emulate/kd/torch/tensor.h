@@ -43,13 +43,15 @@ using PackedTensorAccessor64 = GenericPackedTensorAccessor<T, rank, Traits, int6
 /* The methods that PyTorch itself runs, when the source is an extension. Those of the first list
  * are functions too, and those of the second have a twin that works in place. */
 #define KD_TORCH_OPERATORS(X)                                                                      \
-  X(sum) X(mean) X(var) X(prod) X(amax) X(amin) X(argmax) X(argmin) X(cumsum) X(cumprod) X(norm)   \
-  X(logsumexp) X(softmax) X(log_softmax) X(matmul) X(mm) X(bmm) X(addmm) X(dot) X(maximum)         \
-  X(minimum) X(transpose) X(t) X(permute) X(flatten) X(squeeze) X(unsqueeze) X(narrow) X(select)   \
-  X(flip) X(gather) X(index_select) X(triu) X(tril) X(diag) X(any) X(all)
+  X(sum)                                                                                           \
+  X(mean) X(var) X(prod) X(amax) X(amin) X(argmax) X(argmin) X(cumsum) X(cumprod) X(norm)          \
+      X(logsumexp) X(softmax) X(log_softmax) X(matmul) X(mm) X(bmm) X(addmm) X(dot) X(maximum)     \
+          X(minimum) X(transpose) X(t) X(permute) X(flatten) X(squeeze) X(unsqueeze) X(narrow)     \
+              X(select) X(flip) X(gather) X(index_select) X(triu) X(tril) X(diag) X(any) X(all)
 #define KD_TORCH_ELEMENTWISE(X)                                                                    \
-  X(add) X(sub) X(mul) X(div) X(neg) X(abs) X(pow) X(exp) X(log) X(sqrt) X(rsqrt) X(square)        \
-  X(reciprocal) X(relu) X(sigmoid) X(tanh) X(clamp) X(clamp_min) X(clamp_max) X(masked_fill)
+  X(add)                                                                                           \
+  X(sub) X(mul) X(div) X(neg) X(abs) X(pow) X(exp) X(log) X(sqrt) X(rsqrt) X(square) X(reciprocal) \
+      X(relu) X(sigmoid) X(tanh) X(clamp) X(clamp_min) X(clamp_max) X(masked_fill)
 #define KD_TORCH_METHODS(X) X(expand) X(expand_as) X(repeat) X(slice) X(unfold)
 #define KD_VALUES const Value &a, const Value &b, const Value &c, const Value &d
 #define KD_OPTIONAL_VALUES                                                                         \
@@ -106,8 +108,10 @@ struct Tensor {
   }
   template <class T> T *data() const { return data_ptr<T>(); }
   template <class T = void> T *mutable_data_ptr() const {
-    if constexpr (std::is_void<T>::value) return data_ptr();
-    else return data_ptr<T>();
+    if constexpr (std::is_void<T>::value)
+      return data_ptr();
+    else
+      return data_ptr<T>();
   }
   template <class T = void> const T *const_data_ptr() const { return mutable_data_ptr<T>(); }
   template <class T> T item() const { return T(only_element()); }
@@ -173,7 +177,9 @@ Tensor from_blob(void *data, const IntArrayRef &sizes, TensorOptions options = {
 inline Tensor full(const IntArrayRef &sizes, double value, TensorOptions options = {}) {
   return empty(sizes, options).fill_(value);
 }
-inline Tensor zeros(const IntArrayRef &sizes, TensorOptions own = {}) { return full(sizes, 0, own); }
+inline Tensor zeros(const IntArrayRef &sizes, TensorOptions own = {}) {
+  return full(sizes, 0, own);
+}
 inline Tensor ones(const IntArrayRef &sizes, TensorOptions own = {}) { return full(sizes, 1, own); }
 inline Tensor full_like(const Tensor &other, double value, TensorOptions options = {}) {
   return empty_like(other, options).fill_(value);

@@ -51,7 +51,11 @@ using BFloat16 = Narrow<7>;
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are names and types
 #define KD_ENUMERATOR(name, T, text, other) name,
-enum class ScalarType : int8_t { KD_TORCH_TYPES(KD_ENUMERATOR) Float8_e5m2, Float8_e4m3fn, Undefined };
+enum class ScalarType : int8_t {
+  KD_TORCH_TYPES(KD_ENUMERATOR) Float8_e5m2,
+  Float8_e4m3fn,
+  Undefined
+};
 #undef KD_ENUMERATOR
 using Dtype = ScalarType;
 
@@ -68,7 +72,9 @@ constexpr ScalarType kFloat8_e4m3fn = ScalarType::Float8_e4m3fn;
 
 const char *toString(ScalarType type);
 size_t elementSize(ScalarType type);
-inline std::ostream &operator<<(std::ostream &out, ScalarType type) { return out << toString(type); }
+inline std::ostream &operator<<(std::ostream &out, ScalarType type) {
+  return out << toString(type);
+}
 
 template <class T, bool on_device = true>
 using acc_type = std::conditional_t<std::is_integral<T>::value, int64_t,
