@@ -148,6 +148,11 @@ static int rounded(kd_builder *b, function f, arguments call) {
   return kd_add_node(b, node);
 }
 
+/* A choice between equals has no gradient. */
+static int detach(kd_builder *b, function f, arguments call) {
+  return kd_apply(b, f->primitive, call->nodes[0], call->nodes[0]);
+}
+
 static int whole_part(kd_builder *b, function f, arguments call) {
   return kd_apply(b, f->primitive, call->nodes[0], KD_ONE);
 }
@@ -233,6 +238,7 @@ static const kd_function functions[] = {
     DEFINED("normalize", 2, 3, "(a - mean(a, c)) * rsqrt(variance(a, c) + b)"),
     DEFINED("matmul", 2, 2, "a @ b"),
     BUILT("arange", 1, 1, kd_build_arange, ARANGE),
+    BUILT("detach", 1, 1, detach, EITHER),
     BUILT("trunc", 1, 1, whole_part, QUOTIENT),
     BUILT("f16", 1, 1, rounded, STORED),
     BUILT("bf16", 1, 1, rounded, STORED),

@@ -8,8 +8,10 @@ pytestmark = [needs_target("cuda-emu"), needs_library("torch"), pytest.mark.unsa
 
 LOAD = f"""
 import sys
-from kerndiff.extensions import emulate_extensions
-emulate_extensions()
+from pathlib import Path
+from kerndiff.without_gpu import Host
+on_host = Host([Path({str(ROOT / "tests/cuda/extension.py")!r})], "cpu").active()
+on_host.__enter__()
 sys.path.insert(0, {str(ROOT / "tests" / "cuda")!r})
 import extension
 """
@@ -47,7 +49,7 @@ def test_arguments_results_operators_and_errors_cross_both_ways(tmp_path):
     script = write(tmp_path / "check.py", LOAD, CHECKS)
     broken = write(tmp_path / "broken.cu", "__global__ void k() { missing(); }")
     environment = {**PACKAGE_ENVIRONMENT, "XDG_CACHE_HOME": str(BUILD / "cache")}
-    done = run_python(script, broken, KERNDIFF_EMULATE="1", **environment)
+    done = run_python(script, broken, **environment)
     assert done.returncode == 0, done.stderr
 
 

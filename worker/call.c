@@ -189,7 +189,7 @@ static bool reference_agrees(const checking *c, kd_verdict *verdict) {
   while (strncmp(call, "formula ", strlen("formula ")) == 0) call = strchr(call, '\n') + 1;
   const size_t length = strlen(call) - 1, room = sizeof verdict->dispute - 160;
   snprintf(verdict->dispute, sizeof verdict->dispute, "%.140s, in\n%.*s", own.message,
-           (int)(length < room ? length : strcspn(call, "\n")), call);
+           (int)kd_min((int64_t)room, (int64_t)(length < room ? length : strcspn(call, "\n"))), call);
   verdict->disputed++;
   free(text);
   return false;

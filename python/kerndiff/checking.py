@@ -48,6 +48,9 @@ class Summary:
     profile: str
     text: str
     """What the command printed, with what went untested."""
+    unjudged: int
+    disputed: int
+    resolution: dict[str, float]
 
 
 class Findings(AssertionError):
@@ -129,7 +132,7 @@ def check(
             text += f"\n\nTo reproduce it:\n\n{script.read_text()}" if script.exists() else ""
     if code == FINDINGS:
         raise Findings(_without_commands(text), target["findings"])
-    return Summary(target["cases"], target["skipped"], target["profile"], text)
+    return Summary(**{key: target.get(key, text) for key in Summary.__annotations__})
 
 
 def _adapt(function: object, like: object, op: str | None, settings: tuple[Any, ...]) -> "Adapter":

@@ -53,14 +53,17 @@ def _load_file(options: Options) -> "Adapter":
         return Plain(code, options.text("op", ""))
     if importlib.util.find_spec("torch") is None:  # the file may have to import it first
         raise Unavailable.of_import(ImportError("No module named 'torch'"))
-    device = options.text("device", os.environ.get("KERNDIFF_DEVICE", "cpu"))
     shapes, where, dtypes = (os.environ.get(f"KERNDIFF_{key}", "") for key in FLAGS)
+    is_window = MODEL.fullmatch(like.strip()) and not shapes
+    default = "cpu" if is_window or "KERNDIFF_EMULATE" in os.environ else ""
+    device = options.text("device", os.environ.get("KERNDIFF_DEVICE", default))
     host = Host([path, Path(like.partition(":")[0])], device)
+    device = host.device
     with host.active():
         module, root = import_file(path)
     host.notice(source_files(module))
     code = UserCode.of_module(module, root, options.first_word())
-    if MODEL.fullmatch(like.strip()) and not shapes:
+    if is_window:
         return Like(code, like, host, device, where)
     from kerndiff.adapters.traced import Settings
     from kerndiff.trace.choose import adapter_for, find_like

@@ -53,6 +53,7 @@ kd_evaluation *kd_evaluation_new(const kd_case *call, kd_arithmetic rules) {
   forget(e);
   e->rules.has_softmax = kd_needs_primitive(formula, KD_NODE_SOFTMAX);
   e->rules.has_padding = kd_needs_primitive(formula, KD_NODE_TAKE);
+  e->rules.is_gradient = formula->is_gradient;
   /* A backward pass has its own ways with a row that is wholly masked. */
   if (formula->is_gradient) e->rules.rules.of[KD_EMPTY_ROW] |= KD_ANY_EMPTY;
   return e;
@@ -205,7 +206,7 @@ static void by_index(kd_evaluation *e, const kd_node *node, const kd_view *const
                             in_order(e, in[1], index_rank)};
   if (!from || !taking.index || !allocate(e, view, node->rank)) return;
   if (takes)
-    kd_take(taking, from, *in[2]->first, view->first);
+    kd_take(&e->rules, taking, from, *in[2]->first, view->first);
   else
     kd_add_at(&e->rules, taking, from, view->first);
 }

@@ -296,9 +296,13 @@ RULE(saved) {
 static kd_interval truth(bool may_hold, bool may_fail) {
   return picked(!may_fail, may_hold, true, false);
 }
-RULE(less) { return truth(a->low < b->high, a->nan || b->nan || a->high >= b->low); }
+/* A backward pass may test the opposite, and so take the other branch at a NaN. */
+static bool is_open(const kd_element_step *step, const kd_interval *a, const kd_interval *b) {
+  return step->rules->is_gradient && step->rules->u > 0 && (a->nan || b->nan);
+}
+RULE(less) { return truth(a->low < b->high || is_open(step, a, b), a->nan || b->nan || a->high >= b->low); }
 RULE(less_equal) {
-  return truth(!kd_only_nan(a) && !kd_only_nan(b) && a->low <= b->high,
+  return truth((!kd_only_nan(a) && !kd_only_nan(b) && a->low <= b->high) || is_open(step, a, b),
                a->nan || b->nan || a->high > b->low);
 }
 RULE(equal) {

@@ -27,7 +27,7 @@ typedef struct {
   double math_error;  /* that a concession adds to each function */
   kd_dtype storage;   /* a 16-bit type that values may be rounded to on the way; or 0 */
   bool tf32;
-  bool has_softmax, has_padding;
+  bool has_softmax, has_padding, is_gradient;
   kd_rules rules;
 } kd_arithmetic;
 

@@ -13,7 +13,18 @@ static int64_t place_of(kd_taking t, int64_t which) {
   return place >= 0 && place < (double)t.length ? (int64_t)place : OUTSIDE;
 }
 
-void kd_take(kd_taking t, const kd_interval *from, kd_interval outside, kd_interval *to) {
+/* A transposed convolution may spread its input out with zeros, which then meet any NaN or infinity
+ * along that axis. */
+static void spread_nan(kd_taking t, const kd_interval *from, int64_t from_length, kd_interval *to,
+                       int64_t to_length) {
+  for (int64_t outer = 0; outer < t.outer; outer++) {
+    bool finite = true;
+    for (int64_t i = 0; i < from_length * t.inner; i++) finite &= kd_is_finite(from++);
+    for (int64_t i = 0; i < to_length * t.inner; i++) to++->nan |= !finite;
+  }
+}
+
+void kd_take(const kd_arithmetic *rules, kd_taking t, const kd_interval *from, kd_interval outside, kd_interval *to) {
   for (int64_t which = 0; which < t.places; which++) {
     const int64_t place = place_of(t, which);
     for (int64_t outer = 0; outer < t.outer; outer++)
@@ -23,6 +34,7 @@ void kd_take(kd_taking t, const kd_interval *from, kd_interval outside, kd_inter
             : place == OUTSIDE ? outside
                                : KD_ANY_INTERVAL;
   }
+  if (rules->is_gradient && rules->u > 0) spread_nan(t, from, t.length, to, t.places);
 }
 
 void kd_add_at(const kd_arithmetic *rules, kd_taking t, const kd_interval *from, kd_interval *to) {
@@ -41,8 +53,9 @@ void kd_add_at(const kd_arithmetic *rules, kd_taking t, const kd_interval *from,
         int64_t count = 0;
         for (int64_t which = first[place]; which; which = next[which])
           terms[count++] = from[(outer * t.places + which - 1) * t.inner + inner];
-        *to++ = known ? kd_sum_of_line(rules, (kd_line){terms, 1, count}) : KD_ANY_INTERVAL;
+        to[(outer * t.length + place) * t.inner + inner] = known ? kd_sum_of_line(rules, (kd_line){terms, 1, count}) : KD_ANY_INTERVAL;
       }
+  if (rules->u > 0) spread_nan(t, from, t.places, to, t.length);
   free(terms);
   free(first);
 }

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 INTERPRET = """\
 import os
 
-if not os.path.exists("/dev/nvidia0"):
+if not os.path.exists("/dev/nvidiactl"):
     os.environ["TRITON_INTERPRET"] = "1"
 """
 REPEATS = 100

@@ -1,11 +1,12 @@
 """Rules for the operators that move elements about, or work along axes."""
 
 import math
+from dataclasses import replace
 
 from kerndiff.trace.elements import reduction_of
 from kerndiff.trace.lengths import Length, Number, Varying, first, literal
 from kerndiff.trace.recording import RESHAPES
-from kerndiff.trace.writer import RULES, Arguments, Value, Writer, Written, refuse, rule
+from kerndiff.trace.writer import RULES, SIGNIFICANT_BITS, Arguments, Value, Writer, Written, refuse, rule
 
 MOST_PARTS = 8  # of one concatenate
 
@@ -16,6 +17,12 @@ def _reshape(w: Writer, a: Arguments) -> Written:
         raise refuse(a, "to read bits as another type")
     w.lengths.product(a.self.shape)
     return w.reshape(a.self, a.result)
+
+
+@rule("detach")
+def _detach(w: Writer, a: Arguments) -> Written:
+    x: Value = a.self
+    return replace(x, text=f"detach({x})") if a.result_type in SIGNIFICANT_BITS else x
 
 
 @rule("expand")

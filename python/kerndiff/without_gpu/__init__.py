@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from kerndiff.extensions import emulate_extensions
 from kerndiff.patches import Patches
 
 WORDS = re.compile(r"cuda|triton|cpp_extension|numpy|ctypes|compile(?=[\s(])")
@@ -17,6 +18,11 @@ NOT_THE_USERS = re.compile(r"/(site|dist)-packages/|/lib/python\d")
 
 class StrayAccess(BaseException):
     """A kernel went outside its tensors. Triton's interpreter would wrap an Exception."""
+
+
+def has_gpu() -> bool:
+    """Asking the driver would start it, after which a process cannot fork."""
+    return Path("/dev/nvidiactl").exists()
 
 
 def source_files(subject: object) -> list[Path]:
@@ -34,9 +40,10 @@ class Host:
     """What the user's files speak of decides what is stood in for."""
 
     def __init__(self, files: Sequence[Path], device: str) -> None:
+        """With no device given, code for a GPU runs on one if there is one."""
         self.words: set[str] = set()
         self.remark = ""
-        self._device, self._patches = device, list[Patches]()
+        self.device, self._patches = device, list[Patches]()
         self._launched_outside_autograd = False
         self.notice(files)
 
@@ -44,12 +51,17 @@ class Host:
         texts = [path.read_text(errors="replace") for path in files if path.is_file()]
         self.words |= {word for text in texts for word in WORDS.findall(text)}
         self._patches = []
-        if self._device != "cpu" or not self.words & {"cuda", "triton"}:
+        is_for_gpu = bool(self.words & {"cuda", "triton"})
+        self.device = self.device or ("cuda" if is_for_gpu and has_gpu() else "cpu")
+        if self.device != "cpu" or not is_for_gpu:
             return
         if importlib.util.find_spec("torch"):
             from kerndiff.without_gpu import cuda
 
             self._patches.append(cuda.patches())
+        if "cpp_extension" in self.words:
+            emulate_extensions()
+            self.remark = "CUDA emulated on the host"
         if "triton" in self.words and importlib.util.find_spec("triton"):
             from kerndiff.without_gpu import interpreter
 
@@ -72,7 +84,7 @@ class Host:
         """A kernel that autograd does not see has no backward pass, which is no fault."""
         if not outputs:
             return "its result is detached from autograd"
-        on_device = self._device != "cpu" and "triton" in self.words
+        on_device = self.device != "cpu" and "triton" in self.words
         may_leave = on_device or self.words & {"cpp_extension", "ctypes"}
         if self._launched_outside_autograd or (may_leave and not _has_own_backward(outputs)):
             return "it runs a kernel outside autograd"

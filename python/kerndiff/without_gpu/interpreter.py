@@ -22,7 +22,7 @@ from triton.runtime import interpreter
 from triton.runtime.jit import JITFunction
 
 from kerndiff.patches import Patches
-from kerndiff.without_gpu import StrayAccess, cuda
+from kerndiff.without_gpu import StrayAccess, cuda, has_gpu
 
 Wrapper = Callable[[Any], Any]
 Builder = interpreter.InterpreterBuilder
@@ -239,7 +239,7 @@ def patches(on_launch: Callable[[Sequence[Any]], None]) -> Patches:
     made = Patches()
     made.set(JITFunction, "run", run)
     made.set(JITFunction, "__call__", lambda f, *args, **kw: _interpreted(f.fn)(*args, **kw))
-    if not Path("/dev/nvidiactl").exists():
+    if not has_gpu():
         made.wrap(interpreter, "_patch_lang", _only_once)
     made.set(triton.runtime.driver, "_active", DRIVER)
     # It would redo each integer operation in 64 bits, for an assertion that is switched off.

@@ -1,0 +1,1 @@
+"""Measures kerndiff on KernelBench, which is read from outside the checkout."""
