@@ -145,7 +145,7 @@ static int64_t find_least(kd_session *session, kd_shape shape, kd_learner *learn
 
 void kd_run_first_formula_cases(kd_session *session, kd_op op, kd_first_plan plan,
                                 kd_learner *learner) {
-  enum { SHAPES = 12, MOST_DRAWS = 2000, SMALL_WORK = 1 << 14 };
+  enum { SHAPES = 12, MOST_DRAWS = 1000, SMALL_WORK = 1 << 14 };
   const kd_features dtypes = session->allowed & KD_FLOATS;
   kd_draw draw = kd_draw_from_seed(plan.seed);
   /* What the forward pass takes is known by now. */

@@ -38,6 +38,9 @@ static bool take_offers(kd_session *session, kd_error *error) {
   if (text && !kd_parse_offers(text, &offers, error))
     return kd_fail_in(error, settings->offers ? "--offers" : "its offers");
   session->offered = offers.features;
+  kd_offers own = {0};
+  if (description->formula[0] && !offers.named && kd_parse_offers(description->offers, &own, error))
+    offers.named = own.named, offers.promised = own.promised;
   if (!take_operators(session, offers.named, error)) return false;
   session->offered &= kd_features_for_all(kd_with_kindred(session->offered_ops));
   session->allowed = session->offered & settings->only;
@@ -56,7 +59,8 @@ static bool take_offers(kd_session *session, kd_error *error) {
 }
 
 static bool take_profile(kd_session *session, kd_error *error) {
-  if (session->plugin.defaults) kd_profile_parse(&session->profile, session->plugin.defaults, error);
+  if (session->plugin.defaults)
+    kd_profile_parse(&session->profile, session->plugin.defaults, error);
   if (!kd_profile_parse(&session->profile, session->description.profile, error))
     return kd_fail_in(error, "its profile");
   if (!kd_profile_merge(&session->profile, &session->settings->profile, error)) return false;

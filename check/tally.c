@@ -16,6 +16,7 @@ static void add_disputes(kd_tally *tally, int64_t count, const char *example) {
 
 void kd_tally_count(kd_tally *tally, const kd_verdict *verdict) {
   add_disputes(tally, verdict->disputed, verdict->dispute);
+  if (verdict->limit[0]) memcpy(tally->limit, verdict->limit, KD_LIMIT_SIZE);
   tally->cases += verdict->judged;
   tally->skipped += verdict->skipped;
   tally->unjudged += verdict->unjudged;
@@ -61,6 +62,9 @@ static kd_span_taken span_of(const int64_t *values, int count) {
 }
 
 static void measure(const kd_shape *shape, kd_span_taken spans[KD_SPANS]) {
+  for (int size = 0; kd_is_formula(shape->op) && size < KD_SPANS; size++)
+    spans[size] = span_of(&(int64_t){(int64_t)shape->variable[size]}, 1);
+  if (kd_is_formula(shape->op)) return;
   const kd_window *window = &shape->window;
   const int rank = window->rank, first = kd_first_sized_axis(shape), axes = kd_axes_of(shape);
   const int64_t elements = kd_operand_count(shape, KD_X);
@@ -106,8 +110,10 @@ static bool is_better_example(const kd_tally *tally, const kd_shape *shape) {
 void kd_tally_call(kd_tally *tally, const kd_shape *shape, kd_features features,
                    kd_outcome outcome) {
   if (outcome == KD_GAVE_UP) return;
+  if (!tally->spanned && kd_is_formula(shape->op) && outcome != KD_REFUSED)
+    tally->spanned = shape->op;
   /* A refusal that an operator, a type or the like accounts for says nothing of sizes. */
-  if (!(features & KD_TRIVIAL) && !kd_is_formula(shape->op) &&
+  if (!(features & KD_TRIVIAL) && (!kd_is_formula(shape->op) || shape->op == tally->spanned) &&
       (outcome != KD_REFUSED || (kd_has_op(tally->tested_ops, shape->op) &&
                                  kd_within(features & KD_OFFERABLE, tally->tested))))
     note_spans(tally, shape, outcome != KD_REFUSED);
@@ -125,6 +131,8 @@ void kd_tally_merge(kd_tally *total, const kd_tally *part) {
   total->skipped += part->skipped;
   total->unjudged += part->unjudged;
   add_disputes(total, part->disputed, part->dispute);
+  if (part->limit[0]) memcpy(total->limit, part->limit, KD_LIMIT_SIZE);
+  if (!total->spanned) total->spanned = part->spanned;
   total->tested |= part->tested;
   total->failed |= part->failed;
   total->tested_ops |= part->tested_ops;
@@ -137,7 +145,8 @@ void kd_tally_merge(kd_tally *total, const kd_tally *part) {
     if (is_better_example(total, &part->examples[op])) total->examples[op] = part->examples[op];
   }
   for (kd_family family = 0; family < KD_FAMILIES; family++)
-    if (part->families >> family & 1) admit(total, family, part->spans[family]);
+    if (part->families >> family & 1 && (family != KD_FORMULAS || total->spanned == part->spanned))
+      admit(total, family, part->spans[family]);
 }
 
 static void print_span(FILE *out, const char *name, const kd_span_taken *span) {
@@ -154,12 +163,13 @@ static void print_limits(FILE *out, const kd_tally *tally) {
   static const char *const families[KD_FAMILIES] = {"pooling", "convolution", "padding",
                                                     "adaptive pooling", "the max across depth"};
   for (kd_family family = 0; family < KD_FAMILIES; family++) {
+    const kd_formula *own = family == KD_FORMULAS ? kd_ops[tally->spanned].formula : NULL;
     bool begun = false;
     for (int i = 0; i < KD_SPANS; i++) {
       if (tally->spans[family][i].refusals < TELLING_REFUSALS) continue;
       if (!begun && ftell(out)) fputs("; ", out);
-      fprintf(out, begun ? ", " : "in %s it took only ", families[family]);
-      print_span(out, span_names[i], &tally->spans[family][i]);
+      fprintf(out, begun ? ", " : "in %s it took only ", own ? own->name : families[family]);
+      print_span(out, own ? own->variables[i].name : span_names[i], &tally->spans[family][i]);
       begun = true;
     }
   }

@@ -18,7 +18,9 @@ typedef struct {
   int64_t unjudged;              /* of the skipped calls, those that the target did not refuse */
   int64_t disputed;              /* as in kd_verdict */
   char dispute[KD_DISPUTE_SIZE]; /* the shortest of them that has its values */
-  kd_features tested, failed;    /* of the calls that were judged, and of the wrong ones */
+  char limit[KD_LIMIT_SIZE];
+  kd_op spanned; /* the formula whose sizes are in `spans`, which is the first that was taken */
+  kd_features tested, failed; /* of the calls that were judged, and of the wrong ones */
   kd_op_set tested_ops, failed_ops;
   kd_features passed[KD_OPS]; /* of each operator's right ones that were not empty */
   /* For each operator, a judged call with a real window, in a float type if any had one. Its

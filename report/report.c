@@ -146,6 +146,7 @@ static void print_limits(FILE *out, const kd_session *session) {
   char *limits = kd_tally_limits(tally);
   fputs(limits, out);
   free(limits);
+  if (tally->limit[0]) fprintf(out, "%s%s", ftell(out) ? "\n" : "", tally->limit);
   if (kd_is_formula(session->plugin.wrapping.op)) print_unvaried(out, session->plugin.wrapping.op);
   if (session->settings->tiers != (1U << KD_TIERS) - 1) {
     fprintf(out, "%s--values left out:", ftell(out) ? "\n" : "");

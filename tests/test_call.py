@@ -104,7 +104,8 @@ def test_one_tensor_may_have_a_type_of_its_own(kerndiff, tmp_path):
 def test_a_window_operator_takes_a_statement(kerndiff, tmp_path, start, code):
     (tmp_path / "mine.c").write_text(
         f"""#include <math.h>
-        static void pool(float *y, const float *x, long planes, int length, int out, int k, int s) {{
+        static void pool(float *y, const float *x, long planes, int length, int out,
+                         int k, int s) {{
           for (long p = 0; p < planes; p++) for (int i = 0; i < out; i++) {{
             float m = {start};
             for (int t = 0; t < k; t++) {{

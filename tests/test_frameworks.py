@@ -4,6 +4,8 @@ A library's defects come and go with its releases, so no test here needs one. Fi
 about by holding a library to rules that are not its own.
 """
 
+import shlex
+
 import pytest
 from conftest import ROOT
 from python_support import FRAMEWORK_PYTHON, PACKAGE_ENVIRONMENT, needs_library, run_python, write
@@ -135,7 +137,34 @@ def test_the_examples_by_command(run):
 
 
 @needs_library("torch")
+@pytest.mark.parametrize("name", ["trace_checks.py", "solution_checks.py", "triton_checks.py"])
+def test_traced_references_from_pytest(name):
+    file = ROOT / "tests" / "inner" / name
+    done = run_python("-m", "pytest", "-q", "-p", "no:cacheprovider", file, **PACKAGE_ENVIRONMENT)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@needs_library("torch")
+def test_a_folder_of_solutions_gives_one_report_and_its_findings_replay(kerndiff, tmp_path):
+    problem = (ROOT / "examples/problem.py").read_text()
+    solution = (ROOT / "examples/solution.py").read_text()
+    (tmp_path / "solutions").mkdir()
+    write(tmp_path / "solutions/a.py", solution.replace("x[:, :whole]", "x"))
+    write(tmp_path / "solutions/b.py", solution)
+    write(tmp_path / "solutions/c.py", "import nothing_of_that_name")
+    write(tmp_path / "problem.py", problem)
+    flags = ["--like", "problem.py", "--python", FRAMEWORK_PYTHON, "--runs", 100, "--seed", 1]
+    result = kerndiff("fuzz", "solutions", *flags, report=True)
+    right, wrong, broken = result.report["targets"]
+    assert (result.code, right["unchecked"], right["findings"]) == (1, None, [])
+    assert "nothing_of_that_name" in broken["unchecked"]
+    (finding,) = wrong["findings"]
+    assert "own sizes are likely not affected" in finding["diagnosis"]
+    assert kerndiff(*shlex.split(finding["replay"])[1:]).code == 1
+
+
+@needs_library("torch")
 def test_the_examples_and_signatures_from_pytest():
-    files = [ROOT / "examples", ROOT / "tests" / "like_checks.py"]
+    files = [ROOT / "examples", ROOT / "tests" / "inner" / "like_checks.py"]
     done = run_python("-m", "pytest", "-q", "-p", "no:cacheprovider", *files, **PACKAGE_ENVIRONMENT)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -230,7 +230,6 @@ def test_a_name_stays_text_in_a_script(fuzz, kerndiff, tmp_path):
         ("def pool(x): ...", "mine.py", "no function named after an operator"),
         ("def pool(x): ...", "mine.py:pol", "no function 'pol'; its functions: pool"),
         ("def pool(x): ...", "mine.py:pool", "say what mine.py:pool computes"),
-        ("def pool(x): ...", "mine.py:pool,like=relu", "cannot check a function like 'relu'"),
         ("def maxpool(x, w): ...", "mine.py:colour=red", "unknown option 'colour'"),
     ],
 )

@@ -7,6 +7,7 @@
 #include "worker/worker.h"
 
 enum { MOST_RERUNS = 64 };
+#define LIMIT "limit: "
 
 /* A benchmark samples outputs of more elements, which would take longer to judge than to time. */
 enum { TIMED_WHOLE = 1 << 20 };
@@ -106,6 +107,11 @@ static kd_outcome attempt(const checking *c, uint8_t input_junk, uint8_t output_
   kd_invocation invocation = {
       .input_junk = input_junk, .output_junk = output_junk, .samples = c->samples};
   kd_outcome outcome = kd_invoke(c->worker, c->call, &c->rules, &invocation, verdict);
+  if (strncmp(invocation.remark, LIMIT, strlen(LIMIT)) == 0) {
+    snprintf(verdict->limit, KD_LIMIT_SIZE, "%.*s", KD_LIMIT_SIZE - 1,
+             invocation.remark + strlen(LIMIT));
+    invocation.remark[0] = '\0';
+  }
   kd_values dx = {0};
   if (outcome == KD_PASSED && !c->call->shape.invalid.present) {
     kd_reference reference = kd_reference_of(c->call, &c->rules);
@@ -189,7 +195,8 @@ static bool reference_agrees(const checking *c, kd_verdict *verdict) {
   while (strncmp(call, "formula ", strlen("formula ")) == 0) call = strchr(call, '\n') + 1;
   const size_t length = strlen(call) - 1, room = sizeof verdict->dispute - 160;
   snprintf(verdict->dispute, sizeof verdict->dispute, "%.140s, in\n%.*s", own.message,
-           (int)kd_min((int64_t)room, (int64_t)(length < room ? length : strcspn(call, "\n"))), call);
+           (int)kd_min((int64_t)room, (int64_t)(length < room ? length : strcspn(call, "\n"))),
+           call);
   verdict->disputed++;
   free(text);
   return false;
@@ -250,7 +257,7 @@ static kd_outcome check_call(kd_worker *worker, const kd_case *call, kd_features
   const kd_op op = call->shape.op;
   c.call = call = kd_with_saved(with_quiet_nans(call, &c.rules, &spare), &c.rules, &spare);
   kd_outcome outcome = call ? KD_REFUSED : KD_GAVE_UP;
-  verdict->message[0] = '\0';
+  verdict->message[0] = verdict->limit[0] = '\0';
   verdict->resolution = 0;
   /* An argmax that is an input must lie in its window, which an empty window rules out. */
   if (call && (!call->shape.invalid.present || c.rules.of[KD_VALIDATES]) &&

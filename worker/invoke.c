@@ -70,6 +70,17 @@ static bool check_size(kd_worker *worker, const kd_shape *shape, const kd_call *
   return false;
 }
 
+/* A target that has seen a fault for itself may start its message with the kind. */
+static kd_kind kind_told(const char *message) {
+  static const kd_kind kinds[] = {KD_OUT_OF_BOUNDS, KD_WRONG_SHAPE, KD_INPUT_MODIFIED};
+  for (int i = 0; i < KD_COUNT(kinds); i++) {
+    const size_t length = strlen(kd_kind_names[kinds[i]]);
+    if (!strncmp(message, kd_kind_names[kinds[i]], length) && !strncmp(message + length, ": ", 2))
+      return kinds[i];
+  }
+  return KD_CALL_FAILED;
+}
+
 static kd_outcome judge_status(const kd_shape *shape, kd_status status, char *message,
                                kd_verdict *verdict) {
   message[KD_MESSAGE_SIZE - 1] = '\0';
@@ -86,12 +97,12 @@ static kd_outcome judge_status(const kd_shape *shape, kd_status status, char *me
              kd_attributes[shape->invalid.attribute].name, shape->invalid.value);
   else if (status == KD_INVALID)
     kd_found(verdict, KD_REJECTED_VALID, "a valid call was refused%s%s", colon, message);
+  else if (status == KD_FAILED && kind_told(message) != KD_CALL_FAILED)
+    kd_found(verdict, kind_told(message), "%s", strchr(message, ':') + 2);
   else if (status == KD_FAILED)
     kd_found(verdict,
-             strstr(message, "out of bounds") &&
-                     (strstr(message, "CUDA") || strstr(message, "Triton"))
-                 ? KD_OUT_OF_BOUNDS
-                 : KD_CALL_FAILED,
+             strstr(message, "out of bounds") && strstr(message, "CUDA") ? KD_OUT_OF_BOUNDS
+                                                                         : KD_CALL_FAILED,
              "the call failed%s%s", colon, message);
   else
     kd_found(verdict, KD_CALL_FAILED, "the call returned %d, which is no kd_status", status);

@@ -218,6 +218,7 @@ void kd_runner_run(kd_runner *runner, const kd_sequence *sequence, kd_verdict *v
   verdict->outcome = KD_GAVE_UP;
   verdict->judged = verdict->skipped = verdict->unjudged = verdict->disputed = 0;
   verdict->resolution = 0;
+  verdict->limit[0] = '\0';
   if (kd_interrupted || !kd_runner_start(runner)) return;
   runner->capture.length = 0;
   runner->channel->verdict.call = runner->channel->verdict.judged = 0;

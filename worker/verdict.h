@@ -38,7 +38,13 @@ typedef enum {
   KD_FOUND
 } kd_outcome;
 
-enum { KD_NEAR = 3, KD_NEAR_SPAN = 2 * KD_NEAR + 1, KD_OUTPUT_SIZE = 4096, KD_DISPUTE_SIZE = 1024 };
+enum {
+  KD_NEAR = 3,
+  KD_NEAR_SPAN = 2 * KD_NEAR + 1,
+  KD_OUTPUT_SIZE = 4096,
+  KD_DISPUTE_SIZE = 1024,
+  KD_LIMIT_SIZE = 160
+};
 
 typedef struct {
   kd_outcome outcome;
@@ -46,6 +52,7 @@ typedef struct {
   int unjudged;        /* of the skipped ones, those that the target did not refuse */
   int disputed;        /* of those, the ones on which the target's own reference was wrong too */
   char dispute[KD_DISPUTE_SIZE]; /* the latest of them */
+  char limit[KD_LIMIT_SIZE];     /* that the target told of in the latest call; or empty */
   /* The least relative error that the latest call would have shown, if it passed on ordinary values
    * and that was worked out; or 0. */
   double resolution;

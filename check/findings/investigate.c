@@ -124,6 +124,13 @@ static bool holds(inquiry *q, const kd_sequence *sequence, int times) {
   return true;
 }
 
+/* Most failures need none of the calls before them, which would cost each trial a fresh worker. */
+static void try_alone(inquiry *q, kd_sequence *sequence) {
+  if (sequence->count == 1 || q->verdict.refused || q->verdict.kind == KD_HANG) return;
+  if (holds(q, &(kd_sequence){kd_last_call(sequence), 1}, 1))
+    kd_sequence_remove(sequence, 0, sequence->count - 1);
+}
+
 /* Shrinking keeps a lucky trial, so a failure that needs luck is given repeats to spare. */
 static bool settle(inquiry *q, kd_sequence *sequence) {
   kd_shape *shape = &kd_last_call(sequence)->shape;
@@ -277,6 +284,7 @@ static kd_finding *find_smallest(inquiry *q, kd_failure failure, kd_sequence *or
   if (!reproduced) return unrepeatable(q, &sequence);
 
   session->hangs |= q->verdict.kind == KD_HANG && session->runner.hang_seconds == 0;
+  try_alone(q, &sequence);
   q->fresh = sequence.count > 1 || q->verdict.refused;
   if (!q->keeps_kind) try_guards(q, &sequence);
   kd_sequence_copy(original, &sequence);

@@ -85,6 +85,7 @@ def check(
     profile: str | None = None,
     timeout: float | None = None,
     corpus: str | os.PathLike[str] | None = None,
+    fail_fast: bool = False,
     fork: bool | None = None,
 ) -> Summary:
     """Fuzzes a function, and raises Findings, an AssertionError, if it breaks a rule.
@@ -106,6 +107,7 @@ def check(
     command = [find_command(), "fuzz", "python"]
     for flag, value in {**flags, **more_flags}.items():
         command += [] if value is None else [f"--{flag}", str(value)]
+    command += ["--fail-fast"] * fail_fast
     types = re.findall(r"\w+", dtypes or "")
     settings = str(device), shapes, where, types, backward, example
     load = functools.cache(lambda: _adapt(function, like, None if is_file else op, settings))

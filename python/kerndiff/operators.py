@@ -105,7 +105,7 @@ def declare(text: str) -> None:
 def declare_traced(
     name: str, inputs: list[str], outputs: list[str], sources: list[str], results: list[str]
 ) -> None:
-    """A formula that the target brings, and its gradient. The last two are the tensors of floats."""
+    """A target's own formula, and its gradient. The last two lists have only the floats."""
     forward = Operator(name, "formula", "", (*inputs,), (*outputs,), name, (), (), (), True, True)
     FORMULAS[name] = forward
     FORMULAS[f"{name}_grad"] = replace(

@@ -165,6 +165,9 @@ RULE(multiply) {
   if (is_one(a) || is_one(b)) return is_one(a) ? *b : *a;
   kd_interval result = kd_product(step->rules, *a, *b);
   if (step->squares && result.low <= 0) result.low = 0;
+  /* An infinite factor may move into a sum, as a norm's weight does, and meet both signs there. */
+  result.nan |= (!kd_is_bounded(a) && !step->number[1] && b->low < b->high) ||
+                (!kd_is_bounded(b) && !step->number[0] && a->low < a->high);
   if (step->number[0] != step->number[1]) result.terms *= step->number[0] ? b->terms : a->terms;
   return result;
 }
@@ -300,7 +303,9 @@ static kd_interval truth(bool may_hold, bool may_fail) {
 static bool is_open(const kd_element_step *step, const kd_interval *a, const kd_interval *b) {
   return step->rules->is_gradient && step->rules->u > 0 && (a->nan || b->nan);
 }
-RULE(less) { return truth(a->low < b->high || is_open(step, a, b), a->nan || b->nan || a->high >= b->low); }
+RULE(less) {
+  return truth(a->low < b->high || is_open(step, a, b), a->nan || b->nan || a->high >= b->low);
+}
 RULE(less_equal) {
   return truth((!kd_only_nan(a) && !kd_only_nan(b) && a->low <= b->high) || is_open(step, a, b),
                a->nan || b->nan || a->high > b->low);

@@ -24,7 +24,8 @@ static void spread_nan(kd_taking t, const kd_interval *from, int64_t from_length
   }
 }
 
-void kd_take(const kd_arithmetic *rules, kd_taking t, const kd_interval *from, kd_interval outside, kd_interval *to) {
+void kd_take(const kd_arithmetic *rules, kd_taking t, const kd_interval *from, kd_interval outside,
+             kd_interval *to) {
   for (int64_t which = 0; which < t.places; which++) {
     const int64_t place = place_of(t, which);
     for (int64_t outer = 0; outer < t.outer; outer++)
@@ -53,7 +54,8 @@ void kd_add_at(const kd_arithmetic *rules, kd_taking t, const kd_interval *from,
         int64_t count = 0;
         for (int64_t which = first[place]; which; which = next[which])
           terms[count++] = from[(outer * t.places + which - 1) * t.inner + inner];
-        to[(outer * t.length + place) * t.inner + inner] = known ? kd_sum_of_line(rules, (kd_line){terms, 1, count}) : KD_ANY_INTERVAL;
+        to[(outer * t.length + place) * t.inner + inner] =
+            known ? kd_sum_of_line(rules, (kd_line){terms, 1, count}) : KD_ANY_INTERVAL;
       }
   if (rules->u > 0) spread_nan(t, from, t.places, to, t.length);
   free(terms);

@@ -11,7 +11,8 @@ typedef struct {
 } kd_taking;
 
 /* From the first tensor to the second. An index that is outside the axis gives `outside`. */
-void kd_take(const kd_arithmetic *rules, kd_taking t, const kd_interval *from, kd_interval outside, kd_interval *to);
+void kd_take(const kd_arithmetic *rules, kd_taking t, const kd_interval *from, kd_interval outside,
+             kd_interval *to);
 /* From the second to the first. Such an index adds to nothing. */
 void kd_add_at(const kd_arithmetic *rules, kd_taking t, const kd_interval *from, kd_interval *to);
 

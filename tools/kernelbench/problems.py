@@ -8,9 +8,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-import torch
-
 import kerndiff
+import torch
 from kerndiff.loader import import_file
 
 CHECKED_SHARE = 0.95
@@ -20,7 +19,9 @@ def _paths(options: Namespace) -> list[Path]:
     """`--only 2/11` is problem 11 of level 2."""
     found = []
     for level in options.levels:
-        numbered = {int(p.stem.split("_")[0]): p for p in options.problems.glob(f"level{level}/*.py")}
+        numbered = {
+            int(p.stem.split("_")[0]): p for p in options.problems.glob(f"level{level}/*.py")
+        }
         wanted = [n for n in sorted(numbered) if not options.only or f"{level}/{n}" in options.only]
         found += [numbered[number] for number in wanted]
     return found[:: options.every]
@@ -46,7 +47,7 @@ def _measure(options: Namespace, solution_for: Callable[[Any], object], **flags:
             counts.update(unjudged=summary.unjudged, gradients="gradients were" not in summary.text)
             print(
                 f"{label:60}{summary.cases:5} cases{summary.unjudged:5} unjudged"
-                f"{summary.disputed:5} disputed  resolution {max(summary.resolution.values(), default=0):.0e}"
+                f"{summary.disputed:5} disputed  resolution {summary.resolution.get('f32', 0):.0e}"
             )
             if options.verbose and summary.disputed:
                 print(summary.text)
@@ -64,7 +65,7 @@ def compiled(options: Namespace) -> bool:
     """the same under torch.compile, forward only"""
 
     def solution_for(problem: Any) -> object:
-        class ModelNew(problem.Model):  # type: ignore[misc,name-defined]
+        class ModelNew(problem.Model):  # type: ignore[misc]
             forward = torch.compile(copy.copy(problem.Model.forward), dynamic=True)
 
         return SimpleNamespace(ModelNew=ModelNew)

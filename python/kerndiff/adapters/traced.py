@@ -27,10 +27,17 @@ from kerndiff.trace.script import write_script
 from kerndiff.without_gpu import Host, StrayAccess
 
 PROFILE = "nan=propagate nan_index=first ties=first tie_gradient=any empty_row=any align=16"
-ALIASED = "its result shares memory with its input"
+ALIASED = "input-modified: its result shares memory with its input"
 CONFIG = "config"
 KEPT_PLACES = 256
 UNWRITTEN = ("empty", "empty_like", "empty_strided")
+
+
+class WrongShape(WrongResult):
+    """Its text starts with the kind of finding, as the command reads it."""
+
+    def __str__(self) -> str:
+        return f"shape: {super().__str__()}"
 
 
 class Prepared(NamedTuple):
@@ -67,7 +74,7 @@ class TracedLike(TorchTensors):
             [x.name for x in each if x.dtype.is_floating_point]
             for each in (self._inputs, traced.outputs)
         ]
-        declare_traced(traced.name, *names, *floats)
+        self._declare = functools.partial(declare_traced, traced.name, *names, *floats)
         fits = sum(map(len, names + floats)) <= MOST_TENSORS
         gradient = f"{traced.name}_grad?" * (settings.backward and fits and all(floats))
         self.offers = f"{traced.name} {gradient} {' '.join(settings.dtypes) or traced.dtype} views"
@@ -78,6 +85,10 @@ class TracedLike(TorchTensors):
         self._no_gradient, self._has_gradient, self._keeps_state = "", False, False
         self._junk = 0
         self._unwritten = self._junk_in_empty_tensors()
+
+    def start(self) -> None:
+        super().start()
+        self._declare()
 
     def program(self, call: Call) -> Program:
         raise NotImplementedError("a traced reference is not run as a text")
@@ -212,19 +223,17 @@ class TracedLike(TorchTensors):
     def _check_outputs(self, call: Call, outputs: Sequence[Any]) -> None:
         wanted = self.traced.outputs
         if len(outputs) != len(wanted):
-            raise WrongResult(f"it returns {len(outputs)} values, not {len(wanted)}")
+            raise WrongShape(f"it returns {len(outputs)} values, not {len(wanted)}")
         for operand, output in zip(wanted, outputs, strict=True):
             if not isinstance(output, torch.Tensor):
-                raise WrongResult(f"{operand.name} is a {type(output).__name__}, not a tensor")
+                raise WrongShape(f"{operand.name} is a {type(output).__name__}, not a tensor")
             name = f"d{operand.name}" if call.op.is_gradient else operand.name
             if call.op.is_gradient and not operand.dtype.is_floating_point:
                 continue
             lengths = iter(call.shape_of(name))
             shape = tuple(1 if one else next(lengths) for one in operand.ones)
             if tuple(output.shape) != shape:
-                raise WrongResult(
-                    f"{operand.name} has the shape {tuple(output.shape)}, not {shape}"
-                )
+                raise WrongShape(f"{operand.name} has the shape {tuple(output.shape)}, not {shape}")
             kind = (
                 getattr(torch, call.dtype_of(name))
                 if operand.dtype.is_floating_point
@@ -232,7 +241,7 @@ class TracedLike(TorchTensors):
             )
             if output.dtype != kind:
                 hint = "; if it is written for that type, give --dtypes"
-                raise WrongResult(f"{operand.name} has the type {output.dtype}, not {kind}{hint}")
+                raise WrongShape(f"{operand.name} has the type {output.dtype}, not {kind}{hint}")
 
     def _lack_gradient(self, reason: str) -> NoReturn:
         """Unless it has given one, it is not asked again."""
@@ -262,11 +271,8 @@ class TracedLike(TorchTensors):
                 allow_unused=True,
             )
         gradients = dict(zip(wanted, found, strict=True))
-        if (
-            of_kernel
-            and self.reference.is_problem
-            and (lost := [n for n in gradients if gradients[n] is None])
-        ):
+        lost = [name for name in gradients if gradients[name] is None and of_kernel]
+        if lost and (self.reference.is_problem or len(lost) == len(gradients)):
             self._lack_gradient(f"it gives no gradient for {lost[0]}")
         self._has_gradient |= of_kernel
         for operand in self.traced.state:
@@ -289,25 +295,29 @@ class TracedLike(TorchTensors):
         finally:
             if self.device != "cpu":
                 self._fetch(inputs, tensors)
+        # A kernel need not give a gradient for each input, as for the tables of a rotation.
+        lacking = [name for name in call.outputs if results.get(name) is None]
+        if lacking and of_kernel:
+            self.fill_as_reference(call, arrays)
+            self.remark = f"limit: it gives no {', '.join(lacking)}, so that was not checked"
         for name in call.outputs:
-            result = results.get(name)
-            if name not in results:
-                raise NotImplementedError(f"it takes no gradient for {name[1:]}")
-            on_host[name].copy_(
-                0 if result is None else result.detach().reshape(arrays[name].shape)
-            )
+            if name not in lacking:
+                on_host[name].copy_(results[name].detach().reshape(arrays[name].shape))
+            elif not of_kernel:
+                on_host[name].zero_()
 
     def fill(self, call: Call, arrays: Mapping[str, Array]) -> None:
         if call.op.is_gradient and self._no_gradient:
             raise NotImplementedError(self._no_gradient)
         output = arrays[call.outputs[0]]
         self._junk = output[(slice(1),) * output.ndim].tobytes()[0]
+        self.remark = ""
         try:
             with autotuning.choosing(int(dict(call.variables).get(CONFIG, 0))) as chosen:
                 try:
                     self._compute(call, arrays, of_kernel=True)
                 finally:
-                    self.remark = f"with {'; '.join(chosen)}" if chosen else ""
+                    self.remark = f"with {'; '.join(chosen)}" if chosen else self.remark
         except (WrongResult, StrayAccess) as fault:
             self.fill_as_reference(call, arrays)  # it may refuse the call, or have that shape too
             raise WrongResult(", ".join(filter(None, [str(fault), self.remark]))) from None

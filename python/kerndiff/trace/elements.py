@@ -20,8 +20,11 @@ from kerndiff.trace.writer import (
 
 # Each is in terms of the operator's arguments, with x for the first.
 TEMPLATES = {
-    **{name: f"{name}({{x}})" for name in "abs sqrt rsqrt tanh erf sin cos sigmoid relu".split()},
-    **{name: f"{name}({{x}})" for name in "silu expm1 log1p exp2 log2".split()},
+    **{
+        name: f"{name}({{x}})"
+        for name in ["abs", "sqrt", "rsqrt", "tanh", "erf", "sin", "cos", "sigmoid", "relu"]
+    },
+    **{name: f"{name}({{x}})" for name in ["silu", "expm1", "log1p", "exp2", "log2"]},
     "neg": "-{x}",
     "log10": "log({x}) / log(10)",
     "erfc": "1 - erf({x})",
@@ -49,6 +52,8 @@ TEMPLATES = {
     "gt": "{x} > {other}",
     "ge": "{x} >= {other}",
     "isnan": "{x} != {x}",
+    "isinf": "abs({x}) == inf",
+    "isfinite": "abs({x}) < inf",
     "logical_not": "{x} == 0",
     "logical_and": "({x} != 0) & ({other} != 0)",
     "logical_or": "({x} != 0) | ({other} != 0)",

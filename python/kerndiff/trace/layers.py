@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from kerndiff.trace.lengths import Shape, literal
+from kerndiff.trace.lengths import Length, Shape, literal
 from kerndiff.trace.writer import Arguments, Value, Writer, Written, kept, refuse, rule
 
 
@@ -32,9 +32,9 @@ def _affine(w: Writer, normal: Value, weight: Value | None, bias: Value | None) 
     return text + (f" * {weight}" if weight else "") + (f" + {bias}" if bias else "")
 
 
-def _normalized(w: Writer, x: Value, rows: Sequence[object], eps: float) -> Value:
+def _normalized(w: Writer, x: Value, rows: Sequence[Sequence[Length]], eps: float) -> Value:
     """Over what is left of each of that many rows."""
-    lengths = [w.lengths.product(part) for part in rows]  # type: ignore[arg-type]
+    lengths = [w.lengths.product(part) for part in rows]
     count = w.lengths.product(x.shape, w.lengths.product(lengths))
     lines = w.reshape(x, [*lengths, count])
     return w.reshape(Value(f"normalize({lines}, {literal(eps)})", lines.shape), x.shape)

@@ -95,7 +95,8 @@ class Library(Function):
         super().__init__(name, function, (args, kwargs))
 
     def call(self, function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
-        given = {self._meanings[key]: x for key, x in (*enumerate(args), *kwargs.items())}
+        given = {self._meanings[place]: x for place, x in enumerate(args)}
+        given.update((self._meanings[key], x) for key, x in kwargs.items())
         for key, value in self._rest.items():
             given[key] = given[self._first].shape[-1:] if isinstance(value, LastAxis) else value
         return function(given.pop(self._first), **given)
@@ -111,7 +112,7 @@ def is_known(function: Any) -> bool:
 def _read_signature(
     name: str, dtype: Any, shapes: list[tuple[str | int, ...]]
 ) -> tuple[dict[str, Any], list[str]]:
-    """Each parameter's value, and the ones that PyTorch needs. `shapes` replace the first tensors'."""
+    """Each parameter's value, and the ones that PyTorch needs. `shapes` are for its tensors."""
     values: dict[str, Any] = {}
     needed = []
     text = next(text for names, text in SIGNATURES.items() if name in names.split())

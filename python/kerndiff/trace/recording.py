@@ -119,6 +119,8 @@ class Recorder(TorchDispatchMode):  # type: ignore[misc]
                 self.changed.add(old.arguments["name"])
             self._results[id(tensor)] = tensor, result
             return
+        if view.step.name == "detach":  # as PyTorch does to each tensor that it makes
+            view = self._views[id(tensor)] = view._replace(step=view.step._replace(name="alias"))
         name, arguments = view.step.name, {**view.step.arguments, "self": result}
         if name in ("slice", "select"):
             name += "_scatter"

@@ -44,9 +44,9 @@ def is_random(function: object) -> bool:
 
 def as_callable(subject: Any) -> Any:
     """A module is copied, since its parameters will be overwritten."""
-    if inspect.isclass(subject) and issubclass(subject, torch.autograd.Function):
-        return subject.apply
     if inspect.isclass(subject):
+        if hasattr(subject, "backward"):  # an autograd.Function
+            return subject.apply  # type: ignore[attr-defined]
         try:
             return subject()
         except TypeError as error:
@@ -189,7 +189,7 @@ def from_example(name: str, function: Any, kernel: Any, example: Any, dtype: Any
         if x.is_floating_point():
             return Tensor(own, axes, dtype or x.dtype)
         least, most = (0, 1) if x.dtype == torch.bool else (int(x.min()), int(x.max()))
-        return Tensor(own, axes, x.dtype, (0 if least == -100 else least, max(most, 0) + 1))
+        return Tensor(own, axes, x.dtype, (least, most + 1))
 
     names = argument_names(len(args), function, kernel)
     given = [described(own, x) for own, x in zip(names, args, strict=True)]

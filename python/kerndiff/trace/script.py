@@ -117,7 +117,7 @@ class _Script:
                 self.lines.append(f'print("{name}: expected [{", ".join(finding.expected)}]")')
             self.lines.append(f"got = {name}.flatten()[{finding.element}].item()")
             self.lines.append(f"assert {test_source(finding.ranges)}, got")
-        elif finding.kind == "input-modified":
+        elif "changed its input" in finding.message:
             self.lines.append(
                 f"assert str([x.tolist() for x in before]) == str([x.tolist() for x in {kept}])"
             )

@@ -1,12 +1,22 @@
 """Rules for the operators that move elements about, or work along axes."""
 
 import math
+import re
 from dataclasses import replace
 
 from kerndiff.trace.elements import reduction_of
 from kerndiff.trace.lengths import Length, Number, Varying, first, literal
 from kerndiff.trace.recording import RESHAPES
-from kerndiff.trace.writer import RULES, SIGNIFICANT_BITS, Arguments, Value, Writer, Written, refuse, rule
+from kerndiff.trace.writer import (
+    RULES,
+    SIGNIFICANT_BITS,
+    Arguments,
+    Value,
+    Writer,
+    Written,
+    refuse,
+    rule,
+)
 
 MOST_PARTS = 8  # of one concatenate
 
@@ -22,7 +32,8 @@ def _reshape(w: Writer, a: Arguments) -> Written:
 @rule("detach")
 def _detach(w: Writer, a: Arguments) -> Written:
     x: Value = a.self
-    return replace(x, text=f"detach({x})") if a.result_type in SIGNIFICANT_BITS else x
+    is_constant = a.result_type not in SIGNIFICANT_BITS or re.match(r"broadcast_to\(\d", x.text)
+    return x if is_constant else replace(x, text=f"detach({x})")
 
 
 @rule("expand")
@@ -76,6 +87,39 @@ def _select(w: Writer, a: Arguments) -> Written:
     return w.reshape(_cut(w, a.self, axis, _place(a.index, a.self.shape[axis]), 1), a.result)
 
 
+@rule("split split_with_sizes chunk unbind")
+def _split(w: Writer, a: Arguments) -> Written:
+    (axis,), start, parts = a.self.axes(a.dim), "0", []
+    for shape in a.result_shapes:
+        count = 1 if a.operator == "unbind" else shape[axis]
+        parts.append(w.reshape(_cut(w, a.self, axis, start, count), shape))
+        start = f"{start} + {count}".removeprefix("0 + ")
+    w.conditions.append(f"{start} == {a.self.shape[axis]}")
+    return parts
+
+
+@rule("repeat")
+def _tile(w: Writer, a: Arguments) -> Written:
+    x = w.reshape(a.self, (*[1] * (len(a.result) - len(a.self.shape)), *a.self.shape))
+    for axis, times in enumerate(a.repeats):
+        before, after = x.shape[:axis], x.shape[axis:]
+        if times != 1:
+            copies = w.full(w.reshape(x, (*before, 1, *after)), (*before, times, *after))
+            x = w.reshape(copies, (*before, w.lengths.product([times, after[0]]), *after[1:]))
+    return x
+
+
+@rule("roll")
+def _roll(w: Writer, a: Arguments) -> Written:
+    x: Value = a.self if a.dims else w.reshape(a.self, [w.lengths.product(a.self.shape)])
+    for shift, given in zip(a.shifts, a.dims or [0], strict=True):
+        (axis,) = x.axes(given)
+        length = x.shape[axis]
+        place = f"(arange({length}) - ({literal(shift)} % {length} + {length}) % {length})"
+        x = w.take(x, Value(f"{place} + ({place} < 0) * {length}", (length,)), axis)
+    return w.reshape(x, a.result)
+
+
 @rule("slice_scatter select_scatter")
 def _write_part(w: Writer, a: Arguments) -> Written:
     (axis,), whole = a.self.axes(a.dim), a.self.shape
@@ -93,7 +137,7 @@ def _concatenate(w: Writer, a: Arguments) -> Written:
     parts = [x for x in a.tensors if 0 not in x.shape]
     (axis,) = parts[0].axes(a.dim)
     w.lengths.define(a.result[axis], f"({' + '.join(str(x.shape[axis]) for x in parts)})")
-    texts = [x.text for x in parts]
+    texts = [str(x) for x in parts]
     while len(texts) > 1:
         joined = f"concatenate([{', '.join(texts[:MOST_PARTS])}], {axis})"
         texts[:MOST_PARTS] = [joined]

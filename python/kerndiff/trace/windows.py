@@ -31,7 +31,7 @@ class Axis(NamedTuple):
             return str((self.kernel - 1) * self.dilation + 1)
         return f"(({self.kernel} - 1) * {self.dilation} + 1)"
 
-    def count(self, length: Length, ceil: bool) -> str:
+    def windows(self, length: Length, ceil: bool) -> str:
         room = f"{length} + 2 * {self.pad} - {self.span} + {self.stride}"
         if all(isinstance(number, int) for number in self):
             kernel, stride, dilation, pad = map(int, self)
@@ -43,8 +43,8 @@ class Axis(NamedTuple):
 
 
 def _each(given: Any, rank: int, default: Sequence[Length]) -> Sequence[Length]:
-    values = [given] if isinstance(given, int) else given or default
-    return values * rank if len(values) == 1 else values  # type: ignore[operator]
+    values = [given] if isinstance(given, int) else [*(given or default)]
+    return values * rank if len(values) == 1 else values
 
 
 def _axes(a: Arguments, kernel: Sequence[Length], stride: Sequence[Length]) -> list[Axis]:
@@ -59,7 +59,7 @@ def _windows(w: Writer, a: Arguments, axes: Sequence[Axis], outside: float) -> V
     outer = len(x.shape) - len(axes)
     for place, axis in enumerate(axes):
         windows = a.result[outer + place]
-        w.define_length(windows, axis.count(a.self.shape[outer + place], a.ceil_mode))
+        w.define_length(windows, axis.windows(a.self.shape[outer + place], a.ceil_mode))
         x = w.take(x, axis.cells(windows), outer + 2 * place, outside)
     return x
 
@@ -161,6 +161,15 @@ def _adaptive_pool(w: Writer, a: Arguments) -> Written:
             taps = _along_last(w, f"sum({inside}, 1, keepdims=False)", count, after)
             x = Value(f"({x} / {taps})", shape)
     return [x.text, None][: len(a.result_shapes)]
+
+
+@rule("unfold")
+def _unfold(w: Writer, a: Arguments) -> Written:
+    (axis,), rank = a.self.axes(a.dimension), len(a.self.shape)
+    along, windows = Axis(a.size, a.step, 1, 0), a.result[a.dimension % len(a.self.shape)]
+    w.define_length(windows, along.windows(a.self.shape[axis], ceil=False))
+    cells = w.take(a.self, along.cells(windows), axis)
+    return w.permute(cells, [*range(axis + 1), *range(axis + 2, rank + 1), axis + 1])
 
 
 @rule("pad constant_pad_nd")

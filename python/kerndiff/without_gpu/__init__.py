@@ -12,7 +12,7 @@ from typing import Any
 from kerndiff.extensions import emulate_extensions
 from kerndiff.patches import Patches
 
-WORDS = re.compile(r"cuda|triton|cpp_extension|numpy|ctypes|compile(?=[\s(])")
+WORDS = re.compile(r"cuda|triton|cpp_extension|numpy(?=\()|ctypes|compile(?=[\s(])")
 NOT_THE_USERS = re.compile(r"/(site|dist)-packages/|/lib/python\d")
 
 
@@ -85,7 +85,7 @@ class Host:
         if not outputs:
             return "its result is detached from autograd"
         on_device = self.device != "cpu" and "triton" in self.words
-        may_leave = on_device or self.words & {"cpp_extension", "ctypes"}
+        may_leave = on_device or self.words & {"cpp_extension", "ctypes", "numpy"}
         if self._launched_outside_autograd or (may_leave and not _has_own_backward(outputs)):
             return "it runs a kernel outside autograd"
         return ""

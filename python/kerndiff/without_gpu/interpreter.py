@@ -42,8 +42,14 @@ DRIVER = SimpleNamespace(
 )
 # The interpreter has none of libdevice.
 MATHS: dict[str, Callable[..., Any]] = {
-    **{name: getattr(np, name) for name in "tanh exp exp2 expm1 log log2 log1p sqrt".split()},
-    **{name: getattr(np, name) for name in "sin cos tan sinh cosh floor ceil abs rint".split()},
+    **{
+        name: getattr(np, name)
+        for name in ["tanh", "exp", "exp2", "expm1", "log", "log2", "log1p", "sqrt"]
+    },
+    **{
+        name: getattr(np, name)
+        for name in ["sin", "cos", "tan", "sinh", "cosh", "floor", "ceil", "abs", "rint"]
+    },
     "erf": np.vectorize(math.erf, otypes=[float]),
     "pow": np.power,
     "rsqrt": lambda x: 1 / np.sqrt(x),
@@ -94,7 +100,7 @@ def _check(action: str, pointers: Any, mask: Any) -> None:
     if stray:
         start, end, name = min(_Launch.spans, key=lambda s: min(abs(low - s[0]), abs(low - s[1])))
         place = f"element {(stray[0] - start) // size} of {name}, which has {(end - start) // size}"
-        raise StrayAccess(f"a Triton {action} is out of bounds, at {place}: {_users_line()}")
+        raise StrayAccess(f"out-of-bounds: a Triton {action} at {place}: {_users_line()}")
 
 
 def _checked(action: str, pointers_at: int, mask_at: int | None) -> Wrapper:

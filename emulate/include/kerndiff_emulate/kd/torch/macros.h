@@ -44,8 +44,9 @@ KD_TORCH_TYPES(KD_ELEMENT)
   AT_DISPATCH_CASE(at::kDouble, __VA_ARGS__) AT_DISPATCH_CASE(at::kFloat, __VA_ARGS__)
 #define AT_DISPATCH_CASE_INTEGRAL_TYPES(...)                                                       \
   AT_DISPATCH_CASE(at::kByte, __VA_ARGS__)                                                         \
-  AT_DISPATCH_CASE(at::kChar, __VA_ARGS__) AT_DISPATCH_CASE(at::kShort, __VA_ARGS__)               \
-      AT_DISPATCH_CASE(at::kInt, __VA_ARGS__) AT_DISPATCH_CASE(at::kLong, __VA_ARGS__)
+  AT_DISPATCH_CASE(at::kChar, __VA_ARGS__)                                                         \
+  AT_DISPATCH_CASE(at::kShort, __VA_ARGS__)                                                        \
+  AT_DISPATCH_CASE(at::kInt, __VA_ARGS__) AT_DISPATCH_CASE(at::kLong, __VA_ARGS__)
 
 #define AT_DISPATCH_FLOATING_TYPES(type, name, ...)                                                \
   AT_DISPATCH_SWITCH(type, name, AT_DISPATCH_CASE_FLOATING_TYPES(__VA_ARGS__))
