@@ -1,5 +1,7 @@
 """PyTorch extensions under the emulator."""
 
+import shutil
+
 import pytest
 from conftest import BUILD, ROOT, needs_target
 from python_support import FRAMEWORK_PYTHON, PACKAGE_ENVIRONMENT, needs_library, run_python, write
@@ -20,15 +22,15 @@ from torch.utils.cpp_extension import load
 
 for dtype in (torch.float32, torch.float64):
     x = torch.arange(15, dtype=dtype).reshape(5, 3).t()
-    torch.testing.assert_close(extension.softmax(x), x.softmax(1))
+    torch.testing.assert_close(extension.built.softmax(x), x.softmax(1))
 with pytest.raises(RuntimeError, match=r"x has the sizes \\[3\\]"):
-    extension.softmax(torch.ones(3))
+    extension.built.softmax(torch.ones(3))
 with pytest.raises(RuntimeError, match="not implemented for 'Half'"):
-    extension.softmax(x.half())
+    extension.built.softmax(x.half())
 with pytest.raises(RuntimeError, match="blockDim.x = 2000"):
-    extension.softmax(x, fault=3)
+    extension.built.softmax(x, fault=3)
 with pytest.raises(TypeError, match="a float for an int"):
-    extension.softmax(x, fault=0.5)
+    extension.built.softmax(x, fault=0.5)
 
 whole = torch.zeros(3, 4)
 view, strides, first = extension.built.fill(whole[1:], None, (4, -1), 0.1)
@@ -40,6 +42,7 @@ assert whole.tolist() == [[0, 1, 2, 3]] * 3
 
 with pytest.raises(RuntimeError, match="broken.cu:1:.*missing"):
     load("broken", [sys.argv[1]])
+extension.built.softmax(x, fault=1)
 """
 
 
@@ -47,25 +50,24 @@ def test_arguments_results_operators_and_errors_cross_both_ways(tmp_path):
     script = write(tmp_path / "check.py", LOAD, CHECKS)
     broken = write(tmp_path / "broken.cu", "__global__ void k() { missing(); }")
     environment = {**PACKAGE_ENVIRONMENT, "XDG_CACHE_HOME": str(BUILD / "cache")}
-    done = run_python(script, broken, KERNDIFF_EMULATE="1", **environment)
-    assert done.returncode == 0, done.stderr
+    done = run_python(script, broken, **environment)
+    assert "a read out of bounds in device memory" in done.stderr  # the last line of the script
 
 
-def test_an_overrun_and_a_race_are_findings_with_their_lines(kerndiff, tmp_path):
+def test_a_race_is_a_finding_with_its_lines(kerndiff, tmp_path):
     target = """
-    import torch
-
     def softmax(x):
-        return extension.softmax(torch.from_numpy(x), fault=len(x) - 1).numpy()
+        return extension.softmax(x, fault=2)
+
+    def reference(x):
+        return x.softmax(1)
     """
-    write(tmp_path / "mine.py", LOAD, target)
-    cases = [f"softmax rows={rows} cols=5 x=random:1" for rows in (1, 2, 3)]
-    write(tmp_path / "three.case", *cases)
-    flags = ["--emulate", "--op", "softmax", "--profile", "empty_row=nan"]
-    result = kerndiff(
-        "replay", "mine.py", "three.case", *flags, "--python", FRAMEWORK_PYTHON, report=True
-    )
-    found = {finding["kind"]: finding["message"] for finding in result.findings}
-    assert found.keys() == {"out-of-bounds", "race"}, result.out + result.err
-    assert "at cuda_sources.cu:9" in found["out-of-bounds"]
-    assert "at cuda_sources.cu:13" in found["race"]
+    shutil.copy(ROOT / "tests" / "cuda" / "extension.py", tmp_path)
+    write(tmp_path / "mine.py", "import extension  # for cuda", target)
+    flags = ["--like", "mine.py:reference", "--shapes", "rows cols", "--dtypes", "f32"]
+    flags += ["--runs", 30, "--seed", 1, "--fail-fast", "--python", FRAMEWORK_PYTHON]
+    result = kerndiff("fuzz", "mine.py:softmax", *flags, report=True)
+    assert result.target["emulated"]
+    finding = result.findings[0]
+    assert finding["kind"] == "race"
+    assert "at cuda_sources.cu:13" in finding["message"]

@@ -6,8 +6,8 @@ import shutil
 from collections import Counter
 from pathlib import Path
 
-from tools.real_cuda import barriers
-from tools.real_cuda.kernels import Kernel, Outcome, fuzz, read_table
+from . import barriers
+from .kernels import Kernel, Outcome, fuzz, read_table
 
 
 class Bench:

@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import os
 import sys
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
@@ -11,16 +10,12 @@ from typing import Any
 
 BUILDER = "torch.utils.cpp_extension"
 
-loaded: list[str] = []
-"""The names of the extensions that have been built for the emulator."""
-
 
 def emulate_extensions() -> None:
     """Call it before the user's file is imported. It imports nothing, and may be called again.
 
     `load_inline` and `load` of torch.utils.cpp_extension then build CUDA sources for the emulator,
-    unless there is a GPU and --emulate was not given. From the first such build on, the user's code
-    sees CPU tensors as CUDA ones.
+    and the functions of such an extension take CPU tensors.
     """
     if BUILDER in sys.modules:
         _patch(sys.modules[BUILDER])
@@ -57,18 +52,10 @@ def _patch(builder: ModuleType) -> None:
 
 
 def _dispatch(real: Callable[..., Any], emulated: Callable[..., Any]) -> Callable[..., Any]:
-    from kerndiff.extensions.device import has_gpu, pretend_cuda
-
     @functools.wraps(real)
     def load(*positional: Any, **named: Any) -> Any:
         arguments = inspect.signature(real).bind(*positional, **named).arguments
-        on_device = has_gpu() and not os.environ.get("KERNDIFF_EMULATE")
-        module = None if on_device else emulated(**arguments)
-        if module is None:
-            return real(*positional, **named)
-        loaded.append(arguments["name"])
-        pretend_cuda()
-        return module
+        return emulated(**arguments) or real(*positional, **named)
 
     load.emulated = emulated  # type: ignore[attr-defined]
     return load

@@ -1,5 +1,6 @@
 """`load_inline` and `load` for the emulator. Each gives None for an extension with no CUDA."""
 
+import functools
 import hashlib
 import os
 import shlex
@@ -66,8 +67,13 @@ def load(name: str, sources: Texts, **options: Any) -> ModuleType | None:
     flags = [word for word in shlex.split(" ".join(given)) if word.startswith(("-D", "-I"))]
     flags += [f"-I{os.path.abspath(path)}" for path in options.get("extra_include_paths") or []]
     flags.append(f"-DTORCH_EXTENSION_NAME={name}")
+    return _build(name, files[0], shlex.join(files[1:] + flags))
+
+
+@functools.cache  # a module may build its extension each time that it is made
+def _build(name: str, source: str, flags: str) -> ModuleType:
     built = subprocess.run(
-        [find_command(), "--internal-extension", files[0], shlex.join(files[1:] + flags)],
+        [find_command(), "--internal-extension", source, flags],
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

@@ -160,7 +160,7 @@ class Library:
             elif address in self._originals:
                 storage = self._originals[address]
             else:
-                storage = self._originals[address] = storage.clone()  # type: ignore[no-untyped-call]
+                storage = self._originals[address] = storage.clone()
             tensor: Any = torch.empty(0, dtype=getattr(torch, dtype), device="cpu")
             return tensor.set_(storage, offset, sizes, strides)
 

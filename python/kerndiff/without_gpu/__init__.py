@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from kerndiff.extensions import emulate_extensions
 from kerndiff.patches import Patches
 
 WORDS = re.compile(r"cuda|triton|cpp_extension|numpy|ctypes|compile(?=[\s(])")
@@ -44,12 +45,16 @@ class Host:
         texts = [path.read_text(errors="replace") for path in files if path.is_file()]
         self.words |= {word for text in texts for word in WORDS.findall(text)}
         self._patches = []
+        if self._device == "cpu":
+            emulate_extensions()
         if self._device != "cpu" or not self.words & {"cuda", "triton"}:
             return
         if importlib.util.find_spec("torch"):
             from kerndiff.without_gpu import cuda
 
             self._patches.append(cuda.patches())
+        if "cpp_extension" in self.words:
+            self.remark = "CUDA emulated on the host"
         if "triton" in self.words and importlib.util.find_spec("triton"):
             from kerndiff.without_gpu import interpreter
 
