@@ -5,18 +5,21 @@
 
 #include "base/command.h"
 
-/* addr2line gives the innermost line first, and then each that it was inlined at. */
+/* addr2line gives the innermost line first, and then each that it was inlined at. Of the user's,
+ * the first is the access, and the last is where the kernel calls a helper that makes it. */
 static char *users_line(char *lines) {
-  const char *chosen = NULL;
+  const char *any = "an unknown line", *first = NULL, *last = NULL;
   for (char *line; (line = strsep(&lines, "\n"));) {
     if (!strchr(line, ':') || line[0] == '?') continue;
-    const bool is_users = !strstr(line, "/kerndiff_emulate/") && !strstr(line, "/include/c++/");
     char *remark = strstr(line, " (discriminator");
     if (remark) *remark = '\0';
-    if (is_users || !chosen) chosen = strrchr(line, '/') ? strrchr(line, '/') + 1 : line;
-    if (is_users) break;
+    any = strrchr(line, '/') ? strrchr(line, '/') + 1 : line;
+    if (strstr(line, "/kerndiff_emulate/") || strstr(line, "/include/c++/")) continue;
+    if (!first) first = any;
+    last = any;
   }
-  return kd_format("%s", chosen ? chosen : "an unknown line");
+  return first && strcmp(first, last) != 0 ? kd_format("%s (from %s)", first, last)
+                                           : kd_format("%s", first ? first : any);
 }
 
 static char *look_up(const char *site) {

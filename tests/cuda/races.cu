@@ -12,8 +12,11 @@
   SCENARIO(name) { name##_kernel<<<blocks, threads>>>(device_zeros<float>(1024), 0); }             \
   __global__ void name##_kernel(float *out, int me)
 
+/* It copies its parameter at no line of the source, which must not cost the file its lines. */
+__device__ int along_x(dim3 place) { return place.x; }
+
 RACE(update_in_a_block, 1, 64) {
-  if (threadIdx.x % 32 == 0) *out += 1; // update_in_a_block
+  if (along_x(threadIdx) % 32 == 0) *out += 1; // update_in_a_block
 }
 
 RACE(update_between_blocks, 2, 1) {

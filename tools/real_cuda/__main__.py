@@ -49,8 +49,9 @@ class Bench:
             if self.find_race(kernel, self.repositories, whole)[0]:
                 print(f"{kernel.label}: races as it is", flush=True)
                 continue
-            totals["kernels"] += 1
-            for line in barriers.reachable(whole, self.repositories):
+            lines = barriers.reachable(whole, self.repositories)
+            totals["kernels" if lines else "kernels with no barrier found"] += 1
+            for line in lines:
                 name = f"{kernel.label} without {line.path.name}:{line.number}"
                 copy = self.folder("copy")
                 barriers.copy_without(line, self.repositories, copy)
@@ -70,9 +71,7 @@ class Bench:
         if outcome.code not in (0, 1):
             raise SystemExit(f"{kernel.label}: {outcome.cause}")
         races = [each["message"] for each in outcome.findings if each["kind"] == "race"]
-        return " and ".join(
-            re.findall(r" at (\S+:\d+)", races[0]) if races else []
-        ), outcome.seconds
+        return " and ".join(re.findall(r" at ([^,]+),", races[0]) if races else []), outcome.seconds
 
 
 def main() -> None:
@@ -88,7 +87,9 @@ def main() -> None:
         if not (options.repositories / kernel.file).exists():
             parser.error(f"there is no {options.repositories / kernel.file}")
     if options.barriers:
-        Bench(options).remove_barriers([kernel for kernel in kernels if kernel.barriers])
+        Bench(options).remove_barriers(
+            [k._replace(where=k.sound or k.where) for k in kernels if k.barriers]
+        )
     else:
         Bench(options).give_verdicts(kernels)
 

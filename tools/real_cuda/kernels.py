@@ -23,6 +23,7 @@ class Kernel(NamedTuple):
     profile: str = ""
     include: str = ""
     barriers: bool = False
+    sound: str = ""
 
     @property
     def label(self) -> str:

@@ -65,11 +65,12 @@ void report_misaligned(const void *address, size_t alignment);
 /* Returns, unless this is host code. */
 void divided_by_zero();
 
-// emulate/rewrite/cuda_ir.c adds the calls to these.
+// emulate/rewrite/cuda_ir.c adds the calls to these. Some of those have no source line, and for a
+// callee that had lines, clang would then drop all of the file's.
 
 /* A device does not trap, and its result is unspecified. */
 #define KD_DIVISION(name, T, by_minus_one, op)                                                     \
-  extern "C" __attribute__((used, always_inline)) inline T kd_emulate_##name(T a, T b) {           \
+  extern "C" __attribute__((used, always_inline, nodebug)) inline T kd_emulate_##name(T a, T b) {  \
     if (b == 0) return divided_by_zero(), T(-1);                                                   \
     return std::is_signed<T>::value && b == T(-1) ? (by_minus_one) : a op b;                       \
   }
@@ -83,7 +84,7 @@ KD_DIVISIONS(64)
 #undef KD_DIVISIONS
 #undef KD_DIVISION
 
-extern "C" __attribute__((used, always_inline)) inline void
+extern "C" __attribute__((used, always_inline, nodebug)) inline void
 kd_emulate_require_alignment(const void *address, size_t alignment) {
   if (size_t(address) & (alignment - 1)) report_misaligned(address, alignment);
 }
