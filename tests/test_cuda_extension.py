@@ -63,7 +63,7 @@ def test_a_race_is_a_finding_with_its_lines(kerndiff, tmp_path):
         return x.softmax(1)
     """
     shutil.copy(ROOT / "tests" / "cuda" / "extension.py", tmp_path)
-    write(tmp_path / "mine.py", "import extension  # for cuda", target)
+    write(tmp_path / "mine.py", "import extension", target)
     flags = ["--like", "mine.py:reference", "--shapes", "rows cols", "--dtypes", "f32"]
     flags += ["--runs", 30, "--seed", 1, "--fail-fast", "--python", FRAMEWORK_PYTHON]
     result = kerndiff("fuzz", "mine.py:softmax", *flags, report=True)

@@ -14,8 +14,7 @@ BUILDER = "torch.utils.cpp_extension"
 def emulate_extensions() -> None:
     """Call it before the user's file is imported. It imports nothing, and may be called again.
 
-    `load_inline` and `load` of torch.utils.cpp_extension then build CUDA sources for the emulator,
-    and the functions of such an extension take CPU tensors.
+    `load_inline` and `load` of torch.utils.cpp_extension then build CUDA sources for the emulator.
     """
     if BUILDER in sys.modules:
         _patch(sys.modules[BUILDER])
@@ -55,7 +54,8 @@ def _dispatch(real: Callable[..., Any], emulated: Callable[..., Any]) -> Callabl
     @functools.wraps(real)
     def load(*positional: Any, **named: Any) -> Any:
         arguments = inspect.signature(real).bind(*positional, **named).arguments
-        return emulated(**arguments) or real(*positional, **named)
+        module = emulated(**arguments)
+        return real(*positional, **named) if module is None else module
 
     load.emulated = emulated  # type: ignore[attr-defined]
     return load
