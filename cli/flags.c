@@ -175,7 +175,7 @@ static const flag flags[] = {
      AT(settings.timeout), KD_LOADS, true, .least = 1},
     {"--cflags", "TEXT", "more flags, sources and libraries for a .c, .cc or .cu target", read_text,
      AT(settings.loading.cflags), KD_LOADS, .replayed = true},
-    {"--emulate", NULL, "run a .cu target on the host even if there is a GPU", read_switch, AT(settings.loading.emulate),
+    {"--emulate", NULL, "run CUDA on the host even if there is a GPU", read_switch, AT(settings.loading.emulate),
      KD_LOADS, .replayed = true},
     {"--python", "PATH", "the interpreter; default the active environment's", read_name,
      AT(settings.loading.python), KD_LOADS | KD_RECORDS, .replayed = true},

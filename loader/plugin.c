@@ -150,6 +150,7 @@ static bool find_library(const kd_loading *loading, kd_plugin *plugin, kd_error 
   if (forms[form].build) return forms[form].build(stem, loading, &plugin->path, error);
   pass_on(plugin, "KERNDIFF_SOURCE", stem);
   pass_on(plugin, "KERNDIFF_COMMAND", kd_program());
+  pass_on(plugin, "KERNDIFF_EMULATE", loading->emulate ? "1" : NULL);
   return find_builtin("python", plugin, error);
 }
 

@@ -65,7 +65,7 @@ def test_a_race_is_a_finding_with_its_lines(kerndiff, tmp_path):
     shutil.copy(ROOT / "tests" / "cuda" / "extension.py", tmp_path)
     write(tmp_path / "mine.py", "import extension", target)
     flags = ["--like", "mine.py:reference", "--shapes", "rows cols", "--dtypes", "f32"]
-    flags += ["--runs", 30, "--seed", 1, "--fail-fast", "--python", FRAMEWORK_PYTHON]
+    flags += ["--runs", 30, "--seed", 1, "--fail-fast", "--emulate", "--python", FRAMEWORK_PYTHON]
     result = kerndiff("fuzz", "mine.py:softmax", *flags, report=True)
     assert result.target["emulated"]
     finding = result.findings[0]

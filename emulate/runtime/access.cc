@@ -123,6 +123,7 @@ extern "C" void kd_emulate_storeN(const void *at, size_t bytes) {
 /* The sizes of vectors are copied in line. */
 extern "C" void *kd_emulate_memmove(void *to, const void *from, size_t bytes) {
   check_access(Access::read, from, bytes, KD_CALLER);
+  if (kd_emulate::is_trial) from = kd_emulate::as_read(from, bytes);
   check_access(Access::write, to, bytes, KD_CALLER);
   if (bytes == sizeof(float)) return __builtin_memmove(to, from, sizeof(float));
   if (bytes == sizeof(float2)) return __builtin_memmove(to, from, sizeof(float2));

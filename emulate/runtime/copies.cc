@@ -60,6 +60,7 @@ void copy_async(void *to, const void *from, size_t bytes, size_t from_bytes, siz
   check_alignment(to, alignment, site);
   if (from_bytes) check_alignment(from, alignment, site);
   check_access(Access::read, from, from_bytes, site);
+  if (from_bytes) from = as_read(from, from_bytes);
   check_access(flies ? Access::copy : Access::write, to, bytes, site);
   if (from_bytes) memmove(to, from, from_bytes);
   if (from_bytes < bytes) memset(static_cast<char *>(to) + from_bytes, 0, bytes - from_bytes);

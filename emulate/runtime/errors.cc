@@ -66,6 +66,7 @@ cudaError_t set_error(cudaError_t error, const char *format, ...) {
 }
 
 void fail(const char *format, ...) {
+  if (race_in_doubt) fail_kernel("%s", race_in_doubt);
   print_place();
   va_list arguments;
   va_start(arguments, format);

@@ -58,7 +58,7 @@ void launch(dim3 grid, dim3 block, size_t shared_bytes, cudaStream_t) {
   blockDim = block;
   running_kernel = &kernel;
   check_accesses_as_device();
-  run_grid(mix(seed, shared_bytes));
+  run_and_settle_doubts(mix(seed, shared_bytes));
   check_accesses_as_host();
   running_kernel = nullptr;
 }

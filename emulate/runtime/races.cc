@@ -18,7 +18,7 @@ struct Word {
 
 /* Global memory is followed by pages, from a launch's first write to each. So inputs cost nothing,
  * and memory is bounded: a page takes the place of the one 2 MiB away. */
-constexpr uintptr_t page_bytes = 4096, page_words = page_bytes / 4, followed_pages = 512;
+constexpr uintptr_t page_words = page_bytes / 4, followed_pages = 512;
 struct Page {
   uintptr_t number;
   Time since;
@@ -32,6 +32,13 @@ struct Suspect {
   Record earlier, later;
 };
 std::vector<Suspect> suspects;
+
+/* In a trial, the words that hold another value for the sake of one read. */
+struct Altered {
+  uint32_t *memory;
+  uint32_t value;
+};
+std::vector<Altered> altered;
 
 uint32_t bits_of(unsigned bytes) { return (bytes * 0x204081 & 0x1010101) * 0xff; }
 
@@ -53,7 +60,12 @@ void describe(const Record &access, char *text, size_t size) {
            unsigned(block / gridDim.x / gridDim.y), verbs[access.kind], site_text(access.site));
 }
 
-[[noreturn]] void report(const void *address, const Record &earlier, const Record &later) {
+void report(const void *address, const Record &earlier, const Record &later) {
+  const Record *read = Access(earlier.kind) == Access::read ? &earlier
+                       : Access(later.kind) == Access::read ? &later
+                                                            : nullptr;
+  char certain[race_text_size], *text = read ? doubt(*read, address) : certain;
+  if (!text) return;
   char first[site_text_size + 128], second[sizeof first];
   describe(earlier, first, sizeof first);
   describe(later, second, sizeof second);
@@ -62,8 +74,9 @@ void describe(const Record &access, char *text, size_t size) {
                      : earlier.rank / warpSize == later.rank / warpSize
                          ? "with no __syncwarp or __syncthreads between"
                          : "with no __syncthreads between";
-  fail_kernel("a race on a word of %s memory: %s, and %s, %s",
-              space().shared.holds(address) ? "shared" : "global", first, second, lack);
+  snprintf(text, race_text_size, "a race on a word of %s memory: %s, and %s, %s",
+           space().shared.holds(address) ? "shared" : "global", first, second, lack);
+  if (!read) fail_kernel("%s", is_trial ? race_in_doubt : text);
 }
 
 /* Records older than `since` are another page's or known to be ordered. In shared memory, another
@@ -117,9 +130,20 @@ void note_write(Word &word, const uint32_t *memory, const Record &own, Time sinc
   }
 }
 
+void try_read(uintptr_t at, const Record &own) {
+  auto *memory = static_cast<uint32_t *>(pointer(at));
+  uint8_t byte;
+  if (!is_tried(own, memory, &byte)) return;
+  altered.push_back({memory, *memory});
+  *memory = byte * 0x1010101u;
+  has_suspects = true;
+}
+
 template <bool in_shared> void note(Word &word, uintptr_t at, const Record &own, Time since) {
   const auto *memory = static_cast<const uint32_t *>(pointer(at));
-  if (Access(own.kind) == Access::read)
+  if (Access(own.kind) == Access::read && is_trial)
+    try_read(at, own);
+  else if (Access(own.kind) == Access::read)
     note_read<in_shared>(word, memory, own, since);
   else
     note_write<in_shared>(word, memory, own, since);
@@ -143,12 +167,13 @@ void note_global(uintptr_t at, const Record &own) {
 
 void track(Access kind, uintptr_t address, size_t bytes, Site site) {
   settle_races();
+  const bool in_shared = space().shared.holds(pointer(address));
+  if (!in_shared && kind != Access::read) save_pages(address, bytes);
   if (actor.block->fenced) return;
   if (!shared_words) {
     shared_words = static_cast<Word *>(reserve_zeros(space().shared.bytes / 4 * sizeof(Word)));
     global_words = static_cast<Word *>(reserve_zeros(followed_pages * page_words * sizeof(Word)));
   }
-  const bool in_shared = space().shared.holds(pointer(address));
   const Time time = kind == Access::copy ? in_flight : actor.now;
   const uintptr_t end = address + bytes;
   unsigned mask = 15 << address % 4 & 15;
@@ -162,7 +187,17 @@ void track(Access kind, uintptr_t address, size_t bytes, Site site) {
   }
 }
 
+const void *as_read(const void *source, size_t bytes) {
+  static void *copy;
+  if (altered.empty()) return source;
+  free(copy);
+  if (!(copy = malloc(bytes + 1))) fail("cannot allocate its own memory");
+  return memcpy(copy, source, bytes);
+}
+
 void settle_suspects() {
+  for (const Altered &word : altered) *word.memory = word.value;
+  altered.clear();
   for (const Suspect &suspect : suspects)
     if (has_changed(*suspect.memory, suspect.before, suspect.bits))
       report(suspect.memory, suspect.earlier, suspect.later);

@@ -1,5 +1,5 @@
-/* The race detector: order.cc knows which accesses synchronisation has ordered, and races.cc
- * remembers the latest accesses to each word.
+/* The race detector: order.cc knows which accesses synchronisation has ordered, races.cc remembers
+ * the latest accesses to each word, and doubts.cc finds out whether a read that races matters.
  *
  * Wherever it must simplify, it takes more for ordered than CUDA promises. So it may miss a race,
  * and does not invent one. */
@@ -73,6 +73,22 @@ inline void settle_races() {
 }
 /* An Access::copy of the running block's thread `rank` has landed. */
 void land_copy(uintptr_t address, size_t bytes, unsigned rank);
+/* Call between the checks of a copy's source and of its destination. Gives the bytes to copy, which
+ * in a trial are not those that memory will hold by then. */
+const void *as_read(const void *source, size_t bytes);
+
+// doubts.cc
+
+constexpr uintptr_t page_bytes = 4096;
+constexpr size_t race_text_size = 2 * site_text_size + 512;
+extern bool is_trial;
+
+/* Call before a kernel writes global memory. */
+void save_pages(uintptr_t address, size_t bytes);
+/* Notes a read that races. Gives room for the race's description, if that is wanted. */
+char *doubt(const Record &read, const void *word);
+/* Whether this trial has the read get another value, and the byte that it is made of. */
+bool is_tried(const Record &read, const void *word, uint8_t *byte);
 
 } // namespace kd_emulate
 

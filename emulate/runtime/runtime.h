@@ -173,6 +173,10 @@ Kernel take_staged();
 
 /* Runs gridDim blocks of blockDim threads of running_kernel, in an order that the seed picks. */
 void run_grid(uint64_t seed);
+/* The same, and then reports a read that raced and mattered; this is in doubts.cc. */
+void run_and_settle_doubts(uint64_t seed);
+/* A race that is taken for the cause of any failure meanwhile, or nullptr. */
+extern const char *race_in_doubt;
 /* Waits for the whole warp, and then has `work` called once, with each lane's `own`. */
 void work_as_warp(void *own, void (*work)(void *const *lanes, Site site), Site site);
 /* Lets the other threads of the block run. */

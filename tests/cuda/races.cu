@@ -69,6 +69,15 @@ RACE(sum_read_too_soon, 1, 64) {
   out[threadIdx.x] = total; // sum_read_too_soon
 }
 
+RACE(largest_read_too_soon, 1, 64) {
+  __shared__ float4 tile[64], copies[64];
+  me = threadIdx.x;
+  tile[me] = make_float4(me, 0, 0, 0); // largest_read_too_soon
+  copies[me] = tile[63 - me];          // largest_read_too_soon
+  __syncthreads();
+  out[me] = fminf(copies[me].x, -1);
+}
+
 RACE(sum_cleared_too_late, 2, 1) {
   if (blockIdx.x == 0) *out = 5;          // sum_cleared_too_late
   if (blockIdx.x == 1) atomicAdd(out, 1); // sum_cleared_too_late

@@ -269,3 +269,17 @@ SCENARIO(shared_memory_on_request) {
   use_much_shared<2><<<1, 1, 60000>>>(0);
   EXPECT(cudaGetLastError() != cudaSuccess);
 }
+
+/* The spare threads read the last element while its own thread changes it, and use nothing of it.
+ */
+__global__ void double_with_clamped_reads(float *numbers, int count) {
+  const volatile float number = numbers[min(int(threadIdx.x), count - 1)];
+  if (threadIdx.x < count) numbers[threadIdx.x] = 2 * number + 1;
+}
+
+SCENARIO(discarded_reads) {
+  float *numbers = device_zeros<float>(40);
+  for (int threads = 60; threads < 66; threads++)
+    double_with_clamped_reads<<<1, threads>>>(numbers, 40);
+  EXPECT(fetch(numbers) == 63 && fetch(numbers + 39) == 63);
+}

@@ -53,6 +53,8 @@ class Host:
         self._patches = []
         is_for_gpu = bool(self.words & {"cuda", "triton"})
         self.device = self.device or ("cuda" if is_for_gpu and has_gpu() else "cpu")
+        if self.device == "cpu":
+            emulate_extensions()  # a file that this one imports may build one
         if self.device != "cpu" or not is_for_gpu:
             return
         if importlib.util.find_spec("torch"):
@@ -60,7 +62,6 @@ class Host:
 
             self._patches.append(cuda.patches())
         if "cpp_extension" in self.words:
-            emulate_extensions()
             self.remark = "CUDA emulated on the host"
         if "triton" in self.words and importlib.util.find_spec("triton"):
             from kerndiff.without_gpu import interpreter
