@@ -14,7 +14,7 @@
  *       target->run = [](const kd_call *call) { return kd_cuda_run(call, launch); };
  *     }
  *
- * It is C++14, needs only the CUDA runtime, and works alike under `--emulate`.
+ * It is C++14, needs only the CUDA runtime, and works alike under emulation.
  */
 #ifndef KERNDIFF_CUDA_H
 #define KERNDIFF_CUDA_H

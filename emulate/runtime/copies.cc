@@ -82,6 +82,7 @@ void wait_for_copies(unsigned groups_left) {
 
 unsigned arrive_at_barrier(Barrier *barrier, unsigned count, unsigned leaving) {
   require_kernel("a cuda::barrier");
+  check_access(Access::atomic, barrier, sizeof *barrier, KD_CALLER); // it may race with `init`
   const unsigned phase = barrier->phase;
   barrier->expected -= leaving;
   barrier->missing -= count;

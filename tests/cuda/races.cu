@@ -4,6 +4,7 @@
 #include <cuda_pipeline.h>
 
 #include <cub/block/block_reduce.cuh>
+#include <cuda/barrier>
 
 #include "scenario.cuh"
 
@@ -93,6 +94,12 @@ RACE(copy_not_waited_for, 1, 1) {
   __syncthreads();
   out[1] = tile[0];
   out[2] = tile[1]; // copy_not_waited_for
+}
+
+RACE(barrier_used_too_soon, 1, 64) {
+  __shared__ cuda::barrier<cuda::thread_scope_block> barrier;
+  if (threadIdx.x == 0) init(&barrier, 64); // barrier_used_too_soon
+  barrier.arrive_and_wait();                // barrier_used_too_soon
 }
 
 RACE(storage_used_again, 1, 64) {

@@ -42,16 +42,16 @@ using PackedTensorAccessor64 = GenericPackedTensorAccessor<T, rank, Traits, int6
 
 /* The methods that PyTorch itself runs, when the source is an extension. Those of the first list
  * are functions too, and those of the second have a twin that works in place. */
+// clang-format off
 #define KD_TORCH_OPERATORS(X)                                                                      \
-  X(sum)                                                                                           \
-  X(mean) X(var) X(prod) X(amax) X(amin) X(argmax) X(argmin) X(cumsum) X(cumprod) X(norm)          \
-      X(logsumexp) X(softmax) X(log_softmax) X(matmul) X(mm) X(bmm) X(addmm) X(dot) X(maximum)     \
-          X(minimum) X(transpose) X(t) X(permute) X(flatten) X(squeeze) X(unsqueeze) X(narrow)     \
-              X(select) X(flip) X(gather) X(index_select) X(triu) X(tril) X(diag) X(any) X(all)
+  X(sum) X(mean) X(var) X(prod) X(amax) X(amin) X(argmax) X(argmin) X(cumsum) X(cumprod) X(norm)   \
+  X(logsumexp) X(softmax) X(log_softmax) X(matmul) X(mm) X(bmm) X(addmm) X(dot) X(maximum)         \
+  X(minimum) X(transpose) X(t) X(permute) X(flatten) X(squeeze) X(unsqueeze) X(narrow) X(select)   \
+  X(flip) X(gather) X(index_select) X(triu) X(tril) X(diag) X(any) X(all)
 #define KD_TORCH_ELEMENTWISE(X)                                                                    \
-  X(add)                                                                                           \
-  X(sub) X(mul) X(div) X(neg) X(abs) X(pow) X(exp) X(log) X(sqrt) X(rsqrt) X(square) X(reciprocal) \
-      X(relu) X(sigmoid) X(tanh) X(clamp) X(clamp_min) X(clamp_max) X(masked_fill)
+  X(add) X(sub) X(mul) X(div) X(neg) X(abs) X(pow) X(exp) X(log) X(sqrt) X(rsqrt) X(square)        \
+  X(reciprocal) X(relu) X(sigmoid) X(tanh) X(clamp) X(clamp_min) X(clamp_max) X(masked_fill)
+// clang-format on
 #define KD_TORCH_METHODS(X) X(expand) X(expand_as) X(repeat) X(slice) X(unfold)
 #define KD_VALUES const Value &a, const Value &b, const Value &c, const Value &d
 #define KD_OPTIONAL_VALUES                                                                         \
