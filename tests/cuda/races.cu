@@ -4,6 +4,7 @@
 #include <cuda_pipeline.h>
 
 #include <cub/block/block_reduce.cuh>
+#include <cuda/barrier>
 
 #include "scenario.cuh"
 
@@ -12,8 +13,11 @@
   SCENARIO(name) { name##_kernel<<<blocks, threads>>>(device_zeros<float>(1024), 0); }             \
   __global__ void name##_kernel(float *out, int me)
 
+/* It copies its parameter at no line of the source, which must not cost the file its lines. */
+__device__ int along_x(dim3 place) { return place.x; }
+
 RACE(update_in_a_block, 1, 64) {
-  if (threadIdx.x % 32 == 0) *out += 1; // update_in_a_block
+  if (along_x(threadIdx) % 32 == 0) *out += 1; // update_in_a_block
 }
 
 RACE(update_between_blocks, 2, 1) {
@@ -66,6 +70,15 @@ RACE(sum_read_too_soon, 1, 64) {
   out[threadIdx.x] = total; // sum_read_too_soon
 }
 
+RACE(largest_read_too_soon, 1, 64) {
+  __shared__ float4 tile[64], copies[64];
+  me = threadIdx.x;
+  tile[me] = make_float4(me, 0, 0, 0); // largest_read_too_soon
+  copies[me] = tile[63 - me];          // largest_read_too_soon
+  __syncthreads();
+  out[me] = fminf(copies[me].x, -1);
+}
+
 RACE(sum_cleared_too_late, 2, 1) {
   if (blockIdx.x == 0) *out = 5;          // sum_cleared_too_late
   if (blockIdx.x == 1) atomicAdd(out, 1); // sum_cleared_too_late
@@ -81,6 +94,12 @@ RACE(copy_not_waited_for, 1, 1) {
   __syncthreads();
   out[1] = tile[0];
   out[2] = tile[1]; // copy_not_waited_for
+}
+
+RACE(barrier_used_too_soon, 1, 64) {
+  __shared__ cuda::barrier<cuda::thread_scope_block> barrier;
+  if (threadIdx.x == 0) init(&barrier, 64); // barrier_used_too_soon
+  barrier.arrive_and_wait();                // barrier_used_too_soon
 }
 
 RACE(storage_used_again, 1, 64) {
