@@ -61,7 +61,8 @@ static bool take_offers(kd_session *session, kd_error *error) {
 static bool take_profile(kd_session *session, kd_error *error) {
   /* Only a Python target itself knows whether it has an extension that is emulated. */
   session->plugin.emulated |= strstr(session->description.version, "CUDA emulated") != NULL;
-  if (session->plugin.defaults) kd_profile_parse(&session->profile, session->plugin.defaults, error);
+  if (session->plugin.defaults)
+    kd_profile_parse(&session->profile, session->plugin.defaults, error);
   if (!kd_profile_parse(&session->profile, session->description.profile, error))
     return kd_fail_in(error, "its profile");
   if (!kd_profile_merge(&session->profile, &session->settings->profile, error)) return false;

@@ -18,10 +18,8 @@ FORMATTED = $(shell find $(filter-out $(BUILD)/,$(wildcard */)) -name build -pru
 
 # The sanitized pass is about the command, and several times slower. It borrows the first pass's
 # targets, and leaves out the tests that are about them, and those marked `unsanitized`.
-UNSANITIZED_TESTS := $(wildcard tests/test_faulty.py tests/test_*cuda*.py tests/test_*python*.py \
-                       tests/test_*framework*.py tests/test_adapters.py tests/test_cpu.py \
-                       tests/test_onnx.py tests/test_install.py tests/test_manual.py \
-                       tests/test_slurm.py)
+UNSANITIZED_TESTS := tests/cuda $(patsubst %,tests/python/test_%.py,python python_formulas frameworks onnx) \
+                     $(patsubst %,tests/test_%.py,faulty adapters cpu install manual slurm)
 SANITIZED = $(MAKE) --no-print-directory BUILD=$(BUILD)/sanitized SANITIZE=1 VENV=$(VENV)
 # The frameworks are installed uncompiled, so without bytecode each import compiles them anew.
 PYTEST = KERNDIFF_BUILD=$(BUILD) PYTHONDONTWRITEBYTECODE= $(VENV)/bin/python -m pytest -q -rs \

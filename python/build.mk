@@ -40,8 +40,8 @@ $(FRAMEWORK_VENV)/installed-%:
 
 .PHONY: frameworks libraries
 frameworks: all $(FRAMEWORK_VENV)/installed-others ## install and test PyTorch, TensorFlow, JAX and onnxruntime
-	KERNDIFF_BUILD=$(BUILD) $(KERNDIFF_FRAMEWORK_PYTHON) -m pytest -q -rs tests/test_*framework*.py \
-	  tests/test_record.py
+	KERNDIFF_BUILD=$(BUILD) $(KERNDIFF_FRAMEWORK_PYTHON) -m pytest -q -rs tests/python/test_frameworks.py \
+	  tests/python/test_record.py
 
 libraries: all $(FRAMEWORK_VENV)/installed-others ## fuzz every library and print the tables of docs/libraries.md (LIBRARIES=--help)
 	$(KERNDIFF_FRAMEWORK_PYTHON) tools/libraries.py --build $(BUILD) $(LIBRARIES)

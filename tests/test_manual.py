@@ -17,14 +17,15 @@ from python_support import FRAMEWORK_PYTHON, is_installed
 BLOCK = re.compile(r"```sh\n(.*?)```", re.DOTALL)
 EXIT_CODE = re.compile(r"#.*\bexits (\d+)")
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-IMPORT_TORCH = {"python", "recording"}
+IMPORT_TORCH = {"python", "pytorch", "recording"}
 # A line with one of these words is run only where the machine is as the page takes it to be.
 NEEDS = {
     "harness|_fuzzer": shutil.which("clang++"),
     "--emulate": (BUILD / "libkerndiff_emulate.a").exists(),
     "onednn |onednn$|dnnl": (BUILD / "targets/onednn.so").exists(),
     "no GPU": not shutil.which("nvidia-smi"),
-    "torch|resnet18": is_installed("torch"),
+    "torch|resnet18|problem.py": is_installed("torch"),
+    "triton": is_installed("triton"),
     "tensorflow": is_installed("tensorflow"),
 }
 

@@ -12,7 +12,11 @@ step() {
   expected=$1
   printf '\n== %s\n' "$2"
   shift 2
-  echo "\$ $kerndiff $*"
+  printf '$ %s' "$kerndiff"
+  for word; do
+    case $word in *' '*) printf " '%s'" "$word" ;; *) printf ' %s' "$word" ;; esac
+  done
+  echo
   code=0
   "$kerndiff" "$@" || code=$?
   if [ "$code" != "$expected" ]; then
@@ -21,9 +25,13 @@ step() {
   fi
 }
 
-step 0 "A correct kernel passes" fuzz cpu --time 3 --corpus "$corpus"
+kernels=examples/softmax.c
+right='softmax(y, x, rows, cols)'
+tiled='softmax_tiled(y, x, rows, cols)'
+step 0 "A correct kernel passes" fuzz $kernels --op softmax --call "$right" --time 3 --corpus "$corpus"
 step 1 "A faulty one does not: the failing case is shrunk and stored" \
-  fuzz examples/maxpool_faulty.c --time 3 --corpus "$corpus"
-step 1 "The stored case fails again" replay examples/maxpool_faulty.c "$corpus"
-step 0 "The corrected kernel passes it" replay examples/maxpool_fixed.c "$corpus"
-printf '\nTo check a kernel of your own, start from examples/maxpool_fixed.c and docs/targets.md.\n'
+  fuzz $kernels --op softmax --call "$tiled" --time 3 --corpus "$corpus"
+step 1 "The stored case fails again" replay $kernels --op softmax --call "$tiled" "$corpus"
+step 0 "The correct kernel passes it" replay $kernels --op softmax --call "$right" "$corpus"
+step 0 "So do our own pooling, convolution and padding" fuzz cpu --time 3 --corpus "$corpus"
+printf '\nTo check a kernel of your own, see the table in README.md.\n'

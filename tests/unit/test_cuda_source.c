@@ -1,4 +1,4 @@
-/* The rewriter's text. tests/test_cuda.py compiles and runs what it writes. */
+/* The rewriter's text. tests/cuda/test_cuda.py compiles and runs what it writes. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdint.h>

@@ -128,9 +128,8 @@ class _Script:
         elif finding.kind and not self.call.op.is_gradient:
             count, kind = math.prod(self.call.shape_of(name)), self.call.dtype_of(name)
             rank = len(self.adapter.traced.outputs[0].ones)
-            self.lines.append(
-                f"assert ({name}.numel(), {name}.dim(), {name}.dtype) == ({count}, {rank}, torch.{kind})"
-            )
+            form = f"({name}.numel(), {name}.dim(), {name}.dtype)"
+            self.lines.append(f"assert {form} == ({count}, {rank}, torch.{kind})")
 
 
 def write_script(

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 
 pytest.importorskip("triton")
 
-SOURCE = (Path(__file__).parents[2] / "examples/triton_kernels.py").read_text()
+SOURCE = (Path(__file__).parents[3] / "examples/triton_kernels.py").read_text()
 LIKE = {
     "softmax": torch.softmax,
     "LayerNorm": F.layer_norm,

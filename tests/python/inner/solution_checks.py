@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-PROBLEM = Path(__file__).parents[2] / "examples/problem.py"
+PROBLEM = Path(__file__).parents[3] / "examples/problem.py"
 
 
 def findings_of(function, like=torch.relu, **more):

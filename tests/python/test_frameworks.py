@@ -139,7 +139,7 @@ def test_the_examples_by_command(run):
 @needs_library("torch")
 @pytest.mark.parametrize("name", ["trace_checks.py", "solution_checks.py", "triton_checks.py"])
 def test_traced_references_from_pytest(name):
-    file = ROOT / "tests" / "inner" / name
+    file = ROOT / "tests/python/inner" / name
     done = run_python("-m", "pytest", "-q", "-p", "no:cacheprovider", file, **PACKAGE_ENVIRONMENT)
     assert done.returncode == 0, done.stdout + done.stderr
 
@@ -165,6 +165,6 @@ def test_a_folder_of_solutions_gives_one_report_and_its_findings_replay(kerndiff
 
 @needs_library("torch")
 def test_the_examples_and_signatures_from_pytest():
-    files = [ROOT / "examples", ROOT / "tests" / "inner" / "like_checks.py"]
+    files = [ROOT / "examples", ROOT / "tests/python/inner" / "like_checks.py"]
     done = run_python("-m", "pytest", "-q", "-p", "no:cacheprovider", *files, **PACKAGE_ENVIRONMENT)
     assert done.returncode == 0, done.stdout + done.stderr
