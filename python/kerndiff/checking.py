@@ -81,6 +81,7 @@ def check(
     offers: str | None = None,
     profile: str | None = None,
     timeout: float | None = None,
+    fail_fast: bool = False,
     corpus: str | os.PathLike[str] | None = None,
     fork: bool | None = None,
 ) -> Summary:
@@ -103,6 +104,7 @@ def check(
     command = [find_command(), "fuzz", "python"]
     for flag, value in {**flags, **more_flags}.items():
         command += [] if value is None else [f"--{flag}", str(value)]
+    command += ["--fail-fast"] * fail_fast
     types = re.findall(r"\w+", dtypes or "")
     settings = str(device), shapes, where, types, backward, example
     load = functools.cache(lambda: _adapt(function, like, None if is_file else op, settings))
