@@ -21,7 +21,7 @@ from kerndiff.loader import import_file
 from kerndiff.without_gpu import Host, StrayAccess
 
 SOLUTIONS = Path(__file__).resolve().parents[2] / "impl" / "faulty" / "kernelbench"
-CORRECT_RUNS = 300
+CORRECT_RUNS = 300  # or as many as the time allows
 SHARE_TO_FIND = 0.95
 
 TRIALS, TOLERANCE = 5, 1e-2
@@ -75,7 +75,7 @@ def _load(row: Row, faulty: bool) -> ModuleType:
 
 def _fuzz(row: Row, problem: Path, faulty: bool, options: argparse.Namespace) -> Outcome:
     module, start = _load(row, faulty), time.monotonic()
-    limit: dict[str, Any] = {"seconds": options.time} if faulty else {"runs": CORRECT_RUNS}
+    limit: dict[str, Any] = {"seconds": options.time, "runs": None if faulty else CORRECT_RUNS}
     try:
         summary = kerndiff.check(module, like=problem, seed=options.seed, fail_fast=True, **limit)
     except kerndiff.Findings as error:

@@ -138,8 +138,12 @@ class MeanOfUpsampled(Solution):
 
     def forward(self, x):
         (height, rows), (width, columns) = map(self.reach, x.shape[2:])
-        sums = torch.stack([x[:, :, r, c].sum((2, 3)) for r in rows for c in columns], 2)
-        total = torch.einsum("nit,iot->no", sums, self.conv_transpose.weight.flatten(2))
+        total = sum(
+            cells.sum((2, 3)) @ self.conv_transpose.weight[:, :, i, j]
+            for i, row in enumerate(rows)
+            for j, column in enumerate(columns)
+            if (cells := x[:, :, row, column]).numel()
+        )
         mean = total / (height * width) + self.conv_transpose.bias
         return (mean * self.factor)[:, :, None, None]
 

@@ -155,13 +155,16 @@ class ReverseCumsum(AlongAxis):
 
 
 class TransposedConv1d(Solution):
+    """Shifts and adds. A padded convolution would multiply a NaN weight by the padding."""
+
     def __init__(self, inputs, outputs, kernel):
         super().__init__()
         self.conv1d_transpose = nn.ConvTranspose1d(inputs, outputs, kernel, bias=False)
 
     def forward(self, x):
-        weight = self.conv1d_transpose.weight.transpose(0, 1)
-        return F.conv1d(x, weight if self.faulty else weight.flip(2), padding=weight.shape[2] - 1)
+        weight = self.conv1d_transpose.weight
+        taps = (weight.flip(2) if self.faulty else weight).unbind(2)
+        return sum(F.pad(tap.t() @ x, (i, len(taps) - 1 - i)) for i, tap in enumerate(taps))
 
 
 class GroupedTransposedConv(Solution):
