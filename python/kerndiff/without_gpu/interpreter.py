@@ -22,7 +22,7 @@ from triton.runtime import interpreter
 from triton.runtime.jit import JITFunction
 
 from kerndiff.patches import Patches
-from kerndiff.without_gpu import StrayAccess, cuda
+from kerndiff.without_gpu import StrayAccess, cuda, has_gpu
 
 Wrapper = Callable[[Any], Any]
 Builder = interpreter.InterpreterBuilder
@@ -42,8 +42,14 @@ DRIVER = SimpleNamespace(
 )
 # The interpreter has none of libdevice.
 MATHS: dict[str, Callable[..., Any]] = {
-    **{name: getattr(np, name) for name in "tanh exp exp2 expm1 log log2 log1p sqrt".split()},
-    **{name: getattr(np, name) for name in "sin cos tan sinh cosh floor ceil abs rint".split()},
+    **{
+        name: getattr(np, name)
+        for name in ["tanh", "exp", "exp2", "expm1", "log", "log2", "log1p", "sqrt"]
+    },
+    **{
+        name: getattr(np, name)
+        for name in ["sin", "cos", "tan", "sinh", "cosh", "floor", "ceil", "abs", "rint"]
+    },
     "erf": np.vectorize(math.erf, otypes=[float]),
     "pow": np.power,
     "rsqrt": lambda x: 1 / np.sqrt(x),
@@ -94,7 +100,7 @@ def _check(action: str, pointers: Any, mask: Any) -> None:
     if stray:
         start, end, name = min(_Launch.spans, key=lambda s: min(abs(low - s[0]), abs(low - s[1])))
         place = f"element {(stray[0] - start) // size} of {name}, which has {(end - start) // size}"
-        raise StrayAccess(f"a Triton {action} is out of bounds, at {place}: {_users_line()}")
+        raise StrayAccess(f"out-of-bounds: a Triton {action} at {place}: {_users_line()}")
 
 
 def _checked(action: str, pointers_at: int, mask_at: int | None) -> Wrapper:
@@ -239,7 +245,7 @@ def patches(on_launch: Callable[[Sequence[Any]], None]) -> Patches:
     made = Patches()
     made.set(JITFunction, "run", run)
     made.set(JITFunction, "__call__", lambda f, *args, **kw: _interpreted(f.fn)(*args, **kw))
-    if not Path("/dev/nvidiactl").exists():
+    if not has_gpu():
         made.wrap(interpreter, "_patch_lang", _only_once)
     made.set(triton.runtime.driver, "_active", DRIVER)
     # It would redo each integer operation in 64 bits, for an assertion that is switched off.
