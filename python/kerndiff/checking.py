@@ -84,7 +84,6 @@ def check(
     offers: str | None = None,
     profile: str | None = None,
     timeout: float | None = None,
-    fail_fast: bool = False,
     corpus: str | os.PathLike[str] | None = None,
     fail_fast: bool = False,
     fork: bool | None = None,

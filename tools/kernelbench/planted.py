@@ -16,7 +16,6 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 import kerndiff
-from kerndiff.autotuning import choosing
 from kerndiff.loader import import_file
 from kerndiff.without_gpu import Host, StrayAccess
 
@@ -91,7 +90,6 @@ def _scale_down(module: ModuleType) -> list[Any]:
     It stops when the inputs are small, or before sizes that the problem's model refuses.
     """
     import torch
-
     from kerndiff.trace.problem import Problem
 
     problem: Any = Problem(module, None)
@@ -123,7 +121,7 @@ def _compare(row: Row, problem: Path, faulty: bool, options: argparse.Namespace)
     torch.set_num_threads(1)
     solution, (module, _) = _load(row, faulty), import_file(problem)
     arguments = _scale_down(module)
-    with Host([row.path], "cpu").active(), choosing(0), torch.no_grad():
+    with Host([row.path], "cpu").active(), torch.no_grad():
         models = []
         for kind in (module.Model, solution.ModelNew):
             torch.manual_seed(options.seed)
@@ -150,7 +148,7 @@ def _apart(measure: Callable[..., Outcome], *arguments: object) -> Outcome:
 
 
 def planted(options: argparse.Namespace) -> bool:
-    """Prints a table, and tells whether enough faults were found with no false alarm."""
+    """Solutions with a planted fault: 95% must be found, and every correct form must pass."""
     import torch  # noqa: F401 (each fork would otherwise import it)
 
     rows = [row for row in read_table() if not options.only or row.name in options.only]

@@ -37,7 +37,8 @@ DRIVER = SimpleNamespace(
     get_active_torch_device=lambda: cuda.DEVICE,
     get_current_device=lambda: 0,
     get_current_target=lambda: SimpleNamespace(backend="cuda", arch=80, warp_size=32),
-    get_benchmarker=lambda: None,
+    # All configurations take the same time, so a tuner that is left to choose takes the first.
+    get_benchmarker=lambda: lambda launch, quantiles, **_: [1.0 for _ in quantiles],
     utils=SimpleNamespace(get_device_properties=lambda device: PROPERTIES),
 )
 # The interpreter has none of libdevice.
