@@ -5,4 +5,4 @@ $(BUILD)/%.inc: %
 	@{ od -An -v -to1 $< | sed "s/ \([0-7]*\)/'\\\\\1',/g"; echo 0; } > $@
 
 $(BUILD)/objects/report/html.o tidy/report/html.c: $(BUILD)/report/page.html.inc
-$(BUILD)/objects/cli/init.o tidy/cli/init.c: $(patsubst %,$(BUILD)/%.inc,$(wildcard examples/starter/mine.*))
+$(BUILD)/objects/cli/init.o tidy/cli/init.c: $(patsubst %,$(BUILD)/%.inc,$(wildcard examples/starter/*.*))
