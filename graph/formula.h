@@ -86,7 +86,8 @@ typedef enum {
   KD_NODE_VARIANCE,
   KD_NODE_LOGSUMEXP,
   KD_NODE_SOFTMAX,
-  KD_NODE_CUMSUM,    /* from the end, if `number` is set */
+  KD_NODE_CUMSUM, /* from the end, if `number` is set */
+  KD_NODE_CUMPROD,
   KD_NODE_WINNERS,   /* 1 at each place that an argmax may name */
   KD_NODE_MAX_SHARE, /* each place's share of the max's gradient */
   KD_NODE_MATMUL,

@@ -234,6 +234,7 @@ static const kd_function functions[] = {
     BUILT("logsumexp", 1, 2, along, LOGSUMEXP),
     BUILT("softmax", 1, 2, along, SOFTMAX),
     BUILT("cumsum", 1, 2, along, CUMSUM),
+    BUILT("cumprod", 1, 2, along, CUMPROD),
     DEFINED("log_softmax", 1, 2, "a - logsumexp(a, b)"),
     DEFINED("normalize", 2, 3, "(a - mean(a, c)) * rsqrt(variance(a, c) + b)"),
     DEFINED("matmul", 2, 2, "a @ b"),

@@ -308,7 +308,7 @@ bool kd_differentiate(kd_formula *formula, kd_error *error) {
   const unsigned numbers = ~formula->indexes, outputs = formula->outputs,
                  optional = formula->optional;
   const unsigned sources = formula->inputs & numbers & ~formula->overwritten;
-  if (!sources || !(outputs & numbers & ~optional))
+  if (!sources || !(outputs & numbers & ~optional) || kd_needs_primitive(formula, KD_NODE_CUMPROD))
     return kd_fail(error, "%s has no gradient", formula->name);
   reversal *r = kd_allocate(1, sizeof *r);
   *r = (reversal){.builder = {.formula = formula}, .forward_nodes = formula->node_count};

@@ -75,6 +75,17 @@ static void cumsum_line(const kd_arithmetic *rules, kd_line in, kd_line out) {
   }
 }
 
+static void cumprod_line(const kd_arithmetic *rules, kd_line in, kd_line out) {
+  *out.first = *in.first;
+  for (int64_t i = 1; i < in.count; i++) {
+    const kd_interval before = *kd_along_line(out, i - 1), factor = *kd_along_line(in, i);
+    kd_interval *product = kd_along_line(out, i);
+    *product = kd_product(rules, before, factor);
+    /* In another order, an infinity may meet a part that has underflowed. */
+    product->nan |= !kd_is_bounded(product);
+  }
+}
+
 /* A running mean rounds at every element, zeros too. */
 static void mean_line(const kd_arithmetic *rules, kd_line in, kd_line out) {
   const double count = (double)in.count;
@@ -220,6 +231,7 @@ kd_line_rule *const kd_line_rules[KD_PRIMITIVES] = {
     [KD_NODE_MAX] = max_line,
     [KD_NODE_VARIANCE] = variance_line,
     [KD_NODE_CUMSUM] = cumsum_line,
+    [KD_NODE_CUMPROD] = cumprod_line,
     [KD_NODE_WINNERS] = winners_line,
     [KD_NODE_MAX_SHARE] = max_share_line,
     [KD_NODE_SOFTMAX] = kd_softmax_line,

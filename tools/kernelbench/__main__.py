@@ -5,9 +5,10 @@ import sys
 import warnings
 from pathlib import Path
 
+from .planted import planted
 from .problems import compiled, eager
 
-PARTS = {part.__name__: part for part in (eager, compiled)}
+PARTS = {part.__name__: part for part in (eager, compiled, planted)}
 
 
 def main() -> int:

@@ -103,7 +103,7 @@ class TorchTensors(Adapter):
 
     def to_device(self, tensors: Mapping[str, Any]) -> Mapping[str, Any]:
         return {
-            name: _all_cells(x).to(self.device, copy=True).as_strided(x.shape, x.stride())
+            name: all_cells(x).to(self.device, copy=True).as_strided(x.shape, x.stride())
             for name, x in tensors.items()
         }
 
@@ -111,7 +111,7 @@ class TorchTensors(Adapter):
         """Brings the inputs back, changed or not. Only a device that has faulted refuses that."""
         try:
             for name, tensor in on_host.items():
-                _all_cells(tensor).copy_(_all_cells(on_device[name].detach()))
+                all_cells(tensor).copy_(all_cells(on_device[name].detach()))
         except RuntimeError as error:
             raise BrokenProcess(str(error)) from error
 
@@ -132,7 +132,7 @@ class TorchTensors(Adapter):
         return super().judge_error(error, call)
 
 
-def _all_cells(tensor: Any) -> Any:
+def all_cells(tensor: Any) -> Any:
     """The memory that a tensor spans, as a vector."""
     steps = zip(tensor.shape, tensor.stride(), strict=True)
     extent = 1 + sum((size - 1) * stride for size, stride in steps) if tensor.numel() else 0

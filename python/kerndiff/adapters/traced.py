@@ -11,7 +11,7 @@ import torch
 from kerndiff import autotuning
 from kerndiff.adapter import Array, BrokenProcess, Program, WrongResult
 from kerndiff.adapters.side_effects import SideEffects, View, strided_view
-from kerndiff.adapters.torch import TorchTensors
+from kerndiff.adapters.torch import TorchTensors, all_cells
 from kerndiff.adapters.user import UserCode
 from kerndiff.call import Call, Status
 from kerndiff.operators import declare_traced
@@ -28,6 +28,7 @@ from kerndiff.without_gpu import Host, StrayAccess
 
 PROFILE = "nan=propagate nan_index=first ties=first tie_gradient=any empty_row=any align=16"
 ALIASED = "input-modified: its result shares memory with its input"
+STATISTICS = "limit: it was checked in training mode, and its running statistics were not"
 CONFIG = "config"
 KEPT_PLACES = 256
 UNWRITTEN = ("empty", "empty_like", "empty_strided")
@@ -192,11 +193,18 @@ class TracedLike(TorchTensors):
         return outputs
 
     def _warm_up(self, prepared: Prepared) -> None:
-        def other(x: Any) -> Any:
-            return 1 - x.detach() if isinstance(x, torch.Tensor) and x.is_floating_point() else x
-
+        """In the same memory, which a cache may go by."""
+        given = flatten([prepared.args, prepared.kwargs])
+        floats = [x.data for x in given if isinstance(x, torch.Tensor) and x.is_floating_point()]
+        kept = [(cells, cells.clone()) for cells in map(all_cells, floats)]
         with torch.no_grad():
-            prepared.function(*map(other, prepared.args), **prepared.kwargs)
+            try:
+                for cells, values in kept:
+                    cells.copy_(1 - values)
+                prepared.function(*prepared.args, **prepared.kwargs)
+            finally:
+                for cells, values in kept:
+                    cells.copy_(values)
 
     def _forward(
         self, call: Call, tensors: Mapping[str, Any], of_kernel: bool
@@ -311,7 +319,7 @@ class TracedLike(TorchTensors):
             raise NotImplementedError(self._no_gradient)
         output = arrays[call.outputs[0]]
         self._junk = output[(slice(1),) * output.ndim].tobytes()[0]
-        self.remark = ""
+        self.remark = STATISTICS * self.traced.updates_statistics
         try:
             with autotuning.choosing(int(dict(call.variables).get(CONFIG, 0))) as chosen:
                 try:

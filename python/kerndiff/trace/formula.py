@@ -54,6 +54,7 @@ class Traced:
     changed: frozenset[str] = frozenset()
     """The inputs that the reference itself writes to."""
     returns_input: bool = False
+    updates_statistics: bool = False
 
     def reference_sizes(self, variables: Mapping[str, float]) -> dict[str, int]:
         varied = {
@@ -105,6 +106,7 @@ class _Translation:
             {name: length for name, length in base.items() if name not in varied},
             changed=first_run.changed,
             returns_input=first_run.returns_input,
+            updates_statistics=any(step.arguments.get("training") for step in first_run.steps),
         )
         self.known: dict[Result, Value | Untraceable] = {}
         self.inputs: list[tuple[Operand, Arguments]] = []

@@ -22,7 +22,9 @@ class Names:
 
     def take(self, wanted: str, is_operator: bool = False) -> str:
         name = re.sub(r"\W+", "_", wanted, flags=re.ASCII).strip("_") or "x"
-        name = name[:LONGEST] if is_operator else name[-LONGEST:].lstrip("_")
+        if is_operator and len(name) > LONGEST:
+            name = name[:LONGEST].rpartition("_")[0] or name[:LONGEST]
+        name = name[-LONGEST:].lstrip("_")
         name = f"p{name}" if name[0].isdigit() else name
         while (
             {name.lower(), f"d{name.lower()}"} & self._taken

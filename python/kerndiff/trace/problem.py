@@ -5,8 +5,9 @@ in their place, so the constructor's arguments follow the inputs as its author h
 """
 
 import ast
+import contextlib
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -52,7 +53,10 @@ class _Sizes(ast.NodeTransformer):
         self.found[name] = value
         return ast.parse(f"__sizes__[{name!r}]", mode="eval").body
 
-    def visit_Assign(self, node: ast.Assign) -> ast.AST:
+    def visit_Assign(self, node: ast.Assign) -> ast.AST | list[Any]:
+        if len(node.targets) > 1:  # each name of `height = width = 128` is a size
+            lines = (f"{ast.unparse(name)} = {ast.unparse(node.value)}" for name in node.targets)
+            return [self.visit(ast.parse(line).body[0]) for line in lines]
         target, value = node.targets[0], node.value
         if isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple):
             pairs = zip(target.elts, value.elts, strict=False)
@@ -112,7 +116,17 @@ class Problem(Reference):
         self._code = compile(ast.unparse(tree), str(path), "exec")
         self._usual = sizes.found
         names = [parameter.name for parameter in parameters_of(module.Model)[1:]]
-        self._names = names + [f"drawn{place}" for place in range(64)]
+        self._names = [f"drawn{place}" for place in range(64)]
+        drawn: list[str] = []
+
+        def count(name: str, shape: Sequence[int], dtype: Any, bounds: Sequence[int]) -> Any:
+            drawn.append(name)
+            return torch.empty(tuple(shape), dtype=dtype)
+
+        with contextlib.suppress(Exception), torch.device("meta"):  # tracing tells of any error
+            given = zip(names, self.arguments(self._usual, count)[0], strict=False)
+            names = [name for name, x in given if isinstance(x, torch.Tensor)]
+            self._names = names if len(names) == len(drawn) else self._names
 
     def bases(self) -> Iterator[Sizes]:
         yield self._usual

@@ -213,6 +213,14 @@ def _reduce(w: Writer, a: Arguments) -> Written:
     return _stored(w, w.reduce(a.operator.removeprefix("a"), a.self, _axes(a), a.result))
 
 
+@rule("prod")
+def _product(w: Writer, a: Arguments) -> Written:
+    x = a.self if a.dim is not None else w.reshape(a.self, [w.lengths.product(a.self.shape)])
+    (axis,) = x.axes(a.dim)
+    running = Value(f"cumprod({x}, {axis})", x.shape)
+    return w.reshape(_cut(w, running, axis, f"{x.shape[axis]} - 1", 1), a.result).text
+
+
 @rule("any all")
 def _any(w: Writer, a: Arguments) -> Written:
     truths = Value(f"({a.self} != 0)", a.self.shape)
@@ -262,7 +270,7 @@ def _norm(w: Writer, a: Arguments) -> Written:
     return f"{w.reduce('sum', powers, _axes(a), a.result)} ** {literal(1 / order)}"
 
 
-@rule("softmax _softmax _safe_softmax log_softmax _log_softmax cumsum")
+@rule("softmax _softmax _safe_softmax log_softmax _log_softmax cumsum cumprod")
 def _along(w: Writer, a: Arguments) -> Written:
     function = a.operator.removeprefix("_safe").removeprefix("_")
     return f"{function}({a.self}, {_axes(a)[0]})"

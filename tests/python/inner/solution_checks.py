@@ -125,9 +125,8 @@ class Copying(Solution):
 
 class Caching(Copying):
     def forward(self, x):
-        if not hasattr(self, "result"):
-            self.result = super().forward(x)
-        return self.result.clone()
+        results = vars(self).setdefault("results", {})
+        return results.setdefault(x.data_ptr(), super().forward(x)).clone()
 
 
 class Extra(Copying):

@@ -62,6 +62,7 @@ REFERENCES = {
     "unbiased": (lambda x: (x.sum(1) / (x.shape[1] - 1), x.std(0)), "m n"),
     "log_sum": (lambda x: x.exp().sum(-1).log() + x.norm(dim=-1), "m n"),
     "several": (lambda x: (*x.max(1), x.min(), torch.stack(x.unbind(0)[:2], 1)), "3 n"),
+    "products": (lambda x: x.cumprod(1) + x.prod(0), "m n"),
     "moves": (lambda x: torch.cat([x.roll(2, 1), x.flip(0)[:, 1:]], 1).repeat(2, 1), "m n"),
     "pieces": (lambda x: F.elu(x) + F.hardswish(x) + F.softplus(x, 2) + x.clamp(-1, 2), "n"),
     "constants": (lambda x: x * torch.tensor([1.0, -2, 3]) + torch.arange(3) / 7, "m 3"),
@@ -135,7 +136,7 @@ def test_where_is_a_condition_in_python():
         (lambda x: x.sort().values, "uses sort"),
         (lambda x: F.dropout(x), "random"),
         (lambda x: x if x.sum() > 0 else -x, "reads a tensor's value"),
-        (lambda x: x * torch.ones(100).cumprod(0).sum(), "cumprod"),
+        (lambda x: x.topk(2).values, "uses topk"),
     ],
 )
 def test_what_cannot_be_traced_is_named(reference, cause):
