@@ -176,3 +176,13 @@ def test_a_planted_fault_of_each_kind_is_found(kerndiff, kernel):
 @pytest.mark.parametrize("kernel", one_of_each(honest([0, 1]), lambda k: k.words[0] + k.dtype[-2:]))
 def test_an_honest_kernel_of_each_file_and_width_passes(kerndiff, kernel):
     assert kerndiff("fuzz", *kernel.words, *SHORT).code == 0
+
+
+def test_a_bias_that_is_folded_into_the_shift_may_be_rounded_twice(kerndiff, tmp_path):
+    (tmp_path / "a.case").write_text(
+        "layer_norm dtype=f16 rows=1 cols=15 with=weight+bias+mean+rstd x=1.781,0.634,-1.55,1.008,"
+        "0.957,-0.8813,1.893,-1.682,0.916,1.807,-0.4456,0.5957,-0.9624,1.97,1.297 "
+        "weight=0*8,-0.3599,0*6 bias=0*8,259,0*6"
+    )
+    kernel = next(k for k in honest([0]) if "layer_norm_chan" in k.name and k.dtype == "f16")
+    assert kerndiff("replay", kernel.words[0], "a.case", *kernel.words[1:]).code == 0

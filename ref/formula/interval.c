@@ -160,7 +160,8 @@ kd_interval kd_product(const kd_arithmetic *rules, kd_interval a, kd_interval b)
       rules->u * mass + rules->tiny * peak);
 }
 
-/* A sum that is only scaled may still be joined with another. */
+/* A sum that is only scaled may still be joined with another. Any other factor may split it in
+ * two, as (x - mean) * scale becomes x * scale and a shift that takes in the bias. */
 RULE(multiply) {
   if (is_one(a) || is_one(b)) return is_one(a) ? *b : *a;
   kd_interval result = kd_product(step->rules, *a, *b);
@@ -168,7 +169,10 @@ RULE(multiply) {
   /* An infinite factor may move into a sum, as a norm's weight does, and meet both signs there. */
   result.nan |= (!kd_is_bounded(a) && !step->number[1] && b->low < b->high) ||
                 (!kd_is_bounded(b) && !step->number[0] && a->low < a->high);
-  if (step->number[0] != step->number[1]) result.terms *= step->number[0] ? b->terms : a->terms;
+  if (step->number[0] != step->number[1])
+    result.terms *= step->number[0] ? b->terms : a->terms;
+  else if (a->terms > 1 || b->terms > 1)
+    result.terms *= 2;
   return result;
 }
 
