@@ -3,6 +3,10 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "case/formula/usage.h"
+
+enum { KERNEL_SPAN = 0, ELEMENTS_SPAN = KD_SPANS - 1 };
+
 static const char *const span_names[KD_SPANS] = {
     "kernel", "stride", "dilation", "pad", "n", "c", "m", "size", "out", "depth", "elements"};
 
@@ -118,6 +122,7 @@ void kd_tally_call(kd_tally *tally, const kd_shape *shape, kd_features features,
                                  kd_within(features & KD_OFFERABLE, tally->tested))))
     note_spans(tally, shape, outcome != KD_REFUSED);
   if (outcome == KD_REFUSED) return;
+  tally->judged[shape->op][shape->dtype]++;
   tally->tested |= kd_shown_by(features);
   if (!(features & KD_TRIVIAL)) tally->tested_ops |= KD_OP(shape->op);
   if (outcome == KD_FOUND) tally->failed |= features, tally->failed_ops |= KD_OP(shape->op);
@@ -137,6 +142,10 @@ void kd_tally_merge(kd_tally *total, const kd_tally *part) {
   total->failed |= part->failed;
   total->tested_ops |= part->tested_ops;
   total->failed_ops |= part->failed_ops;
+  KD_EACH_OP(op, KD_EVERY_OP) {
+    for (kd_dtype dtype = 1; dtype < KD_DTYPES; dtype++)
+      total->judged[op][dtype] += part->judged[op][dtype];
+  }
   KD_EACH_OP(op, part->tested_ops) {
     for (int dtype = 0; dtype < KD_BF16; dtype++)
       for (int step = 0; step < KD_RESOLUTION_STEPS; step++)
@@ -157,6 +166,34 @@ static void print_span(FILE *out, const char *name, const kd_span_taken *span) {
   fprintf(out, "%s from %" PRId64 " to %" PRId64, name, span->least, span->most);
   if (span->step > 1) fprintf(out, " in multiples of %" PRId64, span->step);
 }
+
+static void print_formula_sizes(FILE *out, const kd_tally *tally) {
+  const kd_formula *formula = kd_ops[tally->spanned].formula;
+  uint64_t left = kd_free_variables(formula) & kd_size_bits(formula) & ((1U << KD_SPANS) - 1);
+  for (bool first = true; left; left &= left - 1, first = false) {
+    const int size = __builtin_ctzll(left);
+    fputs(first ? "" : left & (left - 1) ? ", " : " and ", out);
+    print_span(out, formula->variables[size].name, &tally->spans[KD_FORMULAS][size]);
+  }
+}
+
+/* Only the first formula's sizes are kept, so they are given only if there is no other. */
+static void print_sizes(FILE *out, const kd_tally *tally) {
+  int64_t kernel = 0, elements = 0;
+  bool alone = tally->families == 1U << KD_FORMULAS;
+  KD_EACH_OP(op, tally->tested_ops)
+  alone &= op == tally->spanned || kd_ops[op].forward == tally->spanned;
+  if (alone) print_formula_sizes(out, tally);
+  KD_EACH_BIT(family, tally->families & ~(1U << KD_FORMULAS)) {
+    kernel = kd_max(kernel, tally->spans[family][KERNEL_SPAN].most);
+    elements = kd_max(elements, tally->spans[family][ELEMENTS_SPAN].most);
+  }
+  if (tally->families & (1U << KD_POOLING | 1U << KD_CONVOLUTION))
+    fprintf(out, "windows of up to %" PRId64 " a side and ", kernel);
+  if (elements) fprintf(out, "inputs of up to %" PRId64 " elements", elements);
+}
+
+char *kd_tally_sizes(const kd_tally *tally) { return KD_PRINTED(print_sizes, tally); }
 
 static void print_limits(FILE *out, const kd_tally *tally) {
   enum { TELLING_REFUSALS = 16 };

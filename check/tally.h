@@ -22,7 +22,8 @@ typedef struct {
   kd_op spanned; /* the formula whose sizes are in `spans`, which is the first that was taken */
   kd_features tested, failed; /* of the calls that were judged, and of the wrong ones */
   kd_op_set tested_ops, failed_ops;
-  kd_features passed[KD_OPS]; /* of each operator's right ones that were not empty */
+  int64_t judged[KD_OPS][KD_DTYPES]; /* calls */
+  kd_features passed[KD_OPS];        /* of each operator's right ones that were not empty */
   /* For each operator, a judged call with a real window, in a float type if any had one. Its
    * operator is 0 if there was none. */
   kd_shape examples[KD_OPS];
@@ -44,6 +45,9 @@ void kd_tally_resolution(kd_tally *tally, const kd_shape *shape, double resoluti
 double kd_resolution_of(const kd_tally *tally, kd_dtype dtype);
 void kd_tally_merge(kd_tally *total, const kd_tally *part);
 
+/* "rows from 1 to 9 and cols=4": the sizes of the judged calls. The caller frees the text, which is
+ * empty if there were none. */
+char *kd_tally_sizes(const kd_tally *tally);
 /* "in pooling it took only kernel=3": the limits outside which it went on refusing calls. The
  * caller frees the text, which is empty if there are none. */
 char *kd_tally_limits(const kd_tally *tally);

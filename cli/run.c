@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "check/findings/extent.h"
 #include "cli/cli.h"
 
 static const struct {
@@ -147,8 +148,9 @@ static void check_target(kd_run *run, kd_result *result, kd_probing probing,
   result->seconds = kd_now() - started;
   check(run, result, context);
   kd_settle_baseline(run, result);
-  kd_runner_stop(&session->runner);
   result->seconds = kd_now() - started;
+  if (run->arguments->html) kd_measure_extents(session);
+  kd_runner_stop(&session->runner);
   kd_run_settle(run, result);
 }
 

@@ -39,6 +39,34 @@ void kd_add_compiler(kd_command *command, bool cplusplus) {
   kd_command_add(command, "-I%s/include", kd_home());
 }
 
+/* What to do about the commonest messages of clang, gcc and their linkers. */
+static const char *advice_on(const char *output) {
+  static const char header[] = "Name the header's folder, as in --cflags -Iinclude.";
+  static const char symbol[] =
+      "Add the source file or the library that defines it, as in --cflags 'helpers.c -lblas'.";
+  static const struct {
+    const char *sign, *advice;
+  } signs[] = {
+      {"cannot run ", "Checking a source file takes a compiler: install clang, or gcc."},
+      {"libclang_rt", "Install clang's sanitizers, which Debian has in libclang-rt-dev."},
+      {"' file not found", header},
+      {".h: No such file", header},
+      {"undefined reference to", symbol},
+      {"undefined hidden symbol", symbol},
+      {"cannot find -l", "Name the library's folder, as in --cflags '-Llib -lmine'."},
+  };
+  for (int i = 0; i < KD_COUNT(signs); i++)
+    if (strstr(output, signs[i].sign)) return signs[i].advice;
+  return "";
+}
+
+/* The advice comes first, since a long message is cut short. */
+bool kd_fail_to_compile(const char *output, kd_error *error) {
+  const char *advice = advice_on(output);
+  return kd_fail_as(error, strstr(output, strerror(ENOSPC)) ? KD_OWN_FAILURE : KD_BAD_INPUT,
+                    "it does not compile%s%s\n%s", advice[0] ? ". " : ":", advice, output);
+}
+
 static bool run_with(const kd_command *command, const char *flag, const char *value, char **output,
                      kd_error *error) {
   kd_command longer = {0};
@@ -50,9 +78,7 @@ static bool run_with(const kd_command *command, const char *flag, const char *va
   if (fine) return true;
   for (size_t length = strlen(*output); length && (*output)[length - 1] == '\n';)
     (*output)[--length] = '\0';
-  const bool full = strstr(*output, strerror(ENOSPC));
-  return kd_fail_as(error, full ? KD_OWN_FAILURE : KD_BAD_INPUT, "it does not compile:\n%s",
-                    *output);
+  return kd_fail_to_compile(*output, error);
 }
 
 static uint64_t hash_file(uint64_t hash, const char *path) {
@@ -112,7 +138,8 @@ bool kd_compile_c(const char *source, const kd_loading *loading, char **path, kd
   kd_command_add(&command, "%s%s", strchr("-@", source[0]) ? "./" : "", source);
   /* So that a `main`, and whatever else the statement does not reach, may lack its libraries. */
   if (loading->restriction.statement)
-    kd_command_add_split(&command, "-fvisibility=hidden -ffunction-sections -Wl,--gc-sections");
+    kd_command_add_split(
+        &command, "-fvisibility=hidden -ffunction-sections -Wl,--gc-sections,-z,start-stop-gc");
   kd_command_add_split(&command, loading->cflags);
   kd_command_add(&command, "-lm");
   const bool fine = kd_compile(&command, path, error);

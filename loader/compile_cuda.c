@@ -115,9 +115,7 @@ static bool run_stage(const char *stage, const kd_command *flags, const char *fi
   add_file(&command, file);
   kd_command_add(&command, "-o%s", scratch);
   char *output;
-  bool fine = kd_command_run(&command, &output) ||
-              kd_fail_as(error, strstr(output, strerror(ENOSPC)) ? KD_OWN_FAILURE : KD_BAD_INPUT,
-                         "it does not compile:\n%s", output);
+  bool fine = kd_command_run(&command, &output) || kd_fail_to_compile(output, error);
   FILE *in = fine ? fopen(scratch, "r") : NULL;
   size_t capacity = 0;
   if (fine && (!in || getdelim(text, &capacity, '\0', in) <= 0))

@@ -60,6 +60,8 @@ const char *kd_cuda_defaults(const char *source);
  * result. The key is the command, what it gives with `-E`, and the state of each file that it
  * names. */
 bool kd_compile(const kd_command *command, char **path, kd_error *error);
+/* Fails with a compiler's words, and with what to do if that is known. Returns false. */
+bool kd_fail_to_compile(const char *output, kd_error *error);
 /* Adds a compiler and the flags for an instrumented plugin, with kerndiff.h on the include path. */
 void kd_add_compiler(kd_command *command, bool cplusplus);
 /* The cache folder, made if need be, for the caller to free. */

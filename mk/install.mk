@@ -11,7 +11,13 @@ $(BUILD)/harness.o: $(BUILD)/objects/fuzz/harness/entry.o
 TIDY += fuzz/harness/entry.c
 MYPY += packaging/wheel_hook.py examples/starter/mine.py
 
-.PHONY: install install-built uninstall dist
+# What a wheel leaves out, by KERNDIFF_WHEEL. Our CUDA kernels take minutes to compile, and a
+# portable wheel must need no library but libc and zlib.
+WHEEL_LACKS_usual := cuda cuda-emu cudnn
+WHEEL_LACKS_portable := $(WHEEL_LACKS_usual) onednn xnnpack
+WHEEL_LACKS := $(WHEEL_LACKS_$(or $(KERNDIFF_WHEEL),usual):%=$(BUILD)/targets/%.so)
+
+.PHONY: install install-built install-for-wheel wheel uninstall dist
 export DESTDIR PREFIX
 
 install: all ## install under PREFIX (default /usr/local), staged in DESTDIR if that is set
@@ -19,6 +25,12 @@ install: all ## install under PREFIX (default /usr/local), staged in DESTDIR if 
 
 install-built:
 	sh packaging/install.sh $(BUILD)
+
+install-for-wheel: $(filter-out $(WHEEL_LACKS),$(TARGETS))
+	sh packaging/install.sh $(BUILD)
+
+wheel: ## build a wheel in build/ that installs with no compiler on other Linux machines
+	KERNDIFF_WHEEL=portable python3 -m pip wheel --no-deps --wheel-dir $(BUILD) .
 
 uninstall: ## remove what `make install` put under PREFIX
 	sh packaging/install.sh --remove

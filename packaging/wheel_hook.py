@@ -1,10 +1,12 @@
 """Adds to the wheel what `make install` installs, so that it lands under the environment's prefix.
 
-KERNDIFF_WHEEL_FROM names a finished build to pack; otherwise make runs in a new folder.
+KERNDIFF_WHEEL_FROM names a finished build to pack; otherwise make runs in a new folder, and
+KERNDIFF_WHEEL says which targets it builds: see mk/install.mk.
 """
 
 import os
 import re
+import shutil
 import subprocess
 import sysconfig
 import tempfile
@@ -19,9 +21,18 @@ class MakeInstall(BuildHookInterface):  # type: ignore[type-arg]  # not generic 
         self._scratch = tempfile.TemporaryDirectory()  # must outlive the packing
         scratch, built = Path(self._scratch.name), os.environ.get("KERNDIFF_WHEEL_FROM")
         prefix = scratch / "prefix"
-        goal = "install-built" if built else "install"
+        goal = "install-built" if built else "install-for-wheel"
         settings = [f"BUILD={built or scratch / 'build'}", f"PREFIX={prefix}", "DESTDIR="]
-        command = ["make", "-s", f"-j{os.cpu_count() or 1}", goal, *settings]
+        kind = os.environ.get("KERNDIFF_WHEEL") or "usual"
+        if kind not in ("usual", "portable", "all"):
+            raise ValueError(f"KERNDIFF_WHEEL is {kind!r}, and must be usual, portable or all")
+        if not shutil.which("make") or not (built or shutil.which("clang") or shutil.which("gcc")):
+            raise RuntimeError(
+                "Building kerndiff takes make, clang and zlib. Install a built wheel instead, or "
+                "on Debian: apt-get install make clang g++ libclang-rt-dev zlib1g-dev"
+            )
+        settings += ["CPU_OPENMP="] * (kind == "portable")
+        command = ["make", "-s", f"-j{len(os.sched_getaffinity(0))}", goal, *settings]
         subprocess.run(command, cwd=self.root, env={"CFLAGS": "-O2", **os.environ}, check=True)
 
         script = (prefix / "bin/kerndiff").rename(scratch / "kerndiff")

@@ -6,6 +6,9 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/files.h"
+#include "report/coverage.h"
+
 enum { INDENT = 2, LABEL = 9, MOST_CASE_BYTES = 1200, MOST_RELATED = 3 };
 
 static void append(kd_fields *fields, kd_field field) {
@@ -94,7 +97,7 @@ kd_fields kd_finding_fields(const kd_report *report, const kd_result *result,
 static char *heading_of(const kd_result *result) {
   char *version = kd_result_version(result);
   const char *name = kd_result_name(result), *stem = result->session.plugin.stem;
-  const bool renamed = stem && strcmp(name, stem) != 0 && name != result->argument;
+  const bool renamed = stem && strcmp(name, stem) != 0 && !kd_ends_with(result->argument, name);
   char *about =
       kd_format("%s%s%s", renamed ? name : "", renamed && version[0] ? ", " : "", version);
   char *heading = kd_format(about[0] ? "%s (%s)" : "%s%s", result->argument, about);
@@ -113,6 +116,11 @@ kd_fields kd_result_fields(const kd_report *report, const kd_result *result) {
          declared ? kd_offers_text(session->offered_ops, session->offered)
                   : kd_offers_text(session->tally.tested_ops, session->tally.tested));
   }
+  if (report->engine || result->scores.count) {
+    take(&fields, "tested", kd_result_tested(result));
+    take(&fields, "untested", kd_result_gaps(result));
+    take(&fields, "limits", kd_result_limits(result));
+  }
   char probed[256] = "";
   for (kd_option option = 0; option < KD_CONVENTIONS; option++)
     if (session->probed >> option & 1)
@@ -125,10 +133,6 @@ kd_fields kd_result_fields(const kd_report *report, const kd_result *result) {
   free(differences);
   if (result->surveyed && session->loses_nan)
     add(&fields, "note", "it loses NaN, which `fuzz` and `conform` report unless that is declared");
-  if (report->engine || result->scores.count) {
-    take(&fields, "untested", kd_result_untested(result));
-    take(&fields, "limits", kd_result_limits(result));
-  }
   if (session->tally.disputed)
     take(&fields, "disputed",
          kd_format("the reference too was wrong in %" PRId64 " cases, which is a defect of its own "

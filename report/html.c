@@ -3,6 +3,7 @@
 
 #include "report/fields.h"
 #include "report/overview.h"
+#include "report/pictures.h"
 
 static const char head[] = {
 #include "report/page.html.inc"
@@ -61,10 +62,13 @@ static void print_fields(FILE *out, const kd_fields *fields) {
   }
 }
 
-static void print_article(FILE *out, const char *class, kd_fields fields) {
+/* `finding` may be NULL. */
+static void print_article(FILE *out, const char *class, kd_fields fields,
+                          const kd_finding *finding) {
   fprintf(out, "<article class=\"%s\">", class);
   element(out, "h3", fields.title);
   print_fields(out, &fields);
+  if (finding) kd_print_pictures(out, finding);
   fputs("</article>\n", out);
   kd_fields_free(&fields);
 }
@@ -77,7 +81,8 @@ static void print_summaries(FILE *out, const kd_report *report) {
     const char *comma = strpbrk(summary, ",:");
     fputs("<li>", out);
     print_state(out, kd_result_state(result));
-    fprintf(out, "<span><a href=\"#target-%d\">", i + 1);
+    fprintf(out, "<span><a href=\"#%s-%d\">",
+            kd_result_state(result) == KD_STATE_FAILED ? "findings" : "target", i + 1);
     kd_print_markup(out, result->argument);
     fputs("</a>", out);
     kd_print_markup(out, comma + 1);
@@ -94,10 +99,17 @@ static void print_head_row(FILE *out, const kd_report *report, const char *secti
   fputs("</tr>\n", out);
 }
 
+static bool is_offered(const kd_report *report, const kd_row *row) {
+  for (int i = 0; i < report->count; i++)
+    if (kd_overview_cell(&report->results[i], row).state != KD_STATE_NOT_OFFERED) return true;
+  return false;
+}
+
 static void print_rows(FILE *out, const kd_report *report) {
   const char *section = "";
   kd_row row;
   for (int number = 0; kd_overview_row(report, number, &row); number++) {
+    if (!is_offered(report, &row)) continue;
     if (strcmp(section, row.section) != 0) print_head_row(out, report, section = row.section);
     fprintf(out, "<tr class=\"row\"><th scope=\"row\">%s</th>", row.name);
     for (int i = 0; i < report->count; i++) {
@@ -157,10 +169,17 @@ static void print_overview(FILE *out, const kd_report *report) {
 static void print_findings(FILE *out, const kd_report *report, const kd_result *result,
                            bool known) {
   const kd_findings *findings = &result->session.findings;
+  const int fresh = kd_findings_new(findings);
+  if (!(known ? kd_findings_reported(findings) - fresh : fresh)) return;
+  fprintf(out, "<section id=\"%s-%d\"><h2>%s in ", known ? "known" : "findings",
+          (int)(result - report->results) + 1, known ? "Known findings" : "Findings");
+  kd_print_markup(out, result->argument);
+  fputs("</h2>\n", out);
   for (int i = 0; i < findings->count; i++)
     if (kd_is_reported(findings->all[i]) && findings->all[i]->known == known)
       print_article(out, known ? "finding known" : "finding new",
-                    kd_finding_fields(report, result, findings->all[i]));
+                    kd_finding_fields(report, result, findings->all[i]), findings->all[i]);
+  fputs("</section>\n", out);
 }
 
 static void print_target(FILE *out, const kd_report *report, const kd_result *result) {
@@ -170,8 +189,6 @@ static void print_target(FILE *out, const kd_report *report, const kd_result *re
   if (result->unchecked) element(out, "p", result->unchecked);
   print_fields(out, &fields);
   kd_fields_free(&fields);
-  print_findings(out, report, result, false);
-  print_findings(out, report, result, true);
   fputs("</section>\n", out);
 }
 
@@ -183,11 +200,13 @@ void kd_write_html(FILE *out, const kd_report *report) {
         "operator, kind or any word\"><label><input type=\"checkbox\"> failures "
         "only</label></form>\n",
         out);
-  print_overview(out, report);
+  for (int i = 0; i < report->count; i++) print_findings(out, report, &report->results[i], false);
   for (int i = 0; i < report->count; i++) print_target(out, report, &report->results[i]);
+  print_overview(out, report);
+  for (int i = 0; i < report->count; i++) print_findings(out, report, &report->results[i], true);
   if (report->comparison_count) fputs("<section><h2>Where targets differ</h2>\n", out);
   for (int i = 0; i < report->comparison_count; i++)
-    print_article(out, "difference", kd_comparison_fields(&report->comparisons[i]));
+    print_article(out, "difference", kd_comparison_fields(&report->comparisons[i]), NULL);
   if (report->comparison_count) fputs("</section>\n", out);
   kd_fields run = kd_run_fields(report);
   fputs("<section><h2>This run</h2>\n", out);

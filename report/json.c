@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "report/report.h"
+#include "report/coverage.h"
 
 typedef struct {
   FILE *out;
@@ -162,6 +162,7 @@ static void write_result(writer *w, const kd_report *report, const kd_result *re
   text_freed(w, "profile", kd_result_profile(result));
   text_freed(w, "concessions", kd_result_concessions(result));
   text_freed(w, "offers", kd_offers_text(session->offered_ops, session->offered));
+  text_freed(w, "tested", kd_result_tested(result));
   text_freed(w, "untested", kd_result_untested(result));
   text_freed(w, "differs", kd_result_differences(result));
   text_freed(w, "limits", kd_result_limits(result));

@@ -81,9 +81,23 @@ static kd_state state_in(const kd_result *result, const kd_row *row) {
                                                                : KD_STATE_NOT_OFFERED;
 }
 
+static kd_cell operator_or_type_cell(const kd_result *result, const kd_row *row) {
+  kd_cell cell = {.state = state_in(result, row)};
+  const bool wrong = cell.state == KD_STATE_FAILED || cell.state == KD_STATE_KNOWN;
+  int64_t cases = 0;
+  KD_EACH_OP(op, row->op ? KD_OP(row->op) : KD_EVERY_OP) {
+    for (kd_dtype dtype = 1; dtype < KD_DTYPES; dtype++)
+      cases += row->op || dtype == row->dtype ? result->session.tally.judged[op][dtype] : 0;
+  }
+  if (cases)
+    kd_append(cell.counts, sizeof cell.counts, "(%s%" PRId64 " case%s)", wrong ? "among " : "",
+              cases, cases > 1 ? "s" : "");
+  return cell;
+}
+
 kd_cell kd_overview_cell(const kd_result *result, const kd_row *row) {
   if (result->unchecked) return (kd_cell){.state = KD_STATE_UNCHECKED};
-  if (row->op || row->dtype) return (kd_cell){.state = state_in(result, row)};
+  if (row->op || row->dtype) return operator_or_type_cell(result, row);
   const kd_group_score *s = score_in(result, row->name);
   const kd_findings *findings = &result->session.findings;
   const bool known = kd_findings_reported(findings) && !kd_findings_new(findings);
@@ -93,8 +107,10 @@ kd_cell kd_overview_cell(const kd_result *result, const kd_row *row) {
                            : s->passed ? clean_state(result)
                            : s->not_offered && !s->skipped ? KD_STATE_NOT_OFFERED
                                                            : KD_STATE_UNTESTED};
+  const int64_t cases = s->failed + s->passed;
+  if (cases) kd_append(cell.counts, sizeof cell.counts, "(");
   if (s->failed) kd_append(cell.counts, sizeof cell.counts, "%" PRId64 " of ", s->failed);
-  if (s->failed || s->passed)
-    kd_append(cell.counts, sizeof cell.counts, "%" PRId64, s->failed + s->passed);
+  if (cases)
+    kd_append(cell.counts, sizeof cell.counts, "%" PRId64 " case%s)", cases, cases > 1 ? "s" : "");
   return cell;
 }

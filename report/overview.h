@@ -25,7 +25,7 @@ typedef struct {
 
 typedef struct {
   kd_state state;
-  char counts[64]; /* of a group's cases; may be empty */
+  char counts[64]; /* "(3 of 40 cases)"; may be empty */
 } kd_cell;
 
 /* Gives row `number`, from 0, or false after the last. A section's rows are together. */

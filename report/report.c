@@ -22,16 +22,11 @@ char *kd_result_version(const kd_result *result) {
 
 char *kd_profile_text(const kd_profile *profile) { return KD_PRINTED(kd_print_profile, profile); }
 
-/* Whether a setting has to do with any family of operators that the target offers. */
 static bool is_relevant(const kd_session *session, const kd_setting *setting) {
-  KD_EACH_OP(op, kd_with_kindred(session->offered_ops)) {
+  KD_EACH_OP(op, setting->op ? session->offered_ops : kd_with_kindred(session->offered_ops)) {
     if ((!setting->op || setting->op == op) && kd_bears_on(setting->option, op)) return true;
   }
   return false;
-}
-
-static bool has_own_operator(const kd_session *session) {
-  return session->plugin.wrapping.op || session->description.formula[0];
 }
 
 static char *shown_text(const kd_result *result, bool only_concessions) {
@@ -40,7 +35,7 @@ static char *shown_text(const kd_result *result, bool only_concessions) {
   for (const kd_setting *setting = shown->settings; setting < shown->settings + shown->count;
        setting++) {
     /* These targets' tensors are aligned as an allocator's are, which concedes nothing. */
-    const bool usual = setting->option == KD_ALIGN && has_own_operator(&result->session) &&
+    const bool usual = setting->option == KD_ALIGN && kd_has_own_operator(&result->session) &&
                        !kd_profile_settles(&result->session.settings->profile, KD_ALIGN);
     const bool concedes =
         setting->option >= KD_CONVENTIONS && setting->option != KD_VALIDATES && !usual;
@@ -209,19 +204,6 @@ char *kd_replay_line(const kd_report *report, const kd_result *result, const kd_
   kd_print_shell_word(out, finding->file);
   fclose(out);
   return text;
-}
-
-char *kd_result_untested(const kd_result *result) {
-  const kd_session *session = &result->session;
-  const kd_features tested = session->tally.tested;
-  /* A statement, or a formula of the target's own, says what there is to test. */
-  if (has_own_operator(session))
-    return kd_offers_text(session->required & ~session->tally.tested_ops,
-                          session->offered & KD_ALL_DTYPES & ~tested);
-  const kd_op_set ops = kd_with_kindred(session->offered_ops);
-  return kd_offers_text((ops | session->doubtful) & ~session->tally.tested_ops,
-                        kd_features_for_all(ops) & ~tested &
-                            (tested & KD_ALL_DIVISORS ? KD_ALL_FEATURES : ~KD_ALL_DIVISORS));
 }
 
 char *kd_identity_text(const kd_identity *identity) {

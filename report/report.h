@@ -58,6 +58,11 @@ static inline const char *kd_why_no_pass(const kd_result *result) {
                                                                             : NULL;
 }
 
+/* Whether a statement, or a formula of the target's own, says what there is to test. */
+static inline bool kd_has_own_operator(const kd_session *session) {
+  return session->plugin.wrapping.op || session->description.formula[0];
+}
+
 /* A target's name without its folder or its options, which vary between machines and builds. */
 const char *kd_bare_name(const kd_result *result);
 
@@ -75,7 +80,5 @@ char *kd_offers_text(kd_op_set ops, kd_features features);
 char *kd_identity_text(const kd_identity *identity); /* "value in maxpool with nhwc channels" */
 /* A line for a shell; NULL if the finding is not stored. */
 char *kd_replay_line(const kd_report *report, const kd_result *result, const kd_finding *finding);
-/* What `offers` could name and no judged call had. */
-char *kd_result_untested(const kd_result *result);
 
 #endif

@@ -25,6 +25,24 @@ def test_a_right_kernel_passes_and_its_resolution_is_given(kerndiff):
     assert result.target["unjudged"] < result.target["cases"] / 10
 
 
+@pytest.mark.parametrize(
+    ("start", "advice", "cure"),
+    [
+        ("float half(float);", "undefined symbol: half. Add the source file", "lib/half.c"),
+        ('#include "half.c"', "Name the header's folder", "-Ilib"),
+    ],
+)
+def test_an_error_says_what_to_add(kerndiff, tmp_path, start, advice, cure):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/half.c").write_text("float half(float x) { return x / 2; }")
+    (tmp_path / "half.op").write_text("halve(x[n]):\n    y = x / 2\n")
+    (tmp_path / "k.c").write_text(f"{start}\n")
+    flags = ("k.c", "--op", "half.op", "--call", "while (n--) y[n] = half(x[n])", "--runs", 20)
+    result = kerndiff("fuzz", *flags)
+    assert result.code == 2 and advice in result.err
+    assert kerndiff("fuzz", *flags, "--seed", 1, "--cflags", cure).code == 0
+
+
 def test_a_finding_is_small_and_reads_like_a_diagnosis(kerndiff):
     result = kerndiff("fuzz", SOFTMAX, *TILED, *SHORT, report=True)
     (finding,) = result.findings

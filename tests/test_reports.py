@@ -47,7 +47,8 @@ def mixed(kerndiff, switchable):
 def test_each_format_tells_failed_passed_and_not_offered_apart(mixed, tmp_path):
     replay = mixed.findings[0]["replay"]
     markdown = (tmp_path / "r.md").read_text()
-    assert "| operator `maxpool` | **failed** | passed | not checked |" in markdown
+    row = r"`maxpool` \| \*\*failed\*\* \(among \d+ cases\) \| passed \(\d+ cases\) \| not checked"
+    assert re.search(row, markdown)
     assert replay in markdown
     assert "| type `f64` | not offered | not offered | not checked |" in markdown
 
@@ -69,9 +70,42 @@ def test_each_format_tells_failed_passed_and_not_offered_apart(mixed, tmp_path):
 
 def test_a_fault_of_every_type_fails_every_type(kerndiff, tmp_path):
     flags = ["--ops", "maxpool", "--dtypes", "f32,f64,i8", "--runs", 1500, "--seed", 1]
-    kerndiff("fuzz", "faulty:fault=nan_overwritten", *flags, *FORMATS)
-    rows = dict(re.findall(r"\| type `(\w+)` \| (.*) \|", (tmp_path / "r.md").read_text()))
+    result = kerndiff("fuzz", "faulty:fault=nan_overwritten", *flags, *FORMATS, report=True)
+    markdown = (tmp_path / "r.md").read_text()
+    rows = dict(re.findall(r"\| type `(\w+)` \| (\S+)", markdown))
+    for section in ("operator", "type"):
+        counts = re.findall(rf"\| {section} .* \D*?(\d+) cases", markdown)
+        assert sum(map(int, counts)) == result.target["cases"]
     assert [rows[name] for name in ("f64", "i8", "u8")] == ["**failed**", "passed", "untested"]
+
+
+def test_the_page_opens_with_where_the_errors_lie_and_which_sizes_fail(kerndiff, tmp_path):
+    (tmp_path / "k.c").write_text("""float missing(void);
+        float unused(void) { return missing(); }
+        void twice(float *y, const float *x, int rows, int cols) {
+          for (int row = 0; row < rows; row++)
+            for (int i = 0; i < cols; i++, x++)
+              *y++ = *x * 2 + (row % 4 == 0 && cols > 8 && i >= cols / 8 * 8);
+        }""")
+    (tmp_path / "twice.op").write_text("twice(x[rows, cols]):\n    y = x * 2\n")
+    flags = ["--op", "twice.op", "--values", "ordinary", "--runs", 100, "--seed", 1, *FORMATS]
+    assert kerndiff("fuzz", "k.c", "--call", "twice(y, x, rows, cols)", *flags).code == 1
+    page = Page((tmp_path / "r.html").read_text())
+    assert page.text.index("Findings in k.c") < page.text.index("Overview")
+    assert "3 of 657 elements, in twice dtype=f32 rows=9 cols=73" in page.text
+    drawn = [(a["y"], a["x"], a["width"]) for tag, a in page.tags if tag == "rect"]
+    assert drawn == [(row, "72", "1") for row in "048"]
+    sweep = re.findall(r'<(span|mark) title="\w+">(\d+)<', (tmp_path / "r.html").read_text())
+    assert len(sweep) > 20
+    assert all((tag == "mark") == (int(cols) > 8 and int(cols) % 8 > 0) for tag, cols in sweep)
+
+
+def test_the_summary_says_what_was_tested_and_only_gaps_in_what_is_offered(kerndiff, switchable):
+    flags = ["--runs", 200, "--seed", 1, "--offers", "maxpool f32 nchw 2d padding huge"]
+    result = kerndiff("fuzz", switchable, *flags, report=True)
+    assert result.target["tested"].startswith("maxpool in f32 (nchw 2d padding), with windows")
+    assert f"  tested   {result.target['tested']}\n  untested huge\n" in result.out
+    assert {"avgpool", "f16", "huge"} <= set(result.target["untested"].split())
 
 
 def test_a_targets_texts_stay_text(kerndiff, switchable, tmp_path):
@@ -126,4 +160,4 @@ def test_no_column_is_cut_off_on_paper(kerndiff, switchable, tmp_path):
     kerndiff("fuzz", *targets, "--runs", 1, *FORMATS)
     chromium(tmp_path / "r.html", f"--print-to-pdf={tmp_path}/r.pdf")
     text = subprocess.check_output(["pdftotext", "-layout", "r.pdf", "-"], cwd=tmp_path, text=True)
-    assert re.search(r"^ *maxpool( +passed){8}$", text, re.MULTILINE), text
+    assert re.search(r"^ *maxpool( +passed( +\(\d+ cases\))?){8}$", text, re.MULTILINE), text

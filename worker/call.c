@@ -118,6 +118,9 @@ static kd_outcome attempt(const checking *c, uint8_t input_junk, uint8_t output_
     if (!kd_judge(&reference, invocation.outputs, c->samples, c->call->shape.junk, verdict)) {
       outcome = KD_FOUND;
       verdict->excusable = is_excusable(c, invocation.outputs);
+      kd_channel *channel = c->worker->channel;
+      if (channel->maps && !channel->map.wrong_count)
+        kd_map_errors(&reference, invocation.outputs, verdict->operand, &channel->map);
       if (invocation.remark[0]) kd_reclassify(verdict, verdict->kind, invocation.remark);
     } else if (reference.met_open_route && c->worker->channel->may_ask_argmax) {
       kd_values_copy(&dx, &invocation.outputs[KD_DX]);
@@ -306,6 +309,7 @@ void kd_run_sequence(kd_worker *worker, const kd_sequence *sequence,
   kd_verdict *verdict = &channel->verdict;
   bool taken[KD_MAX_CALLS + KD_HISTORY_CALLS];
   channel->history_count_before_sequence = channel->history_count;
+  channel->map.wrong_count = 0;
   verdict->judged = verdict->skipped = verdict->unjudged = verdict->disputed = 0;
   for (verdict->call = 0; verdict->call < sequence->count; verdict->call++) {
     const kd_case *call = &sequence->calls[verdict->call];

@@ -7,6 +7,7 @@
 
 #include "case/feature.h"
 #include "case/profile.h"
+#include "worker/error_map.h"
 #include "worker/verdict.h"
 
 enum { KD_HISTORY_CALLS = 2048, KD_HISTORY_BYTES = 1 << 14, KD_CAMPAIGN_BYTES = 1 << 24 };
@@ -44,6 +45,7 @@ typedef struct {
   kd_features may_ask_argmax;
   kd_op_set argmax_ops; /* and these operators */
   bool explains;        /* a sanitizer may take the time to write its report */
+  bool maps;            /* a wrong output is to be mapped */
 
   kd_stopwatch stopwatch;
 
@@ -59,6 +61,8 @@ typedef struct {
   _Atomic int64_t returns;  /* calls that came back */
   kd_pace pace;
   _Atomic double first_call; /* seconds that it took, unless it was large */
+
+  kd_error_map map; /* of the latest sequence, under `maps` */
 
   /* The latest calls. A failure may depend on what they left behind. */
   int64_t history_count, history_count_before_sequence;

@@ -126,6 +126,20 @@ static void restore_environment(void) {
     unsetenv("LD_PRELOAD");
 }
 
+static void tell_why_not_loaded(const char *cause, char trouble[KD_TEXT_SIZE]) {
+  const char *symbol = strstr(cause, "undefined symbol: ");
+  if (symbol)
+    snprintf(trouble, KD_TEXT_SIZE,
+             "cannot be loaded: %s. Add the source file or the library that defines it, as in "
+             "--cflags 'helpers.c -lblas'",
+             symbol);
+  else
+    snprintf(trouble, KD_TEXT_SIZE, "cannot be loaded: %s%s", cause,
+             strstr(cause, "cannot open shared object")
+                 ? ". Install that library, or add its folder to LD_LIBRARY_PATH"
+                 : "");
+}
+
 /* Its first message is KD_TEXT_SIZE bytes: why the plugin cannot be used, or an empty text. */
 int kd_host_main(char **arguments, void (*campaign)(kd_worker *)) {
   host h = {.socket = (int)strtol(arguments[0], NULL, 10),
@@ -142,7 +156,7 @@ int kd_host_main(char **arguments, void (*campaign)(kd_worker *)) {
   void *plugin = dlopen(arguments[1], RTLD_NOW | RTLD_LOCAL);
   void (*prepare)(const char *) = NULL;
   if (!plugin)
-    snprintf(trouble, sizeof trouble, "cannot be loaded: %s", dlerror());
+    tell_why_not_loaded(dlerror(), trouble);
   else if (!(*(void **)&h.entry = dlsym(plugin, "kd_target_v1")))
     snprintf(trouble, sizeof trouble,
              "has no entry point kd_target_v1: give --op and --call, or define it with KD_TARGET, "

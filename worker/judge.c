@@ -18,6 +18,7 @@ typedef struct {
   bool holds_junk;
   kd_operand operand;
   int64_t element;
+  kd_error_map *map; /* only for kd_map_errors */
 } judgement;
 
 void kd_element_text(const kd_shape *shape, kd_operand operand, int64_t element, char *text,
@@ -205,6 +206,26 @@ static bool judge_formula(judgement *j, kd_verdict *verdict) {
   j->reference->unjudged |= scan.unjudged > scan.judged;
   j->reference->resolution = coarsest;
   return true;
+}
+
+static bool map_element(void *context, kd_operand output, int64_t element) {
+  const judgement *j = context;
+  if (examine(j, output, element) != KD_KINDS) kd_mark_wrong(j->map, element);
+  return true;
+}
+
+void kd_map_errors(kd_reference *reference, const kd_values outputs[KD_OPERANDS], kd_operand output,
+                   kd_error_map *map) {
+  enum { MOST_WORK = 1 << 23 };
+  const kd_shape *shape = &reference->call->shape;
+  const kd_values *values = &outputs[output];
+  judgement j = {reference, outputs, .map = map};
+  if (values->sparse || !values->count || kd_shape_work(shape) > MOST_WORK) return;
+  kd_start_map(map, shape, output);
+  if (reference->oracle)
+    kd_oracle_scan(reference->oracle, output, values, &(kd_scan){map_element, &j, .resolution = 0});
+  for (int64_t element = 0; !reference->oracle && element < values->count; element++)
+    map_element(&j, output, element);
 }
 
 double kd_window_resolution(kd_reference *reference) {

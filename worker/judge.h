@@ -3,6 +3,7 @@
 #define KD_WORKER_JUDGE_H
 
 #include "ref/reference.h"
+#include "worker/error_map.h"
 #include "worker/verdict.h"
 
 /* The elements of an output that are judged, in rising order. With no list, all are. */
@@ -26,6 +27,10 @@ kd_sample kd_sample_beyond(const kd_case *call, kd_operand output, int64_t whole
  * wrong, and leaves the verdict alone if so. That is a pass unless the reference is `unjudged`. */
 bool kd_judge(kd_reference *reference, const kd_values outputs[KD_OPERANDS],
               const kd_sample samples[KD_OPERANDS], uint8_t junk, kd_verdict *verdict);
+
+/* Judges every element of one output. It leaves the map empty if that would take long. */
+void kd_map_errors(kd_reference *reference, const kd_values outputs[KD_OPERANDS], kd_operand output,
+                   kd_error_map *map);
 
 /* As in kd_verdict, from a few elements of a window operator's output. */
 double kd_window_resolution(kd_reference *reference);

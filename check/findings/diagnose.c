@@ -5,8 +5,7 @@
 #include <stdlib.h>
 
 #include "case/formula/usage.h"
-#include "case/reshape.h"
-#include "check/session.h"
+#include "check/findings/trials.h"
 #include "gen/formula/formula.h"
 #include "gen/formula/least.h"
 #include "graph/registry.h"
@@ -14,12 +13,7 @@
 enum { MOST_POINTS = 160, NEAR = 34, FIRST_LOOK = 5, WORK_FOR_SIZES = 1 << 25 };
 
 typedef struct {
-  kd_session *session;
-  const kd_finding *finding;
-  const kd_case *call;
-  const kd_profile *profile;
-  double deadline;
-  int64_t work_left;
+  kd_trials trials;
   char text[1024];
 } inquiry;
 
@@ -27,75 +21,20 @@ static void say(inquiry *q, const char *text) {
   kd_append(q->text, sizeof q->text, "%s%s", q->text[0] ? "; " : "", text);
 }
 
-/* Takes over the call. */
-static kd_outcome run(inquiry *q, kd_case *call) {
-  const kd_sequence sequence = {call, 1};
-  kd_verdict verdict = {.outcome = KD_GAVE_UP};
-  kd_session_progress(q->session, "explaining");
-  if (kd_now() < q->deadline && kd_session_allows(q->session, &sequence))
-    kd_session_run(q->session, &sequence, q->profile, &verdict);
-  kd_case_free(call);
-  return verdict.outcome;
-}
-
-static kd_outcome run_fresh(inquiry *q, const kd_shape *shape, kd_tier tier, uint64_t seed) {
-  kd_case call = {.shape = *shape};
-  kd_draw draw = kd_draw_from_seed(seed);
-  kd_fill_formula_inputs(&draw, 1U << tier, &call);
-  return run(q, &call);
-}
-
-/* With other sizes: the case's own values at the start, then at the end, then fresh ones. */
-static kd_outcome run_resized(inquiry *q, const kd_shape *shape) {
-  enum { FRESH = 3 };
-  kd_outcome outcome = KD_PASSED;
-  for (int turn = 0; turn < 2 + FRESH && outcome == KD_PASSED; turn++) {
-    kd_cropping cropping = {0};
-    kd_case call;
-    for (int size = 0; turn == 1 && size < kd_formula_of(shape)->sizes; size++)
-      cropping.of_size[size].origin =
-          (int64_t)(q->call->shape.variable[size] - shape->variable[size]);
-    if (!kd_reshape(q->call, shape, &cropping, &call)) return KD_REFUSED;
-    kd_draw draw = kd_draw_from_seed(turn);
-    if (turn >= 2)
-      kd_fill_formula_inputs(&draw, 1U << kd_tier_of(q->finding->identity.features), &call);
-    outcome = run(q, &call);
-    if (turn >= 2 && outcome == KD_GAVE_UP && kd_now() < q->deadline) outcome = KD_PASSED;
-  }
-  return outcome;
-}
-
-static kd_outcome run_at(inquiry *q, int size, int64_t length) {
-  const kd_shape *own = &q->call->shape;
-  kd_shape shape = *own;
-  int64_t gaps[KD_OPERANDS] = {0};
-  KD_EACH_OPERAND(operand, kd_placed(own)) gaps[operand] = kd_row_gap(own, operand);
-  shape.variable[size] = (double)length;
-  if (!kd_fit_variables(kd_formula_of(own), shape.variable, (uint64_t)1 << size, false))
-    return KD_REFUSED;
-  KD_EACH_BIT(other, kd_free_variables(kd_formula_of(own))) {
-    if (shape.variable[other] != ((int)other == size ? (double)length : own->variable[other]))
-      return KD_REFUSED;
-  }
-  if ((q->work_left -= kd_shape_work(&shape)) < 0 ||
-      (kd_formula_of(own)->usage.by_statement && !kd_pad_rows(&shape, gaps)))
-    return KD_REFUSED;
-  return run_resized(q, &shape);
-}
-
 /* The usual sizes may be far too large to try. Others stand in for them that are no shorter than
  * the finding's, and have the same remainders by as large a power of two as there is time for. */
 static void try_usual_sizes(inquiry *q) {
   enum { MOST_WORK = 1 << 21, MOST_ELEMENTS_WHEN_SLOW = 1 << 12 };
-  const kd_formula *formula = kd_formula_of(&q->call->shape);
-  kd_shape shape = q->call->shape;
+  const kd_formula *formula = kd_formula_of(&q->trials.call->shape);
+  kd_shape shape = q->trials.call->shape;
   kd_outcome outcome = KD_REFUSED;
   bool exact = true, any = false;
   char lengths[512] = "";
   for (int modulus = 1 << 12; modulus >= 2 && outcome == KD_REFUSED; modulus /= 2) {
     exact = true, lengths[0] = '\0';
     for (int size = 0; size < formula->sizes; size++) {
-      const double usual = formula->variables[size].usual, own = q->call->shape.variable[size];
+      const double usual = formula->variables[size].usual,
+                   own = q->trials.call->shape.variable[size];
       if (usual == 0) continue;
       shape.variable[size] = kd_like_usual(usual, modulus, own);
       exact &= shape.variable[size] == usual;
@@ -103,12 +42,13 @@ static void try_usual_sizes(inquiry *q) {
                 shape.variable[size]);
       any = true;
     }
-    const bool slow = q->session->runner.channel->seconds > 0.002;
+    const bool slow = q->trials.session->runner.channel->seconds > 0.002;
     if (!any) return;
-    if (kd_shape_work(&shape) <= kd_max(MOST_WORK, 4 * kd_shape_work(&q->call->shape)) &&
-        (!slow || kd_shape_elements(&shape) <=
-                      kd_max(MOST_ELEMENTS_WHEN_SLOW, 4 * kd_shape_elements(&q->call->shape))))
-      outcome = run_resized(q, &shape);
+    if (kd_shape_work(&shape) <= kd_max(MOST_WORK, 4 * kd_shape_work(&q->trials.call->shape)) &&
+        (!slow ||
+         kd_shape_elements(&shape) <=
+             kd_max(MOST_ELEMENTS_WHEN_SLOW, 4 * kd_shape_elements(&q->trials.call->shape))))
+      outcome = kd_try_resized(&q->trials, &shape);
   }
   char *text = outcome != KD_FOUND && outcome != KD_PASSED
                    ? kd_format("the problem's own sizes could not be tried")
@@ -135,7 +75,7 @@ static void add_point(inquiry *q, int size, int64_t length, sweep *s) {
   for (int i = 0; i < s->count; i++)
     if (s->lengths[i] == length) return;
   const kd_outcome outcome =
-      length >= 1 && s->count < MOST_POINTS ? run_at(q, size, length) : KD_REFUSED;
+      length >= 1 && s->count < MOST_POINTS ? kd_try_length(&q->trials, size, length) : KD_REFUSED;
   if (outcome != KD_PASSED && outcome != KD_FOUND) return;
   s->lengths[s->count] = length;
   s->failures += s->fails[s->count++] = outcome == KD_FOUND;
@@ -180,7 +120,7 @@ static void describe(const sweep *s, const char *name, int64_t found, char *text
 
 /* The lengths nearest to the finding's come first, since the work may run out. */
 static void try_size(inquiry *q, int size, char *text, size_t room) {
-  const int64_t found = (int64_t)q->call->shape.variable[size];
+  const int64_t found = (int64_t)q->trials.call->shape.variable[size];
   sweep s = {1, 1, {found}, {true}, 0};
   for (int64_t by = 1; by <= NEAR; by++) {
     add_point(q, size, found - by, &s);
@@ -195,36 +135,37 @@ static void try_size(inquiry *q, int size, char *text, size_t room) {
   }
   for (int seed = 0; seed < FIRST_LOOK; seed++)
     s.fresh_failures +=
-        run_fresh(q, &q->call->shape, kd_tier_of(q->finding->identity.features), seed) == KD_FOUND;
-  describe(&s, kd_formula_of(&q->call->shape)->variables[size].name, found, text, room);
+        kd_try_fresh(&q->trials, &q->trials.call->shape,
+                     kd_tier_of(q->trials.finding->identity.features), seed) == KD_FOUND;
+  describe(&s, kd_formula_of(&q->trials.call->shape)->variables[size].name, found, text, room);
 }
 
 static void find_sizes(inquiry *q) {
-  const kd_formula *formula = kd_formula_of(&q->call->shape);
+  const kd_formula *formula = kd_formula_of(&q->trials.call->shape);
   const uint64_t sizes = kd_free_variables(formula) & kd_size_bits(formula);
   char conditions[512] = "";
   KD_EACH_BIT(size, sizes) {
     /* A size of 1 was seldom needed, so it gets only the short lengths. */
-    q->work_left =
-        WORK_FOR_SIZES / __builtin_popcountll(sizes) / (q->call->shape.variable[size] > 1 ? 1 : 64);
+    q->trials.work_left = WORK_FOR_SIZES / __builtin_popcountll(sizes) /
+                          (q->trials.call->shape.variable[size] > 1 ? 1 : 64);
     try_size(q, (int)size, conditions, sizeof conditions);
   }
-  if (!conditions[0] || kd_now() > q->deadline) return;
+  if (!conditions[0] || kd_now() > q->trials.deadline) return;
   char *text = kd_format("wrong only when %s", conditions);
   say(q, text);
   free(text);
 }
 
 static void try_centring(inquiry *q) {
-  const kd_shape *shape = &q->call->shape;
+  const kd_shape *shape = &q->trials.call->shape;
   int64_t size[KD_AXES];
   kd_operand_sizes(shape, 0, size);
   const int64_t length = size[kd_operand_axes(shape, 0) - 1];
-  if (kd_tier_of(q->finding->identity.features) != KD_EXTREME_TIER || length == 1 ||
+  if (kd_tier_of(q->trials.finding->identity.features) != KD_EXTREME_TIER || length == 1 ||
       !kd_reads_numbers(shape->op, 0) || kd_operand_axes(shape, 0) == 1)
     return;
   kd_case call;
-  kd_case_copy(&call, q->call);
+  kd_case_copy(&call, q->trials.call);
   kd_values *values = &call.values[0];
   for (int64_t first = 0; first < values->count; first += length) {
     long double mean = 0;
@@ -233,31 +174,32 @@ static void try_centring(inquiry *q) {
       kd_set_value(values, i, kd_value(values, i) - mean);
   }
   kd_case_share(&call);
-  if (run(q, &call) == KD_PASSED) say(q, "passes once the row is shifted to a mean of 0");
+  if (kd_try(&q->trials, &call) == KD_PASSED)
+    say(q, "passes once the row is shifted to a mean of 0");
 }
 
 /* Whether the finding and fresh cases all pass under the formula that the operator has now. */
 static bool always_passes(inquiry *q) {
   enum { CASES = 24 };
   kd_case call;
-  kd_case_copy(&call, q->call);
-  int passed = run(q, &call) == KD_PASSED;
+  kd_case_copy(&call, q->trials.call);
+  int passed = kd_try(&q->trials, &call) == KD_PASSED;
   kd_draw draw = kd_draw_from_seed(1);
-  const kd_scope scope = {.allowed = q->session->allowed,
-                          .wanted = KD_DTYPE_BIT(q->call->shape.dtype)};
-  const kd_op op = q->call->shape.op;
+  const kd_scope scope = {.allowed = q->trials.session->allowed,
+                          .wanted = KD_DTYPE_BIT(q->trials.call->shape.dtype)};
+  const kd_op op = q->trials.call->shape.op;
   for (int turn = 0; passed && turn < CASES; turn++) {
     kd_shape shape;
     if (!kd_draw_formula_shape(&draw, op, scope, (kd_size_plan){KD_ALL_SMALL, -1, 0}, &shape))
       continue;
-    const kd_outcome outcome = run_fresh(q, &shape, KD_ORDINARY, turn);
+    const kd_outcome outcome = kd_try_fresh(&q->trials, &shape, KD_ORDINARY, turn);
     passed = outcome == KD_FOUND ? 0 : passed + (outcome == KD_PASSED);
   }
   return passed > CASES / 4;
 }
 
 static bool find_mistake(inquiry *q) {
-  const kd_op op = q->call->shape.op;
+  const kd_op op = q->trials.call->shape.op;
   kd_formula *own = kd_ops[op].formula;
   bool matches = false;
   for (int mistake = 1; mistake <= own->mistake_count && !matches; mistake++) {
@@ -266,7 +208,7 @@ static bool find_mistake(inquiry *q) {
     kd_set_formula(op, mistaken, kd_ops[op].forward);
     matches = always_passes(q);
     kd_set_formula(op, own, kd_ops[op].forward);
-    kd_share_operators(q->session->runner.channel);
+    kd_share_operators(q->trials.session->runner.channel);
     free(mistaken);
     if (matches) kd_append(q->text, sizeof q->text, "matches %s", own->mistakes[mistake - 1]);
   }
@@ -274,14 +216,14 @@ static bool find_mistake(inquiry *q) {
 }
 
 static void tell_error(inquiry *q) {
-  const kd_verdict *verdict = &q->finding->verdict;
+  const kd_verdict *verdict = &q->trials.finding->verdict;
   if (!verdict->located || verdict->allowed.count != 1 ||
-      kd_holds_indexes(q->call->shape.op, verdict->operand))
+      kd_holds_indexes(q->trials.call->shape.op, verdict->operand))
     return;
   const long double right =
       verdict->allowed.ranges[0].low / 2 + verdict->allowed.ranges[0].high / 2;
   const long double got =
-      kd_decode(kd_operand_dtype(&q->call->shape, verdict->operand), verdict->got);
+      kd_decode(kd_operand_dtype(&q->trials.call->shape, verdict->operand), verdict->got);
   const double error = (double)fabsl(got / right - 1);
   char text[64];
   snprintf(text, sizeof text, "off by %.1e of its value", error);
@@ -291,14 +233,9 @@ static void tell_error(inquiry *q) {
 char *kd_diagnose(kd_session *session, const kd_finding *finding, const kd_profile *profile) {
   enum { MOST_SECONDS = 3 };
   const kd_kind kind = finding->identity.kind;
-  inquiry q = {session,
-               finding,
-               kd_last_call(&finding->sequence),
-               profile,
-               kd_now() + fmin(session->shrink_seconds, MOST_SECONDS),
-               0,
+  inquiry q = {kd_trials_of(session, finding, profile, fmin(session->shrink_seconds, MOST_SECONDS)),
                ""};
-  if (!kd_is_formula(q.call->shape.op) || kind == KD_HANG || kind == KD_NONDETERMINISTIC ||
+  if (!kd_is_formula(q.trials.call->shape.op) || kind == KD_HANG || kind == KD_NONDETERMINISTIC ||
       kd_has(finding->identity.features, KD_HAS_SEQUENCE))
     return NULL;
   if (kind < KD_WRONG_GRADIENT || !find_mistake(&q)) {

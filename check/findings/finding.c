@@ -67,6 +67,7 @@ void kd_finding_free(kd_finding *finding) {
   free(finding->drawing);
   free(finding->passes);
   free(finding->diagnosis);
+  free(finding->extent);
   free(finding->option);
   free(finding->rules);
   free(finding->file);

@@ -18,11 +18,12 @@ typedef struct kd_finding {
   kd_sequence sequence; /* its last call is the wrong one */
   kd_verdict verdict;
   char *message;
-  char *drawing;     /* whole lines */
-  char *passes;      /* the nearest cases that do */
-  char *diagnosis;   /* what else experiments have shown */
-  char *option;      /* a setting that would allow it */
-  char *rules;       /* the settings that it breaks, which are stored with it */
+  char *drawing;            /* whole lines */
+  char *passes;             /* the nearest cases that do */
+  char *diagnosis;          /* what else experiments have shown */
+  char *option;             /* a setting that would allow it */
+  char *rules;              /* the settings that it breaks, which are stored with it */
+  struct kd_extent *extent; /* from kd_measure_extents; or NULL */
   bool stands_alone; /* it speaks of more than its own case, so that no other may stand for it */
   /* Another finding that is likely to be the same fault, under which this one is reported. */
   struct kd_finding *leader;

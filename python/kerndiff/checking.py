@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from kerndiff.adapter import Adapter
 
 FINDINGS, WRONG_USAGE, CANNOT_CHECK = 1, 2, 77
+# Half the command's default: a suite has many such tests, and each first spends seconds on imports.
+DEFAULT_SECONDS = 5
 
 # The threads of runtimes that a fork would leave broken: CUDA, PyTorch's autograd for devices,
 # TensorFlow and JAX.
@@ -47,7 +49,7 @@ class Summary:
     skipped: int
     profile: str
     text: str
-    """What the command printed, with what went untested."""
+    """What the command printed, with what was tested."""
     unjudged: int
     disputed: int
     resolution: dict[str, float]
@@ -97,9 +99,11 @@ def check(
 
     `fork=False` runs the calls on threads of this process, where a crash ends the process. That is
     the default only once CUDA, TensorFlow or JAX has started here. The other arguments are the
-    flags of `kerndiff fuzz`, where `seconds` is --time. Findings are stored only in a given corpus.
+    flags of `kerndiff fuzz`, where `seconds` is --time and is 5 unless `runs` is given. Findings
+    are stored only in a given corpus.
     """
     __tracebackhide__ = True  # pytest then shows the caller's line
+    seconds = DEFAULT_SECONDS if seconds is None and runs is None else seconds
     flags = {"time": seconds, "runs": runs, "seed": seed, "ops": ops, "dtypes": dtypes}
     is_file = op is not None and ("." in op or "/" in op)
     more_flags = {"offers": offers, "profile": profile, "timeout": timeout, "values": values}
@@ -229,6 +233,6 @@ def find_command() -> str:
         if found := shutil.which(candidate):
             return found
     raise CannotCheck(
-        "cannot find the kerndiff command: run `make` in its checkout, put it on the PATH, "
+        "cannot find the kerndiff command: `pip install` the whole of kerndiff, put it on the PATH, "
         "or set KERNDIFF_COMMAND"
     )

@@ -111,7 +111,8 @@ def test_a_convolution_is_asked_only_for_what_it_takes():
 
     summary = check(convolve, F.conv1d, dtypes="f32")
     assert summary.cases > 100
-    assert {"groups", "bias", "dilation"} <= set(summary.text.partition("untested")[2].split())
+    tested = summary.text.partition("tested")[2].partition("\n")[0]
+    assert "conv" in tested and not any(word in tested for word in ("groups", "bias", "dilation"))
 
 
 def test_an_ignored_bias_is_found():
