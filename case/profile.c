@@ -68,7 +68,8 @@ bool kd_bears_on(kd_option option, kd_op op) {
 }
 
 static bool covers(const kd_setting *setting, kd_op op, kd_dtype dtype, int rank) {
-  return (!setting->op || setting->op == op) && (!setting->dtype || setting->dtype == dtype) &&
+  const bool has_op = !setting->op || !(kd_ops_in_scope(op) & ~kd_ops_in_scope(setting->op));
+  return has_op && (!setting->dtype || setting->dtype == dtype) &&
          (!setting->rank || setting->rank == rank);
 }
 
@@ -118,7 +119,9 @@ bool kd_profile_settles(const kd_profile *profile, kd_option option) {
 
 static bool parse_scope(kd_setting *setting, const char *word, kd_error *error) {
   const kd_feature feature = kd_feature_named(0, word);
-  if (!setting->op && kd_op_named(word))
+  if (!setting->op && kd_among(word, "windows formulas"))
+    setting->op = kd_among(word, "windows") ? KD_ANY_WINDOW_OP : KD_ANY_FORMULA_OP;
+  else if (!setting->op && kd_op_named(word))
     setting->op = kd_op_named(word);
   else if (kd_has(KD_ALL_DTYPES, feature) && !setting->dtype)
     setting->dtype = kd_dtype_named(word);
@@ -126,7 +129,8 @@ static bool parse_scope(kd_setting *setting, const char *word, kd_error *error) 
     setting->rank = (int)feature - KD_FIRST_RANK + 1;
   else
     return kd_fail(error,
-                   "'%.40s' cannot narrow an option: give an operator, a type or a rank, "
+                   "'%.40s' cannot narrow an option: give an operator (or windows, or formulas), "
+                   "a type or a rank, "
                    "each at most once",
                    word);
   return true;
@@ -227,7 +231,8 @@ bool kd_profile_parse(kd_profile *profile, const char *text, kd_error *error) {
 
 void kd_print_setting(FILE *out, const kd_setting *setting) {
   const kd_option_info *info = &kd_options[setting->option];
-  if (setting->op) fprintf(out, "%s.", kd_ops[setting->op].name);
+  if (setting->op > 0) fprintf(out, "%s.", kd_ops[setting->op].name);
+  if (setting->op < 0) fputs(setting->op == KD_ANY_WINDOW_OP ? "windows." : "formulas.", out);
   if (setting->dtype) fprintf(out, "%s.", kd_dtypes[setting->dtype].name);
   if (setting->rank) fprintf(out, "%s.", kd_feature_word(0, KD_FIRST_RANK + setting->rank - 1));
   char number[KD_NUMBER_SIZE];

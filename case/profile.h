@@ -70,6 +70,14 @@ typedef struct {
   int32_t rank;
 } kd_setting;
 
+/* A setting's `op` may also be one of these. */
+enum { KD_ANY_WINDOW_OP = -1, KD_ANY_FORMULA_OP = -2 };
+
+static inline kd_op_set kd_ops_in_scope(kd_op scope) {
+  if (scope >= 0) return scope ? KD_OP(scope) : KD_EVERY_OP;
+  return scope == KD_ANY_WINDOW_OP ? KD_WINDOW_OPS : KD_EVERY_OP & ~KD_WINDOW_OPS;
+}
+
 typedef struct {
   int count;
   kd_setting settings[KD_MAX_SETTINGS];

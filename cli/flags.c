@@ -61,11 +61,24 @@ static bool read_list(const char *value,
 }
 
 /* The first word of each of these narrows the run to itself, and later ones add to that. */
+static kd_op_set built_in_formulas(void) {
+  kd_op_set ops = 0;
+  for (const kd_operator_file *file = kd_operator_files; file->name; file++) {
+    char *gradient = kd_format("%s_grad", file->name);
+    ops |= KD_OP(kd_op_named(file->name));
+    ops |= KD_OP(kd_op_named(gradient));
+    free(gradient);
+  }
+  return ops & KD_EVERY_OP;
+}
+
 static bool take_op(const char *word, kd_settings *settings, kd_error *error) {
-  const kd_op op = kd_need_op(word, error);
+  const kd_op_set ops = kd_among(word, "windows")    ? KD_WINDOW_OPS
+                        : kd_among(word, "formulas") ? built_in_formulas()
+                                                     : KD_OP(kd_need_op(word, error)) & KD_EVERY_OP;
   if (settings->only_ops == KD_EVERY_OP) settings->only_ops = 0;
-  settings->only_ops |= KD_OP(op);
-  return op;
+  settings->only_ops |= ops;
+  return ops != 0;
 }
 
 static bool take_dtype(const char *word, kd_settings *settings, kd_error *error) {
@@ -164,7 +177,7 @@ static const flag flags[] = {
      read_name, AT(dimensions), .sets = KD_RECORDS},
     {"--fail-fast", NULL, "stop at the first finding", read_switch, AT(settings.fail_fast),
      .sets = KD_REPORTS},
-    {"--ops", "A,B", "only these operators", read_ops, AT(settings), .sets = KD_LOADS},
+    {"--ops", "A,B", "only these operators; or windows, or formulas", read_ops, AT(settings), .sets = KD_LOADS},
     {"--dtypes", "A,B", "only these types; TENSOR=TYPE gives one its own", read_dtypes,
      AT(settings), .sets = KD_LOADS},
     {"--offers", "TEXT", "the calls to send, in place of the target's own `offers`", read_offers,

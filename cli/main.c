@@ -4,6 +4,7 @@
 
 #include "cli/cli.h"
 #include "fuzz/fuzz.h"
+#include "loader/isa.h"
 
 static const kd_cli_command *const commands[] = {
     &kd_init_command,     &kd_fuzz_command,    &kd_conform_command, &kd_replay_command,
@@ -62,6 +63,7 @@ static int run_command(char **words) {
     }
     arguments.program = words[0];
     return kd_parse_arguments(commands[i], words + 2, &arguments, &error) &&
+                   kd_expand_isas(&arguments.words, &error) &&
                    (commands[i]->flags & KD_READS_CASES ||
                     kd_settle_operator(&arguments, 0, &error))
                ? commands[i]->run(&arguments)

@@ -172,6 +172,20 @@ void kd_require(kd_builder *b, int condition) {
 
 static bool nearly_equal(double a, double c) { return fabs(a - c) <= 1e-12 * fabs(a); }
 
+int kd_axis_given(kd_builder *b, int tensor, int node) {
+  const kd_node *own = kd_node_at(b, tensor), *given = kd_node_at(b, node);
+  if (!own->rank) return kd_refuse(b, "this needs a tensor with an axis");
+  if (kd_is_fixed(b, node) && given->is_integer && given->trial >= -own->rank &&
+      given->trial < own->rank)
+    return ((int)given->trial + own->rank) % own->rank;
+  int found = 0, matches = 0;
+  for (int axis = 0; axis < own->rank; axis++)
+    if (given->variables && own->shape[axis] == node) found = axis, matches++;
+  return matches == 1 ? found
+                      : kd_refuse(b, "an axis is a number from %d to %d here, or the name of one",
+                                  -own->rank, own->rank - 1);
+}
+
 int kd_as_axis(kd_builder *b, int number) {
   kd_node *nodes = b->formula->nodes, *own = &nodes[number];
   if (!own->is_number || own->variables >> KD_SIZES)

@@ -34,6 +34,8 @@ int kd_variable(kd_builder *b, int variable);
 void kd_require(kd_builder *b, int condition);
 /* The node that stands for a number as an axis. Every call must make it a whole number from 1. */
 int kd_as_axis(kd_builder *b, int number);
+/* An axis of a tensor, given by its number from either end or by its size. */
+int kd_axis_given(kd_builder *b, int tensor, int node);
 
 /* Any primitive of elements or of numbers, with NumPy's broadcasting. */
 int kd_apply3(kd_builder *b, kd_primitive primitive, int first, int second, int third);

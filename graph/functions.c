@@ -8,20 +8,6 @@
 typedef const kd_function *function;
 typedef const kd_function_call *arguments;
 
-int kd_axis_given(kd_builder *b, int tensor, int node) {
-  const kd_node *own = kd_node_at(b, tensor), *given = kd_node_at(b, node);
-  if (!own->rank) return kd_refuse(b, "this needs a tensor with an axis");
-  if (kd_is_fixed(b, node) && given->is_integer && given->trial >= -own->rank &&
-      given->trial < own->rank)
-    return ((int)given->trial + own->rank) % own->rank;
-  int found = 0, matches = 0;
-  for (int axis = 0; axis < own->rank; axis++)
-    if (given->variables && own->shape[axis] == node) found = axis, matches++;
-  return matches == 1 ? found
-                      : kd_refuse(b, "an axis is a number from %d to %d here, or the name of one",
-                                  -own->rank, own->rank - 1);
-}
-
 static int elementwise(kd_builder *b, function f, arguments call) {
   return kd_apply3(b, f->primitive, call->nodes[0], call->nodes[1], call->nodes[2]);
 }

@@ -30,8 +30,6 @@ const kd_function *kd_function_named(const char *name);
 /* Appends their first names. */
 void kd_list_functions(char *text, size_t size);
 
-/* An axis of a tensor, given by its number from either end or by its size. */
-int kd_axis_given(kd_builder *b, int tensor, int node);
 int kd_power(kd_builder *b, int base, int exponent);
 
 #endif

@@ -12,6 +12,9 @@
 /* The `values` of an option that takes a number; `chosen` is then that number. */
 #define IMPL_COUNT "1..999"
 
+/* Those of a library's option `isa`. */
+#define IMPL_ISAS "best|sse41|avx|avx2|avx512"
+
 typedef struct impl_option {
   const char *key;
   const char *values; /* "portable|avx2" */

@@ -105,14 +105,12 @@ static void print_built_in_formulas(FILE *out) {
   free(formula);
 }
 
-void kd_print_declarations(FILE *out, bool formulas, kd_op_set asked) {
+void kd_print_declarations(FILE *out, kd_op_set asked) {
   KD_EACH_OP(op, KD_WINDOW_OPS) {
     fputc(op == KD_MAXPOOL ? '[' : ',', out);
     print_window_operator(out, op);
   }
-  if (formulas) {
-    KD_EACH_OP(op, asked & ~KD_WINDOW_OPS) print_formula(out, kd_ops[op].formula, true);
-    print_built_in_formulas(out);
-  }
+  KD_EACH_OP(op, asked & ~KD_WINDOW_OPS) print_formula(out, kd_ops[op].formula, true);
+  print_built_in_formulas(out);
   fputc(']', out);
 }

@@ -5,7 +5,7 @@
 #include "graph/op.h"
 
 /* The JSON that python/kerndiff/operators.py reads. It has the window operators in the order of
- * their numbers; and with `formulas`, those of `asked`, and then the built-in ones. */
-void kd_print_declarations(FILE *out, bool formulas, kd_op_set asked);
+ * their numbers; then the formulas of `asked`, and then the built-in ones. */
+void kd_print_declarations(FILE *out, kd_op_set asked);
 
 #endif

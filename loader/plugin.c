@@ -9,18 +9,23 @@
 #include "loader/declare.h"
 
 const kd_builtin kd_builtins[] = {
-    {"cpu", "our optimised CPU kernels", "a C compiler"},
-    {"cuda", "our CUDA kernels", "nvcc"},
-    {"cuda-emu", "our CUDA kernels, emulated on the host", "clang++ and its sanitizer runtime"},
-    {"onednn", "oneDNN", "oneDNN's headers (libdnnl-dev, or DNNL_PREFIX=DIR)"},
-    {"xnnpack", "XNNPACK", "XNNPACK's headers (libxnnpack-dev)"},
-    {"cudnn", "cuDNN", "nvcc and cuDNN's headers"},
-    {"torch", "PyTorch", "Python"},
-    {"tensorflow", "TensorFlow", "Python"},
-    {"jax", "JAX", "Python"},
-    {"onnxruntime", "onnxruntime", "Python"},
-    {"faulty", "planted faults and correct styles, which measure kerndiff", "a C compiler"},
-    {NULL, NULL, NULL},
+    {"cpu", "our optimised CPU kernels", "a C compiler", false},
+    {"cuda", "our CUDA kernels", "nvcc", false},
+    {"cuda-emu", "our CUDA kernels, emulated on the host", "clang++ and its sanitizer runtime",
+     false},
+    {"onednn", "oneDNN", "oneDNN's headers (libdnnl-dev, or DNNL_PREFIX=DIR)", true},
+    {"xnnpack", "XNNPACK", "XNNPACK's headers (libxnnpack-dev, libcpuinfo-dev)", true},
+    {"openblas", "OpenBLAS", "a C compiler", true},
+    {"blis", "BLIS", "a C compiler", true},
+    {"cblas", "any CBLAS, as cblas:library=FILE", "a C compiler", false},
+    {"cudnn", "cuDNN", "nvcc and cuDNN's headers", false},
+    {"cublas", "cuBLAS", "nvcc and cuBLAS's headers", false},
+    {"torch", "PyTorch", "Python", true},
+    {"tensorflow", "TensorFlow", "Python", true},
+    {"jax", "JAX", "Python", true},
+    {"onnxruntime", "onnxruntime", "Python", false},
+    {"faulty", "planted faults and correct styles, which measure kerndiff", "a C compiler", false},
+    {0},
 };
 
 static bool find_builtin(const char *name, kd_plugin *plugin, kd_error *error) {
@@ -84,11 +89,10 @@ static void pass_on_restriction(kd_plugin *plugin, const kd_loading *loading) {
 static void declare_operators(kd_plugin *plugin, kd_op_set asked) {
   const char *file = strrchr(plugin->path, '/') + 1;
   char *name = kd_format("%.*s", (int)strcspn(file, "."), file);
-  const bool is_users = strcmp(name, "python") == 0;
-  bool is_python = is_users;
+  bool is_python = strcmp(name, "python") == 0;
   for (const kd_builtin *builtin = kd_builtins; builtin->name; builtin++)
     is_python |= strcmp(name, builtin->name) == 0 && strcmp(builtin->needs, "Python") == 0;
-  char *text = is_python ? KD_PRINTED(kd_print_declarations, is_users, asked) : NULL;
+  char *text = is_python ? KD_PRINTED(kd_print_declarations, asked) : NULL;
   pass_on(plugin, "KERNDIFF_OPERATORS", text);
   free(text);
   free(name);

@@ -37,6 +37,7 @@ void kd_plugin_free(kd_plugin *plugin);
 
 typedef struct {
   const char *name, *summary, *needs;
+  bool takes_isa; /* see loader/isa.h */
 } kd_builtin;
 
 extern const kd_builtin kd_builtins[]; /* ends with a NULL name */

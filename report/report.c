@@ -24,8 +24,8 @@ char *kd_profile_text(const kd_profile *profile) { return KD_PRINTED(kd_print_pr
 
 /* Whether a setting has to do with any family of operators that the target offers. */
 static bool is_relevant(const kd_session *session, const kd_setting *setting) {
-  KD_EACH_OP(op, kd_with_kindred(session->offered_ops)) {
-    if ((!setting->op || setting->op == op) && kd_bears_on(setting->option, op)) return true;
+  KD_EACH_OP(op, kd_with_kindred(session->offered_ops) & kd_ops_in_scope(setting->op)) {
+    if (kd_bears_on(setting->option, op)) return true;
   }
   return false;
 }
@@ -78,8 +78,7 @@ static const char *const meanings[KD_CONVENTIONS][KD_MAX_CHOICES] = {
 static bool was_shown(const kd_session *session, const kd_setting *setting) {
   const kd_features tested = session->tally.tested;
   bool indexes = false, routes = false, maxima = false;
-  const kd_op_set ops =
-      session->tally.tested_ops & (setting->op ? KD_OP(setting->op) : KD_EVERY_OP);
+  const kd_op_set ops = session->tally.tested_ops & kd_ops_in_scope(setting->op);
   /* PyTorch's argmax gives the first NaN, where its pooling gives the last. */
   KD_EACH_OP(op, ops & ~KD_WINDOW_OPS) {
     if (setting->option != KD_NAN_INDEX && kd_bears_on(setting->option, op)) return true;

@@ -11,6 +11,7 @@ need() {
   "$@" >/dev/null 2>&1 || missing="$missing $package"
 }
 has_header() { clang -include "$1" -E -x c /dev/null; }
+has_library() { /sbin/ldconfig -p | grep -qF "$1"; }
 has_libfuzzer() {
   find "$(clang -print-resource-dir)/lib/" -name 'libclang_rt.fuzzer_no_main*' | grep -q .
 }
@@ -31,6 +32,9 @@ for group; do
     need libdnnl-dev has_header oneapi/dnnl/dnnl_version.h
     need libxnnpack-dev has_header xnnpack.h
     need libpthreadpool-dev has_header pthreadpool.h
+    need libcpuinfo-dev has_header cpuinfo.h
+    need libopenblas0-serial has_library libopenblas.so.0
+    need libblis4-serial has_library libblis.so.4
     need libonnx-testdata test -d /usr/share/libonnx-testdata
     need python3-venv python3 -c 'import ensurepip'
     ;;

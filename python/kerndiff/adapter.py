@@ -6,6 +6,7 @@ cannot differ from what was checked.
 """
 
 import functools
+import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -30,7 +31,7 @@ class Program(NamedTuple):
 
     `setup` runs before it, once for many calls: it is the place to compile. In both, `$name` stands
     for an entry of `arguments`, so that a few texts, each compiled once, serve all shapes. The last
-    line of `body` is the kernel itself, which `kerndiff bench` times.
+    statement of `body` is the kernel itself, which `kerndiff bench` times.
     """
 
     body: str
@@ -114,6 +115,10 @@ class Adapter(ABC):
     @abstractmethod
     def program(self, call: Call) -> Program:
         """Raises NotImplementedError for what the library documents as not offered."""
+
+    def definitions(self, call: Call) -> str:
+        """For scripts: the functions that the call's program uses."""
+        return ""
 
     def numpy_type(self, dtype: str) -> np.dtype[Any]:
         """The type of the arrays that `to_library` is given and `to_numpy` returns."""
@@ -202,8 +207,9 @@ class Adapter(ABC):
     def measure(
         self, call: Call, inputs: Mapping[str, Array], threads: int, count: int
     ) -> list[float]:
-        """The seconds that the program's last line takes, each of `count` times."""
-        before, _, kernel = self.program(call).body.rpartition("\n")
+        """The seconds that the program's last statement takes, each of `count` times."""
+        lines = re.split(r"\n(?=[^\s)])", self.program(call).body)
+        before, kernel = "\n".join(lines[:-1]), lines[-1]
         tensors = self.to_device({name: self.to_library(x, call) for name, x in inputs.items()})
         seconds = []
         self.set_threads(threads)
@@ -215,7 +221,7 @@ class Adapter(ABC):
                 self.wait(tensors)
                 start = time.perf_counter()
                 exec(code, variables)
-                self.wait({name: variables[name] for name in call.op.outputs})
+                self.wait({name: variables[name] for name in call.outputs})
                 seconds.append(time.perf_counter() - start)
         finally:
             self.set_threads(1)

@@ -110,7 +110,7 @@ class Script:
         self.adapter, self.call, self.arrays, self.finding = adapter, call, inputs, finding
         program = adapter.program(call)
         arguments = {name: repr(value) for name, value in program.arguments.items()}
-        lines = f"{program.setup.rstrip()}\n{program.body}".strip()
+        lines = f"{adapter.definitions(call)}\n{program.setup.rstrip()}\n{program.body}".strip()
         self.program = string.Template(lines).substitute(arguments)
 
     def in_library_order(self, axes: Axes) -> Axes:

@@ -247,16 +247,20 @@ static void print_main(FILE *out, const kd_emission *emission, const kd_c_dialec
   fputs("  return wrong;\n}\n", out);
 }
 
-static const kd_c_dialect *dialect_for(const kd_plugin *plugin) {
+static const kd_c_dialect *dialect_for(const kd_plugin *plugin, const kd_sequence *sequence) {
   const kd_c_dialect *const libraries[] = {&kd_c_onednn, &kd_c_xnnpack};
-  for (int i = 0; i < KD_COUNT(libraries); i++)
+  bool has_formula = false;
+  for (int i = 0; i < sequence->count; i++)
+    has_formula |= kd_is_formula(sequence->calls[i].shape.op);
+  for (int i = 0; i < KD_COUNT(libraries) && !has_formula; i++)
     if (strcmp(plugin->stem, libraries[i]->target) == 0) return libraries[i];
   return kd_is_formula(plugin->wrapping.op) && kd_ends_with(plugin->stem, ".c") ? &kd_c_statement
                                                                                 : &kd_c_plugin;
 }
 
 bool kd_emit_c(FILE *out, const kd_emission *emission, kd_error *error) {
-  const kd_c_dialect *dialect = dialect_for(&emission->session->plugin);
+  const kd_c_dialect *dialect =
+      dialect_for(&emission->session->plugin, &emission->finding->sequence);
   const kd_verdict *verdict = &emission->finding->verdict;
   const kd_shape *shape = &kd_last_call(&emission->finding->sequence)->shape;
   const kd_plugin *plugin = &emission->session->plugin;

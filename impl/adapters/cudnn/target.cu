@@ -1,7 +1,8 @@
-/* The `cudnn` target: cuDNN's pooling and convolution, in the legacy API. */
+/* The `cudnn` target: cuDNN's pooling, convolution and softmax, in the legacy API. */
 #include "../../options.h"
 #include "conv.cuh"
 #include "pooling.cuh"
+#include "softmax.cuh"
 
 namespace {
 
@@ -112,10 +113,12 @@ KD_TARGET(target, options) {
   target->version = version;
   target->offers =
       "maxpool maxpool_grad avgpool avgpool_grad conv conv_grad_input conv_grad_weight f32 f64 f16 "
-      "bf16 nchw nhwc padding rectangular dilation groups bias";
+      "bf16 nchw nhwc padding rectangular dilation groups bias softmax softmax_grad log_softmax "
+      "log_softmax_grad";
   target->profile = profile;
   target->unavailable = start_cudnn();
   target->run = run;
+  target->run_named = [](const kd_named_call *call) { return kd_cuda_run(call, launch_softmax); };
   target->output_size = output_size;
   target->measure = measure;
 }

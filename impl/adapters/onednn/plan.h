@@ -25,7 +25,7 @@ typedef struct settings {
   formats formats;
 } settings;
 
-enum { MOST_ARGUMENTS = 4, MOST_OBJECTS = 8 };
+enum { MOST_ARGUMENTS = 10, MOST_OBJECTS = 10 };
 
 typedef struct step {
   dnnl_primitive_t primitive;
@@ -69,5 +69,10 @@ typedef struct family {
 } family;
 
 extern const family pooling_family, conv_family;
+
+/* The same for formulas. */
+const char *formula_not_offered(const kd_named_call *call);
+dnnl_status_t plan_formula(plan *made, const kd_named_call *call);
+void append_formula_offers(char *text, size_t size);
 
 #endif

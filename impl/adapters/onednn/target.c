@@ -1,4 +1,4 @@
-/* The `onednn` target: oneDNN's pooling and convolution primitives on the CPU. */
+/* The `onednn` target: oneDNN's primitives on the CPU. */
 #include <oneapi/dnnl/dnnl_debug.h>
 
 #include "../../answer.h"
@@ -39,12 +39,12 @@ static const char *not_offered(const kd_call *call) {
   return family_of(call)->not_offered(call);
 }
 
-static kd_status status_of(const kd_call *call, dnnl_status_t status) {
+static kd_status status_of(char *message, dnnl_status_t status) {
   if (status == dnnl_success) return KD_OK;
   const bool unsupported = status == dnnl_unimplemented || status == dnnl_out_of_memory;
   const kd_status refusal = status == dnnl_invalid_arguments ? KD_INVALID : KD_FAILED;
-  return impl_refuse(call, unsupported ? KD_UNSUPPORTED : refusal, "oneDNN answers dnnl_%s",
-                     dnnl_status2str(status));
+  snprintf(message, KD_MESSAGE_SIZE, "oneDNN answers dnnl_%s", dnnl_status2str(status));
+  return unsupported ? KD_UNSUPPORTED : refusal;
 }
 
 static kd_status measure(const kd_call *call, int32_t threads, int32_t count, double *seconds) {
@@ -60,12 +60,26 @@ static kd_status measure(const kd_call *call, int32_t threads, int32_t count, do
     seconds[i] = impl_seconds() - start;
   }
   destroy_plan(&made);
-  return status_of(call, status);
+  return status_of(call->message, status);
 }
 
 static kd_status run(const kd_call *call) {
   double seconds;
   return measure(call, default_threads, 1, &seconds);
+}
+
+static kd_status run_named(const kd_named_call *call) {
+  const char *missing = formula_not_offered(call);
+  if (missing) {
+    snprintf(call->message, KD_MESSAGE_SIZE, "oneDNN does not offer %s", missing);
+    return KD_UNSUPPORTED;
+  }
+  if (omp_set_num_threads) omp_set_num_threads(default_threads);
+  plan made = {.settings = &chosen};
+  dnnl_status_t status = plan_formula(&made, call);
+  if (status == dnnl_success) status = run_steps(&made, 0, made.step_count);
+  destroy_plan(&made);
+  return status_of(call->message, status);
 }
 
 static dnnl_status_t start(int isa) {
@@ -78,7 +92,7 @@ static dnnl_status_t start(int isa) {
 
 KD_TARGET(target, options) {
   enum { ISA, FORWARD, THREADS, FORMATS, ALGORITHM, MATH, OPTIONS };
-  impl_option choices[OPTIONS] = {[ISA] = {"isa", "best|sse41|avx|avx2|avx512", 0},
+  impl_option choices[OPTIONS] = {[ISA] = {"isa", IMPL_ISAS, 0},
                                   [FORWARD] = {"forward", "inference|training", 0},
                                   [THREADS] = {"threads", IMPL_COUNT, 1},
                                   [FORMATS] = {"formats", "usual|any|given", 0},
@@ -104,11 +118,14 @@ KD_TARGET(target, options) {
            winograd ? " conv_error=1e-4" : "", tf32 ? " multiply=tf32" : "");
   target->name = "onednn";
   target->version = version;
-  target->offers = "maxpool maxpool_grad avgpool avgpool_grad adaptive_maxpool "
-                   "adaptive_maxpool_grad adaptive_avgpool adaptive_avgpool_grad conv "
-                   "conv_grad_input conv_grad_weight f32 f16 bf16 i8 u8 i32 "
-                   "any_padding rectangular dilation empty huge groups bias";
+  static char offers[1024] = "maxpool maxpool_grad avgpool avgpool_grad adaptive_maxpool "
+                             "adaptive_maxpool_grad adaptive_avgpool adaptive_avgpool_grad conv "
+                             "conv_grad_input conv_grad_weight f32 f16 bf16 i8 u8 i32 "
+                             "any_padding rectangular dilation empty huge groups bias";
+  append_formula_offers(offers, sizeof offers);
+  target->offers = offers;
   target->profile = profile;
   target->run = run;
+  target->run_named = run_named;
   target->measure = measure;
 }

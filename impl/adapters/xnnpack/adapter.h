@@ -38,4 +38,6 @@ typedef struct family {
 
 extern const family pooling_family, global_family, conv_family, pad_family;
 
+enum xnn_status prepare_formula(const kd_named_call *call, xnn_operator_t *op);
+
 #endif

@@ -1,4 +1,6 @@
-/* The `xnnpack` target: XNNPACK's operators for pooling, convolution and padding. */
+/* The `xnnpack` target: XNNPACK's operators. */
+#include <cpuinfo.h>
+
 #include "../../answer.h"
 #include "../../options.h"
 #include "adapter.h"
@@ -21,14 +23,14 @@ static const char *not_offered(const family *operators, const kd_call *call) {
   return operators->not_offered(call);
 }
 
-static kd_status status_of(const kd_call *call, enum xnn_status status) {
+static kd_status status_of(char *message, enum xnn_status status) {
   if (status == xnn_status_success) return KD_OK;
   const bool unsupported = status == xnn_status_unsupported_parameter ||
                            status == xnn_status_unsupported_hardware ||
                            status == xnn_status_out_of_memory;
   const kd_status refusal = status == xnn_status_invalid_parameter ? KD_INVALID : KD_FAILED;
-  return impl_refuse(call, unsupported ? KD_UNSUPPORTED : refusal, "XNNPACK answers xnn_status %d",
-                     status);
+  snprintf(message, KD_MESSAGE_SIZE, "XNNPACK answers xnn_status %d", status);
+  return unsupported ? KD_UNSUPPORTED : refusal;
 }
 
 static kd_status measure(const kd_call *call, int32_t threads, int32_t count, double *seconds) {
@@ -46,7 +48,7 @@ static kd_status measure(const kd_call *call, int32_t threads, int32_t count, do
   if (status == xnn_status_success && operators->finish) operators->finish(call);
   if (op) xnn_delete_operator(op);
   pthreadpool_destroy(pool);
-  return status_of(call, status);
+  return status_of(call->message, status);
 }
 
 static kd_status run(const kd_call *call) {
@@ -54,19 +56,40 @@ static kd_status run(const kd_call *call) {
   return measure(call, default_threads, 1, &seconds);
 }
 
+static kd_status run_named(const kd_named_call *call) {
+  xnn_operator_t op = NULL;
+  enum xnn_status status = prepare_formula(call, &op);
+  if (status == xnn_status_success) status = xnn_run_operator(op, NULL);
+  if (op) xnn_delete_operator(op);
+  return status_of(call->message, status);
+}
+
+/* XNNPACK has no switch for this, but picks its kernels once, by what cpuinfo says. */
+static void hide_newer_than(__attribute__((unused)) int isa) {
+#ifdef __x86_64__
+  enum { SSE41 = 1, AVX, AVX2 };
+  if (!isa) return;
+  if (isa <= AVX2) cpuinfo_isa.avx512f = false;
+  if (isa <= AVX) cpuinfo_isa.avx2 = cpuinfo_isa.fma3 = cpuinfo_isa.f16c = false;
+  if (isa <= SSE41) cpuinfo_isa.avx = cpuinfo_isa.xop = false;
+#endif
+}
+
 /* Reading the processor's features is slow, and survives fork(). Failure shows again below. */
-void kd_prepare_v1(__attribute__((unused)) const char *options) { xnn_initialize(NULL); }
+void kd_prepare_v1(__attribute__((unused)) const char *options) { cpuinfo_initialize(); }
 
 KD_TARGET(target, options) {
-  impl_option threads = {"threads", IMPL_COUNT, 1};
-  target->bad_options = impl_read_options(options, &threads, 1);
-  default_threads = threads.chosen;
+  impl_option choices[] = {{"threads", IMPL_COUNT, 1}, {"isa", IMPL_ISAS, 0}};
+  target->bad_options = impl_read_options(options, choices, 2);
+  default_threads = choices[0].chosen;
+  if (cpuinfo_initialize()) hide_newer_than(choices[1].chosen);
   if (xnn_initialize(NULL) != xnn_status_success)
     target->unavailable = "XNNPACK does not run on this processor";
   target->name = "xnnpack";
   target->offers =
       "maxpool maxpool_argmax avgpool adaptive_avgpool conv conv_grad_input pad f32 f16 bf16 i8 u8 "
-      "i32 nchw nhwc any_padding rectangular dilation groups bias constant";
+      "i32 nchw nhwc any_padding rectangular dilation groups bias constant softmax sigmoid relu "
+      "linear";
   /* xnnpack.h asks for XNN_EXTRA_BYTES of readable memory after each tensor, and xnn_run_operator
    * turns subnormals off by design. Its f16 operators compute in that type. Its max keeps a NaN or
    * not by where it stands. Two conventions are declared because probing cannot find them: the
@@ -74,5 +97,6 @@ KD_TARGET(target, options) {
   target->profile = "nan=any conv_pad=multiply adaptive_avgpool.round=even subnormals=flush "
                     "f16.accumulate=storage overread=" TEXT(XNN_EXTRA_BYTES);
   target->run = run;
+  target->run_named = run_named;
   target->measure = measure;
 }

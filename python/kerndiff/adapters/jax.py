@@ -1,4 +1,4 @@
-"""JAX: reduce_window, conv_general_dilated and jnp.pad under jit, with gradients through vjp.
+"""JAX: reduce_window, conv_general_dilated, jax.numpy and jax.nn under jit, with gradients through vjp.
 
 JAX has no average of its own. The one here is the usual one, which Flax and Haiku also write: the
 window's sum, divided by the kernel's size or by the same sum over ones. The divisor is a float64,
@@ -7,10 +7,13 @@ so that a count too large for a 16-bit type is not held against JAX.
 
 import math
 import os
+import textwrap
 from collections.abc import Mapping
 from typing import Any
 
 from kerndiff.adapter import Adapter, Program
+from kerndiff.adapters.isa import isa_preamble
+from kerndiff.adapters.table import Table, gradients_of, inputs_read
 from kerndiff.call import Call
 from kerndiff.operators import operators_of
 from kerndiff.options import Options
@@ -23,14 +26,48 @@ from jax import lax
 jax.config.update("jax_enable_x64", True)
 """
 
-PROFILE = "nan=propagate ties=first conv_pad=any accumulate=storage subnormals=flush"
+PROFILE = "nan=propagate ties=first conv_pad=any windows.accumulate=storage subnormals=flush"
 PADDINGS = {"valid": "VALID", "same_upper": "SAME", "same_lower": "SAME_LOWER"}
 REDUCE = "lax.reduce_window({}, {}, lax.{}, $kernel, $stride, $padding, window_dilation=$dilation)"
 CONVOLVE = """lax.conv_general_dilated(
         x, w, $stride, $padding, None, $dilation, $axes, feature_group_count=$groups
     )"""
 
+FORMULAS = {
+    "softmax": "y = jax.nn.softmax(x)",
+    "log_softmax": "y = jax.nn.log_softmax(x)",
+    "logsumexp": "y = jax.nn.logsumexp(x, -1)",
+    "sum": "y = jnp.sum(x, -1)",
+    "mean": "y = jnp.mean(x, -1)",
+    "max": "y = jnp.max(x, -1)",
+    "variance": "y = jnp.var(x, -1)",
+    "argmax": "index = jnp.argmax(x, -1)",
+    "cumsum": "y = jnp.cumsum(x, -1)",
+    "layer_norm": "y = jax.nn.standardize(x, epsilon=$eps)",
+    "relu": "y = jax.nn.relu(x)",
+    "sigmoid": "y = jax.nn.sigmoid(x)",
+    "tanh": "y = jnp.tanh(x)",
+    "silu": "y = jax.nn.silu(x)",
+    "gelu": "y = jax.nn.gelu(x, approximate=False)",
+    "gelu_tanh": "y = jax.nn.gelu(x)",
+    "softplus": "y = jax.nn.softplus(x)",
+    "matmul": "c = jnp.matmul(a, b)",
+    "attention": "o = jax.nn.dot_product_attention(\n"
+    "    q.swapaxes(1, 2), k.swapaxes(1, 2), v.swapaxes(1, 2), mask, scale=$scale, "
+    "is_causal=bool($causal)\n).swapaxes(1, 2)",
+}
+
 Arguments = dict[str, object]
+
+
+def _define(head: str, body: str) -> str:
+    return f"def {head}:\n{textwrap.indent(body, '    ')}\n"
+
+
+def _differentiate(forward: str, output: str, sources: list[str]) -> str:
+    inputs = ", ".join(sources)
+    function = _define(f"forward({inputs})", f"{forward}\nreturn {output}")
+    return f"{function}\n{gradients_of(sources)} = jax.vjp(forward, {inputs})[1](d{output})"
 
 
 class Jax(Adapter):
@@ -41,11 +78,14 @@ class Jax(Adapter):
         "nchw nhwc padding any_padding rectangular dilation empty groups bias"
     )
     channels_last_axes = True
+    takes_formulas = True
     refusals = (TypeError, ValueError)
 
-    def __init__(self) -> None:
+    def __init__(self, preamble: str) -> None:
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # workers share the GPU
-        super().__init__(PREAMBLE)
+        super().__init__(preamble)
+        self.formulas = Table(FORMULAS, _differentiate)
+        self.offers += f" {self.formulas.offers}"
         self.jax = self.scope["jax"]
         self.version = f"JAX {self.jax.__version__}"
 
@@ -56,6 +96,11 @@ class Jax(Adapter):
 
     def program(self, call: Call) -> Program:
         op = call.op
+        if call.operands:
+            lines, values = self.formulas.lines(call)
+            inputs, outputs = ", ".join(inputs_read(call)), f"[{', '.join(call.outputs)}]"
+            setup = "@jax.jit\n" + _define(f"compiled({inputs})", f"{lines}\nreturn {outputs}")
+            return Program(f"{outputs} = compiled({inputs})", values, setup)
         if "argmax" in op.name or call.layout == "strided" or call.window.ceil_mode:
             raise NotImplementedError("JAX has no indices, strides or ceil mode")
         if op.family == "adaptive":
@@ -125,4 +170,4 @@ def _reduction(call: Call) -> str:
 
 
 def load(options: Options) -> Adapter:
-    return Jax()
+    return Jax(isa_preamble(options, "XLA_FLAGS") + PREAMBLE)

@@ -13,11 +13,13 @@ from itertools import starmap
 import numpy as np
 
 from kerndiff.adapter import Adapter, Program
+from kerndiff.adapters.onnx_formulas import RUN_NODE, OnnxFormulas
 from kerndiff.call import Call, Status, Window
 from kerndiff.operators import OPERATORS
 from kerndiff.options import Options
 
 PREAMBLE = """\
+import functools
 import os
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -41,7 +43,10 @@ session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPU
 """
 CONSTANT = '    numpy_helper.from_array({1}, "{0}"),\n'
 
-PROFILE = "nan=ignore ties=first index=nchw last_window=drop conv_pad=any validates=yes"
+PROFILE = (
+    "nan=ignore formulas.nan=propagate ties=first index=nchw last_window=drop conv_pad=any "
+    "validates=yes"
+)
 NODES = {"max": "MaxPool", "avg": "AveragePool", "conv": "Conv", "pad": "Pad"}
 AUTO_PADS = {"valid": "VALID", "same_upper": "SAME_UPPER", "same_lower": "SAME_LOWER"}
 TYPES = {
@@ -54,7 +59,9 @@ TYPES = {
     "int32": "INT32",
     "int64": "INT64",
 }
-NOT_OFFERED = re.compile("NOT_IMPLEMENTED|Dilation not supported for AutoPadType")
+NOT_OFFERED = re.compile(
+    "NOT_IMPLEMENTED|support for domain ai.onnx is till opset|Dilation not supported for AutoPadType"
+)
 OPSETS = [str(opset) for opset in range(7, 23)]
 
 # The first opset in which each node has these. Pad takes its pads as an input from opset 11.
@@ -80,9 +87,13 @@ class OnnxRuntime(Adapter):
         "padding any_padding rectangular dilation ceil empty groups bias"
     )
     channels_last_axes = True
+    takes_formulas = True
 
     def __init__(self, opset: int, optimize: bool) -> None:
         super().__init__(PREAMBLE if optimize else PREAMBLE + UNOPTIMIZED)
+        exec(RUN_NODE, self.scope)
+        self.formulas = OnnxFormulas()
+        self.offers += f" {self.formulas.offers}"
         self.opset = opset
         self.version = f"onnxruntime {self.scope['onnxruntime'].__version__}, opset {opset}"
         errors = self.scope["onnxruntime"].capi.onnxruntime_pybind11_state
@@ -108,6 +119,8 @@ class OnnxRuntime(Adapter):
 
     def program(self, call: Call) -> Program:
         op = call.op
+        if call.operands:
+            return self.formulas.program(call)
         if op.is_gradient or call.layout == "strided" or op.family == "depth":
             raise NotImplementedError("ONNX takes dense tensors, and has no such operator")
         if op.family == "adaptive" and not _is_global(call):
@@ -130,6 +143,9 @@ class OnnxRuntime(Adapter):
         if len(call.inputs) > 1:  # the model holds the call's data, and serves no other
             return Program(setup + body, arguments)
         return Program(body, arguments, setup)
+
+    def definitions(self, call: Call) -> str:
+        return RUN_NODE * bool(call.operands)
 
     def _constants(self, call: Call) -> dict[str, str]:
         """The expression for each constant of the model."""

@@ -10,6 +10,8 @@ from collections.abc import Callable
 from typing import Any
 
 from kerndiff.adapter import Adapter, Array, Program
+from kerndiff.adapters.isa import isa_preamble
+from kerndiff.adapters.table import Table, gradients_of, inputs_read
 from kerndiff.call import Axes, Call, Status
 from kerndiff.operators import Family, operators_of
 from kerndiff.options import Options
@@ -25,7 +27,10 @@ tf.config.threading.set_intra_op_parallelism_threads(1)
 tf.config.threading.set_inter_op_parallelism_threads(1)
 """
 
-PROFILE = "nan=ignore conv_pad=any accumulate=storage subnormals=flush validates=yes"
+PROFILE = (
+    "nan=ignore formulas.nan=propagate conv_pad=any windows.accumulate=storage subnormals=flush "
+    "validates=yes"
+)
 # Outside XLA, each operator and rank has a kernel of its own.
 KERNEL_RULES = (
     "ties=first maxpool_argmax.nan=leading maxpool_grad.nan=leading "
@@ -41,6 +46,37 @@ NO_KERNEL = re.compile(
 )
 Arguments = dict[str, Any]
 FORMATS = {"channels_last": "N{}C", "channels_first": "NC{}"}
+FORMULAS = {
+    "softmax": "y = tf.nn.softmax(x)",
+    "log_softmax": "y = tf.nn.log_softmax(x)",
+    "logsumexp": "y = tf.reduce_logsumexp(x, -1)",
+    "sum": "y = tf.reduce_sum(x, -1)",
+    "mean": "y = tf.reduce_mean(x, -1)",
+    "max": "y = tf.reduce_max(x, -1)",
+    "variance": "y = tf.math.reduce_variance(x, -1)",
+    "argmax": "index = tf.argmax(x, -1)",
+    "cumsum": "y = tf.cumsum(x, -1)",
+    "layer_norm": "y = tf.nn.batch_normalization("
+    "x, *tf.nn.moments(x, [-1], keepdims=True), bias, weight, $eps)",
+    "relu": "y = tf.nn.relu(x)",
+    "sigmoid": "y = tf.sigmoid(x)",
+    "tanh": "y = tf.tanh(x)",
+    "silu": "y = tf.nn.silu(x)",
+    "gelu": "y = tf.nn.gelu(x)",
+    "gelu_tanh": "y = tf.nn.gelu(x, approximate=True)",
+    "softplus": "y = tf.nn.softplus(x)",
+    "matmul": "c = tf.matmul(a, b)",
+    "linear": "y = tf.matmul(x, weight, transpose_b=True)\n"
+    "y = y if bias is None else tf.nn.bias_add(y, bias)",
+    "cross_entropy": "loss = tf.nn.sparse_softmax_cross_entropy_with_logits(target, logits)",
+}
+
+
+def _differentiate(forward: str, output: str, sources: list[str]) -> str:
+    inputs = f"[{', '.join(sources)}]"
+    taped = textwrap.indent(f"tape.watch({inputs})\n{forward}", "    ")
+    gradients = f"tape.gradient({output}, {inputs}, output_gradients=d{output})"
+    return f"with tf.GradientTape() as tape:\n{taped}\n{gradients_of(sources)} = {gradients}"
 
 
 class TensorFlow(Adapter):
@@ -51,10 +87,13 @@ class TensorFlow(Adapter):
         "padding any_padding rectangular dilation empty groups bias"
     )
     channels_last_axes = True
+    takes_formulas = True
 
-    def __init__(self, onednn: bool, xla: bool, batch_index: bool) -> None:
+    def __init__(self, preamble: str, xla: bool, batch_index: bool) -> None:
         os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # workers share the GPU
-        super().__init__(PREAMBLE.format(onednn=int(onednn)))
+        super().__init__(preamble)
+        self.formulas = Table(FORMULAS, _differentiate)
+        self.offers += f" {self.formulas.offers}"
         self.tf = self.scope["tf"]
         self.xla = xla
         self.profile = PROFILE if xla else f"{PROFILE} {KERNEL_RULES}"
@@ -74,6 +113,15 @@ class TensorFlow(Adapter):
         return f"tf.constant({array})"
 
     def program(self, call: Call) -> Program:
+        body, arguments = self.formulas.lines(call) if call.operands else self._window(call)
+        if not self.xla:
+            return Program(body, arguments)
+        inputs, outputs = ", ".join(inputs_read(call)), ", ".join(call.outputs)
+        setup = f"@tf.function(jit_compile=True)\ndef compiled({inputs}):\n"
+        setup += textwrap.indent(f"{body}\nreturn {outputs}", "    ")
+        return Program(f"{outputs} = compiled({inputs})", arguments, setup)
+
+    def _window(self, call: Call) -> tuple[str, Arguments]:
         window, op = call.window, call.op
         if call.layout not in FORMATS or window.ceil_mode or window.count_pad:
             raise NotImplementedError("TensorFlow has no strides, ceil mode or padded divisor")
@@ -101,13 +149,7 @@ class TensorFlow(Adapter):
             lines += [f"    y = {forward}", f"{op.outputs[0]} = {gradient}"]
         else:
             lines.append(f"{', '.join(op.outputs)} = {forward}")
-        body = "\n".join(lines)
-        if not self.xla:
-            return Program(body, arguments)
-        inputs, outputs = ", ".join(call.inputs), ", ".join(op.outputs)
-        setup = f"@tf.function(jit_compile=True)\ndef pool({inputs}):\n"
-        setup += textwrap.indent(f"{body}\nreturn {outputs}", "    ")
-        return Program(f"{outputs} = pool({inputs})", arguments, setup)
+        return "\n".join(lines), arguments
 
     def judge_error(self, error: BaseException, call: Call) -> Status:
         if NO_KERNEL.search(str(error)):
@@ -220,8 +262,9 @@ FORWARD: dict[Family, Callable[[Call, Arguments], str]] = {
 
 
 def load(options: Options) -> Adapter:
+    preamble = PREAMBLE.format(onednn=int(options.flag("onednn", default=True)))
     return TensorFlow(
-        options.flag("onednn", default=True),
+        isa_preamble(options, "ONEDNN_MAX_CPU_ISA", "XLA_FLAGS") + preamble,
         options.flag("xla", default=False),
         options.flag("batch_index", default=False),
     )

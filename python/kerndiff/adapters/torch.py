@@ -9,6 +9,8 @@ import numpy as np
 
 from kerndiff.adapter import Adapter, Array, BrokenProcess, Program, WrongResult, store
 from kerndiff.adapters.functional import FUNCTIONS, differentiate, expression, zeros
+from kerndiff.adapters.isa import isa_preamble
+from kerndiff.adapters.torch_formulas import BACKENDS, COMPILING, TorchFormulas
 from kerndiff.call import Call, Status
 from kerndiff.operators import operators_of
 from kerndiff.options import BadOptions, Options, Unavailable
@@ -32,7 +34,8 @@ TF32_CONVOLUTIONS = " ".join(
     f"conv{part}.multiply=tf32" for part in ("", "_grad_input", "_grad_weight")
 )
 
-NO_KERNEL = re.compile(r"not implemented for '\w+'")  # a RuntimeError in older releases
+# The first is a RuntimeError in older releases. The second is of an attention back end.
+NO_KERNEL = re.compile(r"not implemented for '\w+'|No (available kernel|viable backend)")
 MKLDNN_TYPES = {"float16": "_is_mkldnn_fp16_supported", "bfloat16": "_is_mkldnn_bf16_supported"}
 QUANTIZED = {"int8": "qint8", "uint8": "quint8"}
 OFFERS = {
@@ -141,17 +144,29 @@ def all_cells(tensor: Any) -> Any:
 
 class Torch(TorchTensors):
     name = "torch"
-    profile = f"{PROFILE} validates=yes"
+    profile = f"{PROFILE} argmax.nan_index=first validates=yes"
+    takes_formulas = True
     refusals = (RuntimeError, ValueError)
 
-    def __init__(self, device: str, tensors: str, unbatched: bool, mkldnn: bool) -> None:
-        super().__init__(device, PREAMBLE if mkldnn else PREAMBLE + WITHOUT_MKLDNN)
+    def __init__(
+        self,
+        device: str,
+        preamble: str,
+        tensors: str,
+        unbatched: bool,
+        formulas: TorchFormulas,
+        compiles: bool,
+    ) -> None:
+        super().__init__(device, preamble)
+        self.formulas = formulas
         self.tensors = tensors
         self.unbatched = unbatched
         operators = operators_of("pool", "conv", "pad", "adaptive")
         self.offers = f"{OFFERS[tensors].format(operators)} padding rectangular dilation ceil empty"
         if unbatched:
             self.offers = re.sub(r"\b(pad|pad_grad|\w+_grad_argmax) ", "", self.offers)
+        elif tensors == "dense":
+            self.offers = formulas.offers if compiles else f"{self.offers} {formulas.offers}"
         self._bodies: dict[object, str] = {}
         self._arrays: Mapping[str, Array] = {}
         self._tensors: dict[str, Any] = {}  # on the memory of those arrays
@@ -159,6 +174,8 @@ class Torch(TorchTensors):
             self.profile += " nan=ignore"
 
     def program(self, call: Call) -> Program:
+        if call.operands:
+            return self.formulas.program(call)
         arguments = FUNCTIONS[call.op.forward].arguments(call)
         if self.unbatched and (call.shape[0] != 1 or call.op.family == "pad"):
             raise NotImplementedError("an unbatched input is one image")
@@ -177,7 +194,7 @@ class Torch(TorchTensors):
                 tensors[name] = self.to_library(array, call)
             self._arrays, self._tensors = arrays, tensors
         variables = self.execute(call, tensors)
-        for name in call.op.outputs:
+        for name in call.outputs:
             result, output = variables[name], tensors[name]
             if result.shape == output.shape and result.dtype is output.dtype:
                 output.copy_(result)
@@ -226,4 +243,13 @@ def load(options: Options) -> Adapter:
     unbatched = options.flag("unbatched", default=False)
     if unbatched and tensors == "mkldnn":
         raise BadOptions("mkldnn tensors cannot be unbatched")
-    return Torch(device, tensors, unbatched, options.flag("mkldnn", default=True))
+    compiles = options.flag("compile", default=False)
+    if compiles and (unbatched or tensors != "dense"):
+        raise BadOptions("compile is for formulas, which take dense tensors as they are")
+    formulas = TorchFormulas(options.choice("attention", ("any", *BACKENDS), "any"), compiles)
+    preamble = isa_preamble(
+        options, "ATEN_CPU_CAPABILITY", "ONEDNN_MAX_CPU_ISA", "MKL_ENABLE_INSTRUCTIONS"
+    )
+    preamble += PREAMBLE + COMPILING * compiles
+    preamble += "" if options.flag("mkldnn", default=True) else WITHOUT_MKLDNN
+    return Torch(device, preamble, tensors, unbatched, formulas, compiles)
