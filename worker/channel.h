@@ -7,7 +7,7 @@
 
 #include "case/feature.h"
 #include "case/profile.h"
-#include "worker/error_map.h"
+#include "ref/error_map.h"
 #include "worker/verdict.h"
 
 enum { KD_HISTORY_CALLS = 2048, KD_HISTORY_BYTES = 1 << 14, KD_CAMPAIGN_BYTES = 1 << 24 };

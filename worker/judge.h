@@ -2,8 +2,8 @@
 #ifndef KD_WORKER_JUDGE_H
 #define KD_WORKER_JUDGE_H
 
+#include "ref/error_map.h"
 #include "ref/reference.h"
-#include "worker/error_map.h"
 #include "worker/verdict.h"
 
 /* The elements of an output that are judged, in rising order. With no list, all are. */

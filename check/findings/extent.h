@@ -3,7 +3,7 @@
 #define KD_CHECK_FINDINGS_EXTENT_H
 
 #include "check/session.h"
-#include "worker/error_map.h"
+#include "ref/error_map.h"
 
 enum { KD_MOST_LENGTHS = 64 };
 

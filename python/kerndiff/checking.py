@@ -233,6 +233,6 @@ def find_command() -> str:
         if found := shutil.which(candidate):
             return found
     raise CannotCheck(
-        "cannot find the kerndiff command: `pip install` the whole of kerndiff, put it on the PATH, "
+        "cannot find the kerndiff command: install the wheel of kerndiff, put it on the PATH, "
         "or set KERNDIFF_COMMAND"
     )

@@ -1,7 +1,7 @@
 /* Where the wrong elements of one output lie. Its last axis runs across, the one before it down,
  * and the others through the planes. A long one is cut into bins of equal length. */
-#ifndef KD_WORKER_ERROR_MAP_H
-#define KD_WORKER_ERROR_MAP_H
+#ifndef KD_REF_ERROR_MAP_H
+#define KD_REF_ERROR_MAP_H
 
 #include "case/shape.h"
 
