@@ -181,6 +181,8 @@ kd_features kd_sequence_features(const kd_sequence *sequence);
  * features, and may be 0 for the others. The text lasts until the next call. */
 const char *kd_feature_word(kd_op op, kd_feature feature);
 const char *kd_feature_phrase(kd_op op, kd_feature feature);
+/* What a target takes if its `offers` names one of KD_OPTIONAL. */
+const char *kd_feature_allows(kd_feature feature);
 /* KD_FEATURES if there is none of that name. */
 kd_feature kd_feature_named(kd_op op, const char *word);
 /* Writes the words, with spaces between them. */

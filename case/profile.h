@@ -52,6 +52,7 @@ typedef struct {
    * the first turns the option off. An option with no choices takes a number. */
   const char *choices[KD_MAX_CHOICES + 1];
   const char *alternative; /* another word for the first choice */
+  const char *meaning;     /* what a convention decides, or what a concession allows */
 } kd_option_info;
 
 extern const kd_option_info kd_options[KD_OPTIONS];

@@ -5,6 +5,7 @@
 #include "cli/cli.h"
 #include "fuzz/fuzz.h"
 #include "loader/isa.h"
+#include "report/topics.h"
 
 static const kd_cli_command *const commands[] = {
     &kd_init_command,     &kd_fuzz_command,    &kd_conform_command, &kd_replay_command,
@@ -19,11 +20,13 @@ static void print_overview(FILE *out) {
         out);
   for (int i = 0; i < KD_COUNT(commands); i++)
     fprintf(out, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
-  fputs(
-      "\nexample: kerndiff fuzz mine.c --op softmax --call 'softmax(y, x, rows, cols)'\n\n"
-      "`kerndiff COMMAND --help` tells more. Exit codes: 0 checked and clean, 1 findings, 2 wrong\n"
-      "usage or input, 3 kerndiff itself failed, 77 too little could be checked.\n",
-      out);
+  fputs("\nexample: kerndiff fuzz mine.c --op softmax --call 'softmax(y, x, rows, cols)'\n\n"
+        "`kerndiff help NAME` tells more of a command, or of:",
+        out);
+  kd_list_topics(out);
+  fputs("\nExit codes: 0 checked and clean, 1 findings, 2 wrong usage or input, 3 kerndiff itself\n"
+        "failed, 77 too little could be checked.\n",
+        out);
 }
 
 static void print_help(const kd_cli_command *command) {
@@ -69,6 +72,7 @@ static int run_command(char **words) {
                ? commands[i]->run(&arguments)
                : kd_complain(&error);
   }
+  if (helping && kd_print_topic(stdout, name)) return KD_EXIT_CLEAN;
   kd_fail(&error, "there is no command '%s'; see `kerndiff --help`", name);
   return kd_complain(&error);
 }

@@ -246,6 +246,8 @@ const kd_function *kd_function_named(const char *name) {
   return NULL;
 }
 
+const kd_function *kd_nth_function(int n) { return n < KD_COUNT(functions) ? &functions[n] : NULL; }
+
 void kd_list_functions(char *text, size_t size) {
   for (int i = 0; i < KD_COUNT(functions); i++)
     kd_append(text, size, " %.*s", (int)strcspn(functions[i].names, " "), functions[i].names);

@@ -1,4 +1,4 @@
-/* The functions that a formula may call. Private to graph/. */
+/* The functions that a formula may call. */
 #ifndef KD_GRAPH_FUNCTIONS_H
 #define KD_GRAPH_FUNCTIONS_H
 
@@ -27,6 +27,8 @@ struct kd_function {
 
 /* NULL if there is none of that name. */
 const kd_function *kd_function_named(const char *name);
+/* NULL after the last. */
+const kd_function *kd_nth_function(int n);
 /* Appends their first names. */
 void kd_list_functions(char *text, size_t size);
 

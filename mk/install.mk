@@ -13,7 +13,7 @@ MYPY += packaging/wheel_hook.py examples/starter/mine.py
 
 # What a wheel leaves out, by KERNDIFF_WHEEL. Our CUDA kernels take minutes to compile, and a
 # portable wheel must need no library but libc and zlib.
-WHEEL_LACKS_usual := cuda cuda-emu cudnn
+WHEEL_LACKS_usual := cuda cuda-emu cudnn cublas
 WHEEL_LACKS_portable := $(WHEEL_LACKS_usual) onednn xnnpack
 WHEEL_LACKS := $(WHEEL_LACKS_$(or $(KERNDIFF_WHEEL),usual):%=$(BUILD)/targets/%.so)
 

@@ -124,7 +124,7 @@ def test_a_wheel_gives_the_command_and_the_package(shell, installed, tmp_path):
 @pytest.mark.parametrize("kind", ["usual", "portable"])
 def test_a_wheel_has_the_emulator_and_none_of_our_cuda_kernels(shell, kind):
     plan = shell('make -n -C "$R" install-for-wheel BUILD="$PWD"', R=str(ROOT), KERNDIFF_WHEEL=kind)
-    assert "targets/python.so" in plan and "impl/cuda/" not in plan and "cudnn/" not in plan
+    assert "targets/python.so" in plan and "impl/cuda/" not in plan and "nvcc" not in plan
     assert ("libkerndiff_emulate.a" in plan) == (BUILD / "libkerndiff_emulate.a").exists()
     assert kind == "usual" or "onednn.so" not in plan
 

@@ -20,6 +20,27 @@ const char *const kd_kind_names[KD_KINDS] = {
     [KD_WRONG_ARGMAX] = "argmax",
 };
 
+const char *const kd_kind_meanings[KD_KINDS] = {
+    [KD_OUT_OF_BOUNDS] =
+        "it read or wrote outside a tensor, as guard pages, the junk around tensors or ASan showed",
+    [KD_RACE] = "two emulated CUDA threads touch one word, and nothing orders them",
+    [KD_CRASH] = "it died or exited, or UBSan stopped it",
+    [KD_HANG] = "it did not return",
+    [KD_CALL_FAILED] = "it answered `KD_FAILED`, or raised an error that is no refusal",
+    [KD_REJECTED_VALID] = "it answered `KD_INVALID` to a valid call",
+    [KD_ACCEPTED_INVALID] = "under `validates=yes`, it answered `KD_OK` to an invalid call",
+    [KD_WRONG_SHAPE] = "its own output size is wrong",
+    [KD_INPUT_MODIFIED] = "it changed an input",
+    [KD_UNWRITTEN] = "an output depends on what it held before",
+    [KD_NONDETERMINISTIC] =
+        "the same call gives different answers, or is taken once and then declined",
+    [KD_WRONG_GRADIENT] = "a gradient is wrong",
+    [KD_WRONG_NAN] =
+        "an output is wrong where it or its inputs hold NaN, and right with a number there",
+    [KD_WRONG_VALUE] = "an output is wrong in any other way",
+    [KD_WRONG_ARGMAX] = "an index is wrong, and no values in that shape give a wrong max",
+};
+
 kd_kind kd_kind_named(const char *name) {
   kd_kind kind = 0;
   while (kind < KD_KINDS && !kd_among(name, kd_kind_names[kind])) kind++;

@@ -25,7 +25,7 @@ typedef enum {
   KD_KINDS
 } kd_kind;
 
-extern const char *const kd_kind_names[KD_KINDS];
+extern const char *const kd_kind_names[KD_KINDS], *const kd_kind_meanings[KD_KINDS];
 /* KD_KINDS if there is none of that name. */
 kd_kind kd_kind_named(const char *name);
 /* Whether it costs the worker its life. */

@@ -100,7 +100,10 @@ def check(
     `fork=False` runs the calls on threads of this process, where a crash ends the process. That is
     the default only once CUDA, TensorFlow or JAX has started here. The other arguments are the
     flags of `kerndiff fuzz`, where `seconds` is --time and is 5 unless `runs` is given. Findings
-    are stored only in a given corpus.
+    are stored only in a given corpus. A wrong argument raises ValueError.
+
+    The command is the one that KERNDIFF_COMMAND names, or the one that came with this package, or
+    `kerndiff` on the PATH.
     """
     __tracebackhide__ = True  # pytest then shows the caller's line
     seconds = DEFAULT_SECONDS if seconds is None and runs is None else seconds
