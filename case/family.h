@@ -1,6 +1,10 @@
 /* What sets one family of operators apart: its sizes, its rules, its features and its keys. Each is
  * a family_*.c in window/ or formula/. A function may be NULL where the family has nothing to add.
- */
+ *
+ * Window operators have references of their own, since intervals cannot tie an index to a value or
+ * route a gradient. A new one needs a row in graph/op.c, its constant in kerndiff.h, its answers in
+ * ref/window/ with a row in ref/reference.c, and a weight in gen/shapes.c. A new family also needs
+ * a file in case/window/, one in gen/window/, and its steps in shrink/window/edit.c. */
 #ifndef KD_CASE_FAMILY_H
 #define KD_CASE_FAMILY_H
 

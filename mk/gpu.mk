@@ -6,7 +6,7 @@ gpu-check: ## check and time the cuda and cudnn targets on a GPU
 	+@$(AGAIN) -s $(BUILD)/kerndiff $(filter %/cuda.so %/cudnn.so,$(TARGETS))
 	@sh tools/gpu/check.sh $(BUILD)
 
-# `make real-cuda REPOSITORIES=FOLDER` needs no GPU. docs/cuda.md names the clones that FOLDER holds.
+# `make real-cuda REPOSITORIES=FOLDER` needs no GPU. tools/real_cuda/kernels.toml names the clones that FOLDER holds.
 .PHONY: real-cuda
 real-cuda: $(BUILD)/kerndiff $(EMULATOR) ## check public CUDA kernels (REPOSITORIES=FOLDER REAL_CUDA=--help)
 	python3 -m tools.real_cuda --build $(BUILD) $(REPOSITORIES) $(REAL_CUDA)

@@ -30,8 +30,8 @@ PYTEST = KERNDIFF_BUILD=$(BUILD) PYTHONDONTWRITEBYTECODE= $(VENV)/bin/python -m 
 
 demo: ## pass a correct kernel and break a faulty one; installs what is missing
 	@$(INSTALL_MISSING) build
-	@echo "Building the command and the cpu target..."
-	+@$(AGAIN) -s $(BUILD)/kerndiff $(BUILD)/targets/cpu.so
+	@echo "Building the command..."
+	+@$(AGAIN) -s $(BUILD)/kerndiff
 	@sh tools/demo.sh $(BUILD)
 
 test: ## run every test, then those of the command under ASan and UBSan; installs what is missing

@@ -33,5 +33,4 @@ step 1 "A faulty one does not: the failing case is shrunk and stored" \
   fuzz $kernels --op softmax --call "$tiled" --time 3 --corpus "$corpus"
 step 1 "The stored case fails again" replay $kernels --op softmax --call "$tiled" "$corpus"
 step 0 "The correct kernel passes it" replay $kernels --op softmax --call "$right" "$corpus"
-step 0 "So do our own pooling, convolution and padding" fuzz cpu --time 3 --corpus "$corpus"
-printf '\nTo check a kernel of your own, see the table in README.md.\n'
+printf '\nTo check a kernel of your own, see README.md.\n'

@@ -1,4 +1,4 @@
-"""Checks neural-network kernels that are written in Python. docs/python.md is the manual."""
+"""Checks neural-network kernels that are written in Python. docs/pytorch.md is the manual."""
 
 from kerndiff.call import Border, Sizes, Window
 from kerndiff.checking import CannotCheck, Findings, Summary, check

@@ -1,6 +1,11 @@
 #!/bin/sh
 # The steps of `make gpu-check`, after the build. Usage: check.sh BUILD
 # Every step runs, under a time limit. Reports and findings go to BUILD/gpu-check/.
+# It needs gcc, nvcc and zlib, and no clang or network. A finding in our kernels fails it, as does a
+# device that disagrees with the emulator's test programs, or an error from compute-sanitizer.
+# Findings in cuDNN are only listed, and speed never fails it. The goals for pooling on an H100, as
+# ratios in `bench`, are cudnn at 1x on every layer and 1.3x in the mean, and the copy at 0.85x on
+# layers over 100 MB.
 set -u
 
 build=$1

@@ -1,4 +1,8 @@
-"""Reads an ONNX model, without running it and without opening its external data."""
+"""Reads an ONNX model, without running it and without opening its external data.
+
+Shapes come from ONNX's inference. Pads may be initializers, Constant nodes, or small computations
+on those and on shapes. Local functions are inlined.
+"""
 
 from __future__ import annotations
 

@@ -2,6 +2,7 @@
 
 An eager operator is recorded as it returns. A tf.function runs as a copy that reports its operators
 (see tensorflow_graphs.py). Both come before the library's own rewriting, so a call is seen once.
+A 1-d convolution or pool is recorded as the 2-d one that TensorFlow runs.
 """
 
 from __future__ import annotations

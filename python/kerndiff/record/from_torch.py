@@ -4,6 +4,9 @@ Most operators are caught below autograd, where backward passes show as operator
 been taken apart by then: a global pool is a mean, a 1-d pool a 2-d one, and a circular pad a row of
 copies. Those are caught above autograd, and their parts are hidden, in both directions. So are
 norms, attention and matrix products.
+
+A mean or a max over just the spatial axes counts as a global pool, without its gradient. Operators
+that are not checked are counted only in the thread that imported torch, and in its backward passes.
 """
 
 from __future__ import annotations
