@@ -259,7 +259,10 @@ static void fill_indexes(kd_draw *draw, const kd_shape *shape, kd_operand operan
                          kd_values *values) {
   const kd_formula *formula = kd_formula_of(shape);
   const int spare = formula->operands[operand].spare_index;
-  const bool may_skip = spare && kd_free_variables(formula) >> spare & 1;
+  /* A target that is not known to take the attribute takes only its default. */
+  const bool may_skip = spare && kd_free_variables(formula) >> spare & 1 &&
+                        (formula->usage.by_statement ||
+                         shape->variable[spare] != kd_default_of(formula, spare, shape->variable));
   line places = {.count = kd_index_bound(shape, operand), .random = kd_draw_seed(draw)};
   for (int64_t element = 0; element < values->count; element++)
     kd_set_value(values, element,

@@ -194,6 +194,10 @@ RULE(maximum) {
   if (!kd_only_nan(a) && !kd_only_nan(b))
     result = picked(kd_greater(a->low, b->low), kd_greater(a->high, b->high), a->whole && b->whole,
                     false);
+  /* Subnormals may be compared as zeros, and then passed on as they are. */
+  const double least = kd_lesser(a->low, b->low);
+  if (least > -step->rules->flushed && least < 0 && result.low <= 0)
+    result = picked(least, result.high, false, false);
   if (drops && a->nan) result = kd_either(result, *b);
   if (drops && b->nan) result = kd_either(result, *a);
   result.nan = spreads ? a->nan || b->nan : a->nan && b->nan;

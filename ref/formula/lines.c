@@ -119,8 +119,11 @@ static void variance_line(const kd_arithmetic *rules, kd_line in, kd_line out) {
   const double least = kd_greater(spread - doubt, 0), most = spread + doubt;
   const double cancelled =
       rules->rules.of[KD_VARIANCE] ? 4 * relative * (mean * mean + most * most) : 0;
-  /* Two parts are merged with their difference squared, times both of their counts. */
-  if (!(most * most * count * count + cancelled / rules->u < rules->top) && rules->u > 0) return;
+  /* Two parts are merged with their difference squared, times both of their counts. One of them
+   * may be empty, with a mean of 0. */
+  if (!(most * most * count * count + mean * mean + cancelled / rules->u < rules->top) &&
+      rules->u > 0)
+    return;
   *out.first =
       kd_result(rules, least * least, most * most, relative, cancelled + count * rules->tiny);
   if (cancelled == 0) out.first->low = kd_greater(out.first->low, 0);
@@ -222,6 +225,8 @@ static void max_share_line(const kd_arithmetic *rules, kd_line in, kd_line out) 
     *kd_along_line(out, i) = open ? kd_result(rules, 0, rules->u > 0, rules->u, 0)
                              : reached && all.ties.count > 1 ? share_of_tie(rules, &all, i)
                                                              : kd_given(rules, reached);
+    /* No place equals a NaN, so an even share is then 0 / 0. */
+    kd_along_line(out, i)->nan |= open && rules->u > 0;
   }
 }
 

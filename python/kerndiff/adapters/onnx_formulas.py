@@ -20,6 +20,7 @@ def session_for(operator, opset, types, **attributes):
 
 
 def run(operator, opset, *inputs, **attributes):
+    inputs = inputs[:-1] if inputs[-1] is None else inputs
     types = tuple(x is not None and (x.dtype, x.ndim) for x in inputs)
     feed = {f"in{i}": x for i, x in enumerate(inputs) if x is not None}
     return session_for(operator, opset, types, **attributes).run(None, feed)[0]

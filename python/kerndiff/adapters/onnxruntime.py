@@ -45,7 +45,7 @@ CONSTANT = '    numpy_helper.from_array({1}, "{0}"),\n'
 
 PROFILE = (
     "nan=ignore formulas.nan=propagate ties=first index=nchw last_window=drop conv_pad=any "
-    "validates=yes"
+    "argmax.nan=leading max.nan=any attention.empty_row=any group_norm.variance=one_pass validates=yes"
 )
 NODES = {"max": "MaxPool", "avg": "AveragePool", "conv": "Conv", "pad": "Pad"}
 AUTO_PADS = {"valid": "VALID", "same_upper": "SAME_UPPER", "same_lower": "SAME_LOWER"}
@@ -60,7 +60,8 @@ TYPES = {
     "int64": "INT64",
 }
 NOT_OFFERED = re.compile(
-    "NOT_IMPLEMENTED|support for domain ai.onnx is till opset|Dilation not supported for AutoPadType"
+    "NOT_IMPLEMENTED|support for domain ai.onnx is till opset|"
+    "of operator .RotaryEmbedding. in node .* is invalid|Dilation not supported for AutoPadType"
 )
 OPSETS = [str(opset) for opset in range(7, 23)]
 

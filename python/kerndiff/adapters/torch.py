@@ -24,7 +24,10 @@ WITHOUT_MKLDNN = "\ntorch.backends.mkldnn.enabled = False\n"
 # These sum 16-bit types in the output itself.
 NARROW_SUMS = (
     "maxpool_grad maxpool_grad_argmax avgpool_grad conv_grad_input conv_grad_weight pad_grad "
-    "adaptive_maxpool_grad adaptive_maxpool_grad_argmax adaptive_avgpool_grad adaptive_avgpool.3d"
+    "adaptive_maxpool_grad adaptive_maxpool_grad_argmax adaptive_avgpool_grad adaptive_avgpool.3d "
+    # These keep a step between, or the norm's statistics, in the 16-bit type.
+    "log_softmax log_softmax_grad cross_entropy cross_entropy_grad logsumexp logsumexp_grad "
+    "layer_norm_grad group_norm_grad variance_grad sigmoid_grad gemm_grad"
 )
 PROFILE = (
     "nan=propagate nan_index=last ties=first index=plane last_window=drop conv_pad=any "
