@@ -187,8 +187,12 @@ static void print_window_run(FILE *out, const kd_wrapping *wrapping, const kd_wi
 bool kd_print_wrapper(FILE *out, const kd_wrapping *wrapping, kd_error *error) {
   const kd_formula *formula = kd_ops[wrapping->op].formula;
   const bool cuda = is_cuda(wrapping), padded = formula && formula->usage.varied >> KD_FIRST_STRIDE;
+  /* C++ headers go first, or a macro such as the file's tile size T would break their templates.
+   * In C the file goes first, since it may define _GNU_SOURCE. */
+  if (cuda)
+    fputs("#include <cuda_bf16.h>\n#include <cuda_fp16.h>\n#include \"kerndiff_cuda.h\"\n", out);
   if (!kd_print_inclusion(out, wrapping, error)) return false;
-  fputs(cuda ? "#include <cuda_bf16.h>\n#include <cuda_fp16.h>\n#include \"kerndiff_cuda.h\"\n"
+  fputs(cuda ? ""
              : "#include \"kerndiff.h\"\n"
                "#ifndef __cplusplus\n"
                "#pragma GCC diagnostic error \"-Wincompatible-pointer-types\"\n"

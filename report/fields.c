@@ -65,9 +65,19 @@ static void add_related(kd_fields *fields, const kd_findings *findings, const kd
       continue;
     char *features = kd_features_text(finding->identity.op,
                                       finding->identity.features & ~leader->identity.features);
-    take(fields, shown++ ? "" : "also", kd_format("fails with: %s", features));
+    char *text = kd_format("fails with: %s", features);
+    bool repeated = false;
+    for (int back = 1; back <= shown; back++)
+      repeated |= strcmp(fields->all[fields->count - back].text, text) == 0;
+    if (!repeated) add(fields, shown++ ? "" : "also", text);
+    free(text);
     free(features);
   }
+}
+
+static bool says_again(const char *output, const char *message) {
+  const size_t length = strlen(message);
+  return strncmp(output, message, length) == 0 && !output[length + strspn(output + length, "\n")];
 }
 
 kd_fields kd_finding_fields(const kd_report *report, const kd_result *result,
@@ -81,7 +91,8 @@ kd_fields kd_finding_fields(const kd_report *report, const kd_result *result,
                    kd_ops[cause->identity.op].name));
   add_case(&fields, &finding->sequence);
   add_drawing(&fields, finding->drawing);
-  add(&fields, "printed", finding->verdict.output);
+  if (!says_again(finding->verdict.output, finding->message))
+    add(&fields, "printed", finding->verdict.output);
   if (kd_is_formula(finding->identity.op))
     add(&fields, "values", kd_tier_names[kd_finding_tier(finding)]);
   add(&fields, "why", finding->diagnosis);
@@ -90,6 +101,10 @@ kd_fields kd_finding_fields(const kd_report *report, const kd_result *result,
   if (finding->option)
     take(&fields, "option",
          kd_format("if this is meant, allow it with --profile %s", finding->option));
+  if (result->session.description.formula[0] && kd_has(finding->identity.features, KD_HAS_VIEWS))
+    take(&fields, "option",
+         kd_format("if it is only for contiguous tensors, assert that in it, or give --offers %s",
+                   kd_dtypes[kd_last_call(&finding->sequence)->shape.dtype].name));
   take(&fields, "replay", kd_replay_line(report, result, finding));
   return fields;
 }

@@ -34,7 +34,8 @@ def rows_of(lines: Iterable[str]) -> list[list[str]]:
 
 
 def as_markdown(text: str, head: Sequence[str] = ("Name", "Meaning")) -> Iterator[str]:
-    for is_table, lines in itertools.groupby(text.splitlines(), lambda line: line[:2] == "  "):
+    for is_table, group in itertools.groupby(text.splitlines(), lambda line: line[:2] == "  "):
+        lines = list(group)
         if block := table(head, rows_of(lines)) if is_table else "\n".join(lines).strip():
             yield block
 

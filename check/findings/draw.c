@@ -25,6 +25,7 @@ struct drawing {
   kd_frame frame;          /* its window, if it has one */
   kd_operand input;        /* the one being drawn */
   int64_t terms;           /* so far */
+  int least_width;         /* of a cell, so that what came stands over what was allowed */
 };
 
 typedef void cell_writer(drawing *d, const int64_t at[KD_MAX_SPATIAL], char text[CELL_SIZE]);
@@ -51,7 +52,7 @@ static void print_cells(drawing *d, const box *b, cell_writer *write, int *width
 }
 
 static void print_grid(drawing *d, const char *label, const box *b, cell_writer *write) {
-  int width = 0;
+  int width = d->least_width;
   print_cells(d, b, write, &width, true);
   fprintf(d->out, "%-*s", LABEL, label);
   print_cells(d, b, write, &width, false);
@@ -217,6 +218,8 @@ static void draw_inputs(drawing *d) {
 
 static void draw_output(drawing *d) {
   const box near = box_around(d, d->verdict->operand, d->verdict->has_near ? KD_NEAR : 0);
+  print_cells(d, &near, write_came, &d->least_width, true);
+  print_cells(d, &near, write_allowed, &d->least_width, true);
   print_grid(d, "came", &near, write_came);
   print_grid(d, "allowed", &near, write_allowed);
 }

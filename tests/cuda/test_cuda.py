@@ -341,6 +341,15 @@ def test_a_launcher_that_takes_pytorchs_tensors_is_called_with_no_pytorch(kerndi
 
 
 @emulated
+def test_a_files_macros_do_not_reach_our_headers(kerndiff, tmp_path):
+    (tmp_path / "mine.cu").write_text("""#define T 16
+        #define N 4
+        __global__ void k(float *y, const float *x) { y[blockIdx.x] = tanhf(x[blockIdx.x]); }""")
+    flags = ["--op", "tanh", "--call", "k<<<n, 1>>>(y, x)", "--where", "n < 99", "--runs", 1]
+    assert kerndiff("fuzz", "mine.cu", "--emulate", *flags, "--seed", 1).code == 0
+
+
+@emulated
 def test_a_kernel_is_timed_beside_a_copy(kerndiff, tmp_path):
     (tmp_path / "layer.case").write_text("conv c=8 m=8 size=8x8 kernel=3")
     targets = ["cuda-emu", "cuda-emu:measure=copy"]

@@ -143,8 +143,9 @@ def _find_functions(code: UserCode, operator: str, offered: list[str]) -> dict[s
         return {asked[0]: code.chosen}
     if code.chosen:
         raise BadOptions(
-            f"say what {code.name} computes: `like` names a PyTorch function with its signature, "
-            f"such as torch.nn.functional.max_pool2d, and `op` one of {names}"
+            f"say what {code.name} computes: give --like with the PyTorch code that it stands in "
+            "for, such as torch.softmax; or, if it takes NumPy arrays, --op with one that "
+            "`kerndiff ops` lists"
         )
     formulas = [name for name in wanted if code.function(name)]
     functions = {name: name for name in _operators_in(code, offered, bool(formulas)) + formulas}

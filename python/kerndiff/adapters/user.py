@@ -48,7 +48,7 @@ class UserCode(NamedTuple):
         """The chosen function's name, or that of the only one there is."""
         names = [self.chosen] if self.chosen else _functions_of(self.holder)
         if len(names) != 1:
-            example = f"{self.name}:{names[0] if names else 'my_pool'}"
+            example = f"{self.name}:{names[-1] if names else 'my_pool'}"
             others = ", ".join(names) or "none"
             raise BadOptions(f"name the function, as in {example}; its functions: {others}")
         return names[0]

@@ -150,3 +150,13 @@ def test_a_signature_that_cannot_be_called_names_its_cause():
         check(lambda x, stride=1: x, F.conv2d)
     with pytest.raises(ValueError, match="is a class"):
         check(torch.nn.Conv2d, F.conv2d)
+
+
+def test_a_kernel_for_contiguous_tensors_is_told_how_to_say_so():
+    def kernel(x):
+        return x.detach() * (2 if x.is_contiguous() else 3)
+
+    settings = {"like": lambda x: x * 2, "runs": 1, "seed": 1, "fail_fast": True}
+    with pytest.raises(kerndiff.Findings, match="give --offers f32"):
+        kerndiff.check(kernel, **settings)
+    assert kerndiff.check(kernel, offers="f32", **settings).cases > 25
