@@ -46,7 +46,7 @@ void kd_session_check(kd_session *session, const kd_sequence *sequence, kd_verdi
   /* Where some calls were taken and some not, the verdict does not say which. */
   for (const kd_case *call = sequence->calls; call <= last; call++)
     if (!verdict->skipped || outcome == KD_REFUSED || (outcome == KD_FOUND && call == last))
-      kd_tally_call(&session->tally, &call->shape, kd_shape_features(&call->shape),
+      kd_tally_call(&session->tally, &call->shape, kd_case_features(call),
                     outcome == KD_FOUND && call < last ? KD_PASSED : outcome);
 }
 

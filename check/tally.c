@@ -34,9 +34,9 @@ void kd_tally_resolution(kd_tally *tally, const kd_shape *shape, double resoluti
   *count += *count < UINT32_MAX >> 9;
 }
 
-double kd_resolution_of(const kd_tally *tally, kd_dtype dtype) {
+double kd_resolution_of(const kd_tally *tally, kd_op_set ops, kd_dtype dtype) {
   double coarsest = 0;
-  KD_EACH_OP(op, tally->tested_ops) {
+  KD_EACH_OP(op, dtype <= KD_BF16 ? ops & tally->tested_ops : 0) {
     const uint32_t *counts = tally->resolutions[op][dtype - 1];
     int64_t total = 0, finer = 0;
     int step = KD_RESOLUTION_STEPS;
@@ -122,7 +122,8 @@ void kd_tally_call(kd_tally *tally, const kd_shape *shape, kd_features features,
                                  kd_within(features & KD_OFFERABLE, tally->tested))))
     note_spans(tally, shape, outcome != KD_REFUSED);
   if (outcome == KD_REFUSED) return;
-  tally->judged[shape->op][shape->dtype]++;
+  kd_judged *judged = &tally->judged[shape->op][shape->dtype][kd_tier_of(features)];
+  ++*(outcome == KD_FOUND ? &judged->failed : &judged->passed);
   tally->tested |= kd_shown_by(features);
   if (!(features & KD_TRIVIAL)) tally->tested_ops |= KD_OP(shape->op);
   if (outcome == KD_FOUND) tally->failed |= features, tally->failed_ops |= KD_OP(shape->op);
@@ -144,7 +145,10 @@ void kd_tally_merge(kd_tally *total, const kd_tally *part) {
   total->failed_ops |= part->failed_ops;
   KD_EACH_OP(op, KD_EVERY_OP) {
     for (kd_dtype dtype = 1; dtype < KD_DTYPES; dtype++)
-      total->judged[op][dtype] += part->judged[op][dtype];
+      for (kd_tier tier = 0; tier < KD_TIERS; tier++) {
+        total->judged[op][dtype][tier].passed += part->judged[op][dtype][tier].passed;
+        total->judged[op][dtype][tier].failed += part->judged[op][dtype][tier].failed;
+      }
   }
   KD_EACH_OP(op, part->tested_ops) {
     for (int dtype = 0; dtype < KD_BF16; dtype++)

@@ -57,7 +57,7 @@ static void look_into(fuzzer *f, kd_runner *runner, const kd_verdict *verdict) {
   if (!sequence.count) return;
   const kd_case *call = kd_failing_call(&sequence, verdict);
   if (!runner->process) /* a worker that lives has noted the call itself */
-    kd_tally_call(&campaign->tally, &call->shape, kd_shape_features(&call->shape), KD_FOUND);
+    kd_tally_call(&campaign->tally, &call->shape, kd_case_features(call), KD_FOUND);
   /* The worker's counts are the fresher, and the session's list the fuller. */
   memcpy(session->known.wait, campaign->known.wait, sizeof session->known.wait);
   memcpy(session->known.failures, campaign->known.failures,

@@ -8,7 +8,7 @@ FRAMEWORK_PLUGINS := $(FRAMEWORKS:%=$(BUILD)/targets/%.so)
 
 TARGETS += $(BUILD)/targets/python.so $(FRAMEWORK_PLUGINS) $(BRIDGE_PACKAGE)
 TIDY += $(BRIDGE_SOURCES)
-MYPY += python/kerndiff tools/libraries.py $(wildcard examples/*_numpy.py) \
+MYPY += python/kerndiff tools/libraries $(wildcard examples/*_numpy.py) \
         examples/pool_torch.py examples/conv_torch.py examples/fused_torch.py
 
 $(BUILD)/targets/python.so: $(BRIDGE_SOURCES) $(wildcard python/bridge/*.h) include/kerndiff.h
@@ -38,10 +38,14 @@ $(FRAMEWORK_VENV)/installed-%:
 	  $(PACKAGES_$*)
 	@touch $@
 
-.PHONY: frameworks libraries
+.PHONY: frameworks libraries scoreboard
 frameworks: all $(FRAMEWORK_VENV)/installed-others ## install and test PyTorch, TensorFlow, JAX and onnxruntime
 	KERNDIFF_BUILD=$(BUILD) $(KERNDIFF_FRAMEWORK_PYTHON) -m pytest -q -rs tests/python/test_frameworks.py \
 	  tests/python/test_record.py
 
 libraries: all $(FRAMEWORK_VENV)/installed-others ## fuzz every library and print the tables of docs/libraries.md (LIBRARIES=--help)
-	$(KERNDIFF_FRAMEWORK_PYTHON) tools/libraries.py --build $(BUILD) $(LIBRARIES)
+	$(KERNDIFF_FRAMEWORK_PYTHON) -m tools.libraries --build $(BUILD) $(LIBRARIES)
+
+scoreboard: all $(FRAMEWORK_VENV)/installed-others ## the same as one page, build/scoreboard.html
+	$(KERNDIFF_FRAMEWORK_PYTHON) -m tools.libraries --build $(BUILD) --page $(BUILD)/scoreboard.html \
+	  $(LIBRARIES)

@@ -151,6 +151,23 @@ static void write_timing(writer *w, const kd_timing *timing) {
   close_group(w, '}');
 }
 
+static void write_counts(writer *w, const kd_tally *tally, kd_op op, kd_dtype dtype) {
+  const kd_judged *judged = tally->judged[op][dtype];
+  if (memcmp(judged, (kd_judged[KD_TIERS]){0}, KD_TIERS * sizeof *judged) == 0) return;
+  const double resolution = kd_resolution_of(tally, KD_OP(op), dtype);
+  open_group(w, NULL, '{');
+  text(w, "op", kd_ops[op].name);
+  text(w, "dtype", kd_dtypes[dtype].name);
+  if (resolution > 0) real(w, "resolution", resolution);
+  for (kd_tier tier = 0; tier < KD_TIERS; tier++) {
+    open_group(w, kd_tier_names[tier], '{');
+    integer(w, "passed", judged[tier].passed);
+    integer(w, "failed", judged[tier].failed);
+    close_group(w, '}');
+  }
+  close_group(w, '}');
+}
+
 static void write_result(writer *w, const kd_report *report, const kd_result *result) {
   const kd_session *session = &result->session;
   open_group(w, NULL, '{');
@@ -174,12 +191,18 @@ static void write_result(writer *w, const kd_report *report, const kd_result *re
   text(w, "formula", session->description.formula[0] ? session->description.formula : NULL);
   open_group(w, "resolution", '{');
   for (kd_dtype dtype = KD_F32; dtype <= KD_BF16; dtype++) {
-    const double resolution = kd_resolution_of(&session->tally, dtype);
+    const double resolution = kd_resolution_of(&session->tally, KD_EVERY_OP, dtype);
     if (resolution > 0) real(w, kd_dtypes[dtype].name, resolution);
   }
   close_group(w, '}');
   start(w, "seconds");
   fprintf(w->out, "%.3f", result->seconds);
+  open_group(w, "counts", '[');
+  KD_EACH_OP(op, session->tally.tested_ops) {
+    for (kd_dtype dtype = 1; dtype < KD_DTYPES; dtype++)
+      write_counts(w, &session->tally, op, dtype);
+  }
+  close_group(w, ']');
   write_scores(w, &result->scores);
   if (report->threads) {
     open_group(w, "timings", '[');

@@ -87,7 +87,10 @@ static kd_cell operator_or_type_cell(const kd_result *result, const kd_row *row)
   int64_t cases = 0;
   KD_EACH_OP(op, row->op ? KD_OP(row->op) : KD_EVERY_OP) {
     for (kd_dtype dtype = 1; dtype < KD_DTYPES; dtype++)
-      cases += row->op || dtype == row->dtype ? result->session.tally.judged[op][dtype] : 0;
+      for (kd_tier tier = 0; tier < KD_TIERS && (row->op || dtype == row->dtype); tier++) {
+        const kd_judged *judged = &result->session.tally.judged[op][dtype][tier];
+        cases += judged->passed + judged->failed;
+      }
   }
   if (cases)
     kd_append(cell.counts, sizeof cell.counts, "(%s%" PRId64 " case%s)", wrong ? "among " : "",

@@ -178,7 +178,7 @@ char *kd_offers_text(kd_op_set ops, kd_features features) {
 
 static void print_resolution(FILE *out, const kd_tally *tally) {
   for (kd_dtype dtype = KD_F32; dtype <= KD_BF16; dtype++) {
-    const double resolution = kd_resolution_of(tally, dtype);
+    const double resolution = kd_resolution_of(tally, KD_EVERY_OP, dtype);
     if (resolution > 0)
       fprintf(out, "%s%.1e in %s", ftell(out) ? ", " : "", resolution, kd_dtypes[dtype].name);
   }

@@ -5,6 +5,8 @@
 #include "report/fields.h"
 #include "report/overview.h"
 
+enum { FEW_FINDINGS = 4 };
+
 static void print_fields(FILE *out, kd_fields fields) {
   char *text = kd_fields_text(fields);
   fputs(text, out);
@@ -50,7 +52,15 @@ static int compare_by_cause(const void *a, const void *b) {
                                        : first->cause->place - second->cause->place;
 }
 
-/* Those of one cause come together. */
+static void print_likewise(FILE *out, const kd_report *report, const kd_result *result,
+                           const kd_finding *finding) {
+  kd_fields fields = kd_finding_fields(report, result, finding);
+  fprintf(out, "  likewise %s%s%s\n", fields.title, finding->file ? "\n             " : "",
+          finding->file ? finding->file : "");
+  kd_fields_free(&fields);
+}
+
+/* Those of one cause come together. Where there are many, only the first of each is shown whole. */
 static void print_new(FILE *out, const kd_report *report, const kd_result *result) {
   const kd_findings *findings = &result->session.findings;
   const kd_finding **fresh = kd_allocate(findings->count, sizeof(kd_finding *));
@@ -61,6 +71,10 @@ static void print_new(FILE *out, const kd_report *report, const kd_result *resul
   qsort(fresh, count, sizeof(kd_finding *), compare_by_cause);
   for (int i = 0; i < count; i++) {
     causes += fresh[i]->cause == fresh[i];
+    if (count > FEW_FINDINGS && fresh[i]->cause != fresh[i]) {
+      print_likewise(out, report, result, fresh[i]);
+      continue;
+    }
     fputc('\n', out);
     print_fields(out, kd_finding_fields(report, result, fresh[i]));
   }

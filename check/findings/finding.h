@@ -38,7 +38,7 @@ typedef struct kd_finding {
 } kd_finding;
 
 typedef struct {
-  kd_finding **all; /* in the order in which they were found */
+  kd_finding **all; /* in the order in which they were found, until kd_find_causes */
   int count;
   bool groups; /* not all of them stand alone */
   bool exact;  /* one covers another only if they are the same fault, as a baseline needs */
@@ -75,7 +75,7 @@ void kd_findings_add(kd_findings *findings, kd_finding *finding);
 void kd_findings_regroup(kd_findings *findings);
 int kd_findings_reported(const kd_findings *findings);
 /* One fault often shows in several operators and kinds. Once the list is complete, this guesses
- * which, for readers. */
+ * which, and puts the gravest first, for readers. */
 void kd_find_causes(kd_findings *findings);
 /* Of those that are reported, how many no baseline lists. */
 static inline int kd_findings_new(const kd_findings *findings) {

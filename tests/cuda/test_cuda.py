@@ -348,3 +348,21 @@ def test_a_kernel_is_timed_beside_a_copy(kerndiff, tmp_path):
     kernel, copy = (target["timings"][0]["seconds"] for target in result.report["targets"])
     assert result.code == 0
     assert kernel > copy > 0
+
+
+@emulated
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("row", (ROOT / "tools/gpu/formulas.tsv").read_text().splitlines())
+def test_the_examples_of_formulas_pass(kerndiff, row):
+    file, op, call = row.split("\t")
+    flags = (
+        "--op",
+        op,
+        "--call",
+        call,
+        "--where",
+        "m * n * k < 9000" if op == "matmul" else "rows < 9",
+    )
+    assert (
+        kerndiff("fuzz", EXAMPLES / file, *flags, "--emulate", "--runs", 80, "--seed", 1).code == 0
+    )

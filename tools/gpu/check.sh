@@ -51,6 +51,11 @@ for workload in $workloads; do
     --divide-channels 4 --corpus "$out/corpus"
 done
 
+while IFS='	' read -r file op call <&3; do
+  step 90 "fuzz the example of $op" "$kerndiff" fuzz "examples/cuda/$file" --op "$op" --call "$call" \
+    --corpus "$out/corpus"
+done 3<tools/gpu/formulas.tsv
+
 # What the emulator is tested against must hold on a device.
 echo "maxpool size=1 kernel=1" >"$out/one.case"
 for file in tests/cuda/valid*.cu; do
@@ -70,8 +75,14 @@ else
 "
 fi
 
+tolerated=1 # a library's fault is a result, not a failure of this check
+if [ -e "$build/targets/cublas.so" ]; then
+  check cublas
+else
+  summary="${summary}cublas: NOT RUN, as cuBLAS was not found
+"
+fi
 if [ -e "$build/targets/cudnn.so" ]; then
-  tolerated=1 # a fault of cuDNN's is a result, not a failure of this check
   check cudnn
   for workload in $workloads; do
     step 60 "bench on $workload" "$kerndiff" bench cuda cudnn cuda:measure=copy --workload "$workload" \

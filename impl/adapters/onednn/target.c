@@ -108,14 +108,17 @@ KD_TARGET(target, options) {
     target->unavailable = "oneDNN could not start a CPU engine with that instruction set";
   if (tf32 && allow_tf32() != dnnl_success) target->unavailable = "this oneDNN has no TF32 mode";
 
-  static char version[48], profile[96];
+  static char version[48], profile[320];
   const dnnl_version_t *found = dnnl_version();
   snprintf(version, sizeof version, "%d.%d.%d", found->major, found->minor, found->patch);
   /* oneDNN's max passes over NaN. It converts to bf16 as the processor's instruction does, which
    * flushes subnormals. Its direct convolutions skip padding, and those by way of a matrix product
-   * multiply by it. */
-  snprintf(profile, sizeof profile, "nan=ignore conv_pad=any bf16.subnormals=flush%s%s",
-           winograd ? " conv_error=1e-4" : "", tf32 ? " multiply=tf32" : "");
+   * multiply by it. Its logarithm is a table and a polynomial, which give 1.4e-6 at 1. */
+  snprintf(
+      profile, sizeof profile,
+      "nan=ignore max.nan=any conv_pad=any bf16.subnormals=flush "
+      "log_softmax.math_error=2e-6 log_softmax_grad.math_error=2e-6 softplus.math_error=2e-6%s%s",
+      winograd ? " conv_error=1e-4" : "", tf32 ? " multiply=tf32" : "");
   target->name = "onednn";
   target->version = version;
   static char offers[1024] = "maxpool maxpool_grad avgpool avgpool_grad adaptive_maxpool "
