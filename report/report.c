@@ -25,7 +25,9 @@ char *kd_profile_text(const kd_profile *profile) { return KD_PRINTED(kd_print_pr
 static bool is_relevant(const kd_session *session, const kd_setting *setting) {
   const kd_op_set ops =
       setting->op > 0 ? session->offered_ops : kd_with_kindred(session->offered_ops);
-  KD_EACH_OP(op, ops & kd_ops_in_scope(setting->op)) {
+  const kd_op_set asked =
+      session->allowed_ops | (session->allowed_ops & KD_WINDOW_OPS ? KD_WINDOW_OPS : 0);
+  KD_EACH_OP(op, ops & asked & kd_ops_in_scope(setting->op)) {
     if (kd_bears_on(setting->option, op)) return true;
   }
   return false;

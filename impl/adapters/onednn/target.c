@@ -113,11 +113,12 @@ KD_TARGET(target, options) {
   snprintf(version, sizeof version, "%d.%d.%d", found->major, found->minor, found->patch);
   /* oneDNN's max passes over NaN. It converts to bf16 as the processor's instruction does, which
    * flushes subnormals. Its direct convolutions skip padding, and those by way of a matrix product
-   * multiply by it. Its logarithm is a table and a polynomial, which give 1.4e-6 at 1. */
+   * multiply by it. Its logarithm is a table and a polynomial, which give 1.4e-6 at 1.
+   * Its softplus adds a multiple of log 2 to a logarithm of the opposite sign. */
   snprintf(
       profile, sizeof profile,
       "nan=ignore max.nan=any conv_pad=any bf16.subnormals=flush "
-      "log_softmax.math_error=2e-6 log_softmax_grad.math_error=2e-6 softplus.math_error=2e-6%s%s",
+      "log_softmax.math_error=2e-6 log_softmax_grad.math_error=2e-6 softplus.math_error=1e-5%s%s",
       winograd ? " conv_error=1e-4" : "", tf32 ? " multiply=tf32" : "");
   target->name = "onednn";
   target->version = version;

@@ -14,7 +14,7 @@ from typing import Any
 from kerndiff.adapter import Adapter, Program
 from kerndiff.adapters.isa import isa_preamble
 from kerndiff.adapters.table import Table, gradients_of, inputs_read
-from kerndiff.call import Call
+from kerndiff.call import Call, Status
 from kerndiff.operators import operators_of
 from kerndiff.options import Options
 
@@ -26,7 +26,13 @@ from jax import lax
 jax.config.update("jax_enable_x64", True)
 """
 
-PROFILE = "nan=propagate ties=first conv_pad=any windows.accumulate=storage subnormals=flush"
+# It computes in the tensors' own type, but for these. `standardize` has a one-pass variance.
+WIDE_SUMS = "sum mean variance matmul matmul_grad"
+PROFILE = (
+    "nan=propagate ties=first conv_pad=any accumulate=storage subnormals=flush "
+    "layer_norm.variance=one_pass layer_norm_grad.variance=one_pass "
+    + " ".join(f"{name}.accumulate=off" for name in WIDE_SUMS.split())
+)
 PADDINGS = {"valid": "VALID", "same_upper": "SAME", "same_lower": "SAME_LOWER"}
 REDUCE = "lax.reduce_window({}, {}, lax.{}, $kernel, $stride, $padding, window_dilation=$dilation)"
 CONVOLVE = """lax.conv_general_dilated(
@@ -96,6 +102,8 @@ class Jax(Adapter):
 
     def program(self, call: Call) -> Program:
         op = call.op
+        if op.name.startswith("attention") and call.dtype == "float64":
+            raise NotImplementedError("JAX's attention takes its softmax in f32")
         if call.operands:
             lines, values = self.formulas.lines(call)
             inputs, outputs = ", ".join(inputs_read(call)), f"[{', '.join(call.outputs)}]"
@@ -152,6 +160,11 @@ class Jax(Adapter):
         value = ", constant_values=value[0]" * (call.border.mode == "constant")
         arguments: Arguments = {"pads": self.pad_pairs(call), "mode": call.border.mode}
         return f"jnp.pad(x, $pads, $mode{value})", arguments
+
+    def judge_error(self, error: BaseException, call: Call) -> Status:
+        if "is not supported by dot_general on CPU" in str(error):
+            return Status.UNSUPPORTED
+        return super().judge_error(error, call)
 
     def to_device(self, tensors: Mapping[str, Any]) -> Mapping[str, Any]:
         return {name: self.jax.device_put(array) for name, array in tensors.items()}

@@ -158,10 +158,10 @@ class Torch(TorchTensors):
         tensors: str,
         unbatched: bool,
         formulas: TorchFormulas,
-        compiles: bool,
     ) -> None:
         super().__init__(device, preamble)
         self.formulas = formulas
+        exec("".join(formulas.definitions.values()), self.scope)
         self.tensors = tensors
         self.unbatched = unbatched
         operators = operators_of("pool", "conv", "pad", "adaptive")
@@ -169,7 +169,7 @@ class Torch(TorchTensors):
         if unbatched:
             self.offers = re.sub(r"\b(pad|pad_grad|\w+_grad_argmax) ", "", self.offers)
         elif tensors == "dense":
-            self.offers = formulas.offers if compiles else f"{self.offers} {formulas.offers}"
+            self.offers = f"{'' if formulas.definitions else self.offers} {formulas.offers}"
         self._bodies: dict[object, str] = {}
         self._arrays: Mapping[str, Array] = {}
         self._tensors: dict[str, Any] = {}  # on the memory of those arrays
@@ -187,6 +187,9 @@ class Torch(TorchTensors):
         kind = call[:4], len(call.shape), call.has_bias, call.border.mode
         body = self._bodies.get(kind) or self._bodies.setdefault(kind, self._body(call))
         return Program(body, arguments)
+
+    def definitions(self, call: Call) -> str:
+        return self.formulas.definitions.get(call.op.name.removesuffix("_grad"), "")
 
     def fill(self, call: Call, arrays: Mapping[str, Array]) -> None:
         """Going between arrays and tensors costs as much as a small call, so it is done once."""
@@ -255,4 +258,4 @@ def load(options: Options) -> Adapter:
     )
     preamble += PREAMBLE + COMPILING * compiles
     preamble += "" if options.flag("mkldnn", default=True) else WITHOUT_MKLDNN
-    return Torch(device, preamble, tensors, unbatched, formulas, compiles)
+    return Torch(device, preamble, tensors, unbatched, formulas)

@@ -59,8 +59,10 @@ def _compiled(name: str, row: str) -> tuple[str, str]:
     words = re.findall(r"\$?\w+", row)
     arguments = ", ".join(dict.fromkeys(w for w in words if w in op.inputs or w[0] == "$"))
     body = textwrap.indent(f"{row}\nreturn {op.outputs[0]}", "    ")
-    definition = f"@torch.compile(dynamic=True, fullgraph=True)\ndef {name}({arguments}):\n{body}\n"
-    return definition.replace("$", ""), f"{op.outputs[0]} = {name}({arguments})"
+    definition = (
+        f"@torch.compile(dynamic=True, fullgraph=True)\ndef compiled_{name}({arguments}):\n{body}\n"
+    )
+    return definition.replace("$", ""), f"{op.outputs[0]} = compiled_{name}({arguments})"
 
 
 class TorchFormulas:
@@ -68,14 +70,15 @@ class TorchFormulas:
         rows = dict(ROWS)
         if attention in BACKENDS:
             rows["attention"] = ONLY_BACKEND.format(BACKENDS[attention]) + rows["attention"]
-        self._setups = dict.fromkeys(rows, "")
+        self.definitions: dict[str, str] = {}
         if compiles:
             for name, row in rows.items():
-                self._setups[name], rows[name] = _compiled(name, row)
+                self.definitions[name], rows[name] = _compiled(name, row)
         self._table = Table(rows, _differentiate)
-        self.offers = f"{self._table.offers} views"
+        # Each pattern of strides would be compiled anew.
+        self.offers = self._table.offers + ("" if compiles else " views")
 
     def program(self, call: Call) -> Program:
         if "mask" in call.inputs and dict(call.variables).get("causal"):
             raise NotImplementedError("its attention takes a mask or is causal, not both")
-        return Program(*self._table.lines(call), self._setups[call.op.name.removesuffix("_grad")])
+        return Program(*self._table.lines(call))
