@@ -170,13 +170,14 @@ static bool expand_folders(kd_arguments *arguments, kd_error *error) {
 }
 
 static int fuzz(kd_arguments *arguments) {
-  kd_fuzz_plan plan = {.seconds = arguments->time >= 0  ? arguments->time
-                                  : arguments->runs > 0 ? 0
-                                                        : DEFAULT_SECONDS,
-                       .runs = kd_max(0, arguments->runs),
-                       .seed = arguments->seed >= 0 ? (uint64_t)arguments->seed
-                                                    : kd_entropy() % 1000000000,
-                       .jobs = (int)kd_max(1, arguments->jobs)};
+  kd_fuzz_plan plan = {
+      .seconds = arguments->time >= 0  ? arguments->time
+                 : arguments->runs > 0 ? 0
+                                       : DEFAULT_SECONDS,
+      .runs = kd_max(0, arguments->runs),
+      .seed = arguments->seed >= 0 ? (uint64_t)arguments->seed : kd_entropy() % 1000000000,
+      .jobs = (int)(arguments->jobs > 0 ? arguments->jobs
+                                        : arguments->runs > 0 || arguments->seed >= 0)};
   kd_shape *origins = NULL;
   kd_error error;
   if (!expand_folders(arguments, &error) ||

@@ -50,10 +50,10 @@ static void parse(int number, int64_t divisor, kd_file *file) {
     kd_entry_divide_channels(&file->entries[entry], divisor);
 }
 
-void kd_suite_networks(int64_t divisor, kd_file *file) {
+void kd_suite_networks(kd_file *file) {
   *file = (kd_file){0};
   for (int number = 0; number < KD_COUNT(files); number++)
-    if (is_networks(number)) parse(number, divisor, file);
+    if (is_networks(number)) parse(number, 1, file);
 }
 
 bool kd_suite_walk_files(bool networks, kd_suite_size size, int group,

@@ -10,8 +10,8 @@
 bool kd_suite_walk_files(bool networks, kd_suite_size size, int group,
                          const kd_suite_visitor *visitor);
 
-/* networks.case, with its channels divided. The caller frees it. */
-void kd_suite_networks(int64_t divisor, kd_file *file);
+/* networks.case, as it is. The caller frees it. */
+void kd_suite_networks(kd_file *file);
 
 /* Whether there are calls, and the visitor wants each of them. */
 bool kd_suite_wants(const kd_suite_visitor *visitor, int group, const kd_sequence *sequence);

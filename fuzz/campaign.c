@@ -11,6 +11,7 @@ enum {
   MOST_UNSENT =
       200000, /* since one was judged, after which there is taken to be nothing left to send */
   MOST_VALUE_SETS = 32,
+  HOLD_MICROSECONDS = 10000,
   FORMULA_WORK_FACTOR = 4, /* by which a formula's small cases have more work than a window's */
   SMALL_CASE_WORK = 1500   /* the kd_effort_of a large case that takes as long as a small one */
 };
@@ -196,6 +197,7 @@ static void send_large_case(kd_scope scope) {
 static void step(const uint8_t *bytes) {
   while (campaign->stop || runs_left() <= 0 || campaign->unsent > MOST_UNSENT)
     tell_command(KD_DONE);
+  while (campaign->hold) usleep(HOLD_MICROSECONDS);
   const kd_op_set ops = campaign->ops & ~kd_known_hopeless(&campaign->known);
   kd_scope scope = kd_next_scope(&campaign->learner, ops, campaign->allowed, &campaign->random);
   scope.tiers = campaign->tiers;

@@ -25,6 +25,7 @@ typedef struct {
   bool emulated;
   kd_known known;
   _Atomic bool stop;
+  _Atomic bool hold; /* no call is to start, while the command times another */
 
   uint64_t random;
   kd_learner learner;

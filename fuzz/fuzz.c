@@ -1,10 +1,13 @@
 /* The command's side of fuzzing: it keeps the workers going, and looks into what they find. */
 #include <math.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
+#include "base/machine.h"
 #include "fuzz/campaign.h"
 
 enum { LARGE_SECONDS = 2, LARGE_FAILURE_WORK = 1 << 20, MOST_IDLE_DEATHS = 200, KEEP_SECONDS = 60 };
+#define BUSY_SECONDS 0.04
 
 typedef struct {
   kd_session *session;
@@ -70,12 +73,28 @@ static void look_into(fuzzer *f, kd_runner *runner, const kd_verdict *verdict) {
   kd_sequence_free(&sequence);
 }
 
+/* Whether a call hangs is settled with the other workers at rest, since they may have slowed it. */
+static void hold_workers(const fuzzer *f, bool hold) {
+  for (int job = 0; job < f->plan.jobs; job++) campaign_of(&f->runners[job])->hold = hold;
+}
+
+/* While the command is busy, a worker that prints may have to wait for it. Its call starts anew. */
+static void restart_clocks(const fuzzer *f) {
+  for (int job = 0; job < f->plan.jobs; job++) {
+    _Atomic double *clock = &f->runners[job].channel->started;
+    double started = *clock;
+    if (f->runners[job].process && started > 0)
+      atomic_compare_exchange_strong(clock, &started, kd_now());
+  }
+}
+
 static void attend(fuzzer *f, kd_runner *runner, kd_event event) {
   kd_campaign *campaign = campaign_of(runner);
   kd_verdict verdict;
   kd_runner_verdict(runner, event, &verdict);
   kd_charge_large_case(campaign, LARGE_FAILURE_WORK);
   const double started = kd_now();
+  hold_workers(f, runner->overdue);
   if (verdict.outcome == KD_GAVE_UP && runner->overdue && !runner->channel->only_begun)
     time_large_case(f, runner, &verdict);
   if (event == KD_DIED) {
@@ -84,6 +103,8 @@ static void attend(fuzzer *f, kd_runner *runner, kd_event event) {
     kd_tally_count(&campaign->tally, &verdict);
   }
   if (verdict.outcome == KD_FOUND) look_into(f, runner, &verdict);
+  hold_workers(f, false);
+  if (kd_now() - started > BUSY_SECONDS) restart_clocks(f);
   campaign->began += kd_now() - started;
   if (verdict.outcome == KD_FOUND && verdict.kind == KD_HANG && !f->session->hangs &&
       f->session->large_hang_seconds == 0)
@@ -172,7 +193,18 @@ static void supervise(fuzzer *f, kd_pool *pool) {
   keep_pool(f, pool);
 }
 
+/* The first cases have shown what one job takes. Large cases need more memory than those did, and
+ * half of what is free is left to others. Jobs would only queue for a GPU, and share its memory. */
+static int jobs_with_room(const kd_session *session) {
+  enum { MOST = 16, LARGE_CASE_BYTES = 1 << 29 };
+  const kd_holdings one = kd_holdings_of(session->host.process);
+  if (one.has_gpu) return 1;
+  const int64_t by_memory = (int64_t)(kd_free_memory() / 2 / (one.bytes + LARGE_CASE_BYTES));
+  return (int)kd_max(1, kd_min(kd_min(MOST, by_memory), kd_idle_cores() / one.busy_threads));
+}
+
 bool kd_fuzz(kd_session *session, kd_fuzz_plan plan, kd_pool *pool, kd_error *error) {
+  if (!plan.jobs) plan.jobs = jobs_with_room(session);
   if (plan.runs) plan.jobs = (int)kd_min(plan.jobs, plan.runs);
   fuzzer f = {.session = session,
               .plan = plan,

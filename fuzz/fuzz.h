@@ -18,7 +18,7 @@ typedef struct {
   double seconds; /* 0 for no limit */
   int64_t runs;   /* calls to send; 0 for no limit. With a limit, no choice depends on the clock */
   uint64_t seed;
-  int jobs;
+  int jobs;                  /* 0 for as many as the machine has room for */
   const kd_learner *learner; /* of what the target takes, so far */
   const kd_shape *origins;   /* if there are any, every case is near one of them */
   int origin_count;

@@ -284,8 +284,8 @@ template <class Launch> kd_status kd_cuda_run(const kd_named_call *call, Launch 
 
 /* Calls launch `count` times, and stores the time of each between two events on the default
  * stream. `call` is one whose tensors are on the device. */
-template <class Launch>
-kd_status kd_cuda_time(const kd_call *call, Launch launch, int32_t count, double *seconds) {
+template <class Call, class Launch>
+kd_status kd_cuda_time(const Call *call, Launch launch, int32_t count, double *seconds) {
   cudaEvent_t before = nullptr, after = nullptr;
   kd_status status = kd_cuda_status(call, cudaEventCreate(&before));
   if (status == KD_OK) status = kd_cuda_status(call, cudaEventCreate(&after));
@@ -304,10 +304,10 @@ kd_status kd_cuda_time(const kd_call *call, Launch launch, int32_t count, double
 }
 
 /* For kd_target.measure: kd_cuda_run, with the launch repeated and timed. */
-template <class Launch>
-kd_status kd_cuda_measure(const kd_call *call, Launch launch, int32_t count, double *seconds) {
+template <class Call, class Launch>
+kd_status kd_cuda_measure(const Call *call, Launch launch, int32_t count, double *seconds) {
   return kd_cuda_run(
-      call, [&](const kd_call *device) { return kd_cuda_time(device, launch, count, seconds); });
+      call, [&](const Call *device) { return kd_cuda_time(device, launch, count, seconds); });
 }
 
 #endif

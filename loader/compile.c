@@ -20,17 +20,19 @@ char *kd_cache_folder(void) {
   return kd_format("%s", scratch);
 }
 
-void kd_add_compiler(kd_command *command, bool cplusplus) {
+static void add_compiler(kd_command *command, bool cplusplus, bool for_speed) {
   const bool clang = kd_on_path(cplusplus ? "clang++" : "clang");
   kd_command_add(command, "%s",
                  clang       ? cplusplus ? "clang++" : "clang"
                  : cplusplus ? "g++"
                              : "gcc");
-  kd_command_add_split(command, "-shared -fPIC -O1 -g " KD_CHECKS);
+  kd_command_add_split(command, "-shared -fPIC -g");
+  kd_command_add_split(command, for_speed ? "-O3 -fno-semantic-interposition" : "-O1 " KD_CHECKS);
   if (cplusplus) kd_command_add(command, "-std=gnu++17");
   if (clang) kd_command_add_split(command, "-fno-sanitize=function -Qunused-arguments");
 #ifdef KD_LIBFUZZER
-  if (clang) kd_command_add(command, "-fsanitize-coverage=inline-8bit-counters,pc-table");
+  if (clang && !for_speed)
+    kd_command_add(command, "-fsanitize-coverage=inline-8bit-counters,pc-table");
 #endif
 #ifdef __x86_64__
   /* So that a kernel written with intrinsics compiles as it is. It runs only here. */
@@ -108,7 +110,7 @@ bool kd_compile(const kd_command *command, char **path, kd_error *error) {
 
 bool kd_compile_c(const char *source, const kd_loading *loading, char **path, kd_error *error) {
   kd_command command = {0};
-  kd_add_compiler(&command, !kd_ends_with(source, ".c"));
+  add_compiler(&command, !kd_ends_with(source, ".c"), loading->for_speed);
   kd_command_add(&command, "%s%s", strchr("-@", source[0]) ? "./" : "", source);
   /* So that a `main`, and whatever else the statement does not reach, may lack its libraries. */
   if (loading->restriction.statement)

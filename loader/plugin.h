@@ -9,6 +9,7 @@
 typedef struct {
   const char *cflags, *python, *like, *shapes, *device;
   bool emulate;
+  bool for_speed; /* C and C++ are optimised, and not instrumented */
   /* With a statement, a source needs no target of its own. */
   kd_restriction restriction;
   kd_op op;
@@ -60,8 +61,6 @@ const char *kd_cuda_defaults(const char *source);
  * result. The key is the command, what it gives with `-E`, and the state of each file that it
  * names. */
 bool kd_compile(const kd_command *command, char **path, kd_error *error);
-/* Adds a compiler and the flags for an instrumented plugin, with kerndiff.h on the include path. */
-void kd_add_compiler(kd_command *command, bool cplusplus);
 /* The cache folder, made if need be, for the caller to free. */
 char *kd_cache_folder(void);
 

@@ -184,6 +184,15 @@ static void print_window_run(FILE *out, const kd_wrapping *wrapping, const kd_wi
   fputs(")) return KD_UNSUPPORTED;\n", out);
 }
 
+/* It leaves out the copies to the device. A window's kd_run may refuse the call first. */
+static void print_cuda_measure(FILE *out, bool named) {
+  fprintf(out,
+          "static kd_status kd_measure(const %s *call, int32_t, int32_t count, double *seconds) {\n"
+          "  const kd_status status = %s;\n"
+          "  return status ? status : kd_cuda_measure(call, kd_launch, count, seconds);\n}\n",
+          named ? "kd_named_call" : "kd_call", named ? "KD_OK" : "kd_run(call)");
+}
+
 bool kd_print_wrapper(FILE *out, const kd_wrapping *wrapping, kd_error *error) {
   const kd_formula *formula = kd_ops[wrapping->op].formula;
   const bool cuda = is_cuda(wrapping), padded = formula && formula->usage.varied >> KD_FIRST_STRIDE;
@@ -210,6 +219,7 @@ bool kd_print_wrapper(FILE *out, const kd_wrapping *wrapping, kd_error *error) {
   fputs(cuda ? "  return kd_cuda_run(call, kd_launch);\n}\n"
              : "  kd_launch(call);\n  return KD_OK;\n}\n",
         out);
+  if (cuda) print_cuda_measure(out, formula);
   fputs("KD_TARGET(kd_own, kd_unused) {\n  kd_own->name = ", out);
   kd_print_c_string(out, wrapping->file);
   fprintf(
@@ -217,7 +227,11 @@ bool kd_print_wrapper(FILE *out, const kd_wrapping *wrapping, kd_error *error) {
       ";\n  kd_own->%s = kd_run;\n  kd_own->profile = \"align=%d\";\n  kd_own->offers = \"%s %s",
       formula ? "run_named" : "run", cuda ? 256 : 16, kd_ops[wrapping->op].name, usage.offers);
   KD_EACH_BIT(dtype, wrapping->dtypes) fprintf(out, " %s", kd_dtypes[dtype].name);
-  fprintf(out, "\";\n%s}\n", cuda ? "  kd_own->unavailable = kd_cuda_unavailable();\n" : "");
+  fputs("\";\n", out);
+  if (cuda)
+    fprintf(out, "  kd_own->unavailable = kd_cuda_unavailable();\n  kd_own->%s = kd_measure;\n",
+            formula ? "measure_named" : "measure");
+  fputs("}\n", out);
   return true;
 }
 

@@ -1,5 +1,8 @@
 """`kerndiff bench`, on targets whose times are known because they state them."""
 
+import re
+import shutil
+
 import pytest
 from conftest import ROOT
 
@@ -84,7 +87,55 @@ def test_a_call_that_is_not_offered_is_not_timed(bench):
     assert (result.code, ours[0]["outcome"], timing["outcome"]) == (77, "timed", "unsupported")
 
 
+def test_the_mean_and_the_worst_layer_come_first(bench, tmp_path):
+    first = with_measure(tmp_path, "first.c", "seconds[i] = 1")
+    second = with_measure(tmp_path, "second.c", "seconds[i] = call->x.size[0] == 2 ? 8 : 0.5")
+    result, _ = bench(
+        first, second, "cpu:isa=portable", workload=f"{LAYER}\nmaxpool size=9x9 kernel=3"
+    )
+    machine, headline, *_ = (part.splitlines() for part in result.out.split("\n\n"))
+    assert re.fullmatch(r"On .+ with .+, at 1 thread:", machine[0])
+    assert machine[3].split() == ["cpu:isa=portable", "portable"]
+    assert headline[0].startswith("first.c runs at 2.00x the speed of second.c")
+    assert re.match(r" +worst +0.50x +maxpool .* n=1 ", headline[1])
+
+
+def timed_cases(result):
+    assert result.code == 0, result.out + result.err
+    return [t["case"] for t in result.target["timings"] if t["outcome"] == "timed"]
+
+
 def test_the_default_workload_is_the_network_layers(kerndiff):
-    result = kerndiff("bench", "cpu", "--divide-channels", 2048, "--ops", "avgpool", report=True)
-    assert result.code == 0
-    assert [t["case"].count("n=32 c=1 ") for t in result.target["timings"]] == [1, 1]
+    cases = timed_cases(kerndiff("bench", "cpu", "--divide-channels", 2048, report=True))
+    assert {case.split()[0] for case in cases} == {"maxpool", "avgpool"}
+    assert all(" c=1 " in case for case in cases)
+    assert {"5x5", "7x7", "2x2x2"} <= set(re.findall(r"kernel=(\S+)", " ".join(cases)))
+
+
+def test_the_layers_serve_the_operator_type_and_layout_that_are_asked_for(kerndiff):
+    flags = "--ops", "adaptive_avgpool_grad", "--dtypes", "f16", "--layout", "nchw"
+    cases = timed_cases(kerndiff("bench", "cpu", *flags, "--divide-channels", 64, report=True))
+    assert {" ".join(case.split()[:3]) for case in cases} == {
+        "adaptive_avgpool_grad dtype=f16 layout=nchw"
+    }
+
+
+def test_a_statement_is_timed_on_large_sizes_within_its_condition(kerndiff):
+    call = "--op", "softmax", "--call", "softmax(y, x, rows, cols)"
+    where = "--where", "cols % 48 == 0 && cols <= 1000 && rows <= 64"
+    cases = timed_cases(kerndiff("bench", ROOT / "examples/softmax.c", *call, *where, report=True))
+    sizes = [[int(n) for n in re.findall(r"(?:rows|cols)=(\d+)", case)] for case in cases]
+    assert sizes
+    assert all(32 < rows <= 64 and 500 < cols <= 1000 and cols % 48 == 0 for rows, cols in sizes)
+
+
+def test_a_kernel_that_works_in_place_is_right_however_often_it_runs(bench, tmp_path):
+    (tmp_path / "twice.op").write_text("twice(x[n]):\n    x = 2 * x\n")
+    (tmp_path / "twice.c").write_text(
+        "#if __has_feature(address_sanitizer)\n#error its times would mean nothing\n#endif\n"
+        * bool(shutil.which("clang"))
+        + "void twice(float *x, int n) { while (n--) x[n] *= 2; }"
+    )
+    call = "--op", "twice.op", "--call", "twice(x, n)"
+    result, ((timing,),) = bench("twice.c", *call, workload="twice n=100")
+    assert (result.code, timing["outcome"]) == (0, "timed")

@@ -16,7 +16,7 @@ enum { KD_TEXT_SIZE = 4096, KD_NO_MEMORY_EXIT = 75 };
 typedef struct {
   char name[256], version[512], profile[KD_TEXT_SIZE], offers[KD_TEXT_SIZE];
   char unavailable[KD_TEXT_SIZE], bad_options[KD_TEXT_SIZE];
-  char formula[KD_MAX_FORMULA];
+  char formula[KD_MAX_FORMULA], instruction_set[64];
   bool has_offers, has_run, has_run_named;
 } kd_description;
 

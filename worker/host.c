@@ -40,6 +40,7 @@ static void describe(kd_worker *worker, const kd_target *given) {
   COPY(unavailable);
   COPY(bad_options);
   COPY(formula);
+  COPY(instruction_set);
 #undef COPY
   text->has_offers = target->offers;
   text->has_run = target->run;

@@ -131,7 +131,7 @@ KD_TARGET(target, options) {
   if (settings.threads > 1) target->unavailable = no_threads;
   if (!chosen->present()) target->unavailable = chosen->missing;
   target->name = "cpu";
-  target->version = chosen->name;
+  target->version = target->instruction_set = chosen->name;
   target->offers = "maxpool maxpool_argmax maxpool_grad maxpool_grad_argmax avgpool avgpool_grad "
                    "conv conv_grad_input conv_grad_weight pad pad_grad depth_maxpool "
                    "adaptive_maxpool adaptive_maxpool_argmax adaptive_maxpool_grad "

@@ -108,13 +108,24 @@ static kd_status output_size(const kd_call *call, int64_t size[KD_MAX_SPATIAL]) 
   return status;
 }
 
-static kd_status measure(const kd_call *call, int32_t threads, int32_t count, double *seconds) {
+static kd_status ask_for_times(const kd_call *call, const kd_named_call *named, int32_t threads,
+                               int32_t count, double *seconds) {
   kd_come_apart((pid_t)child.shared->thread);
   child.shared->threads = threads;
   child.shared->count = count;
-  const kd_status status = ask_with_tensors(KD_ASK_TIMES, call, NULL, call->message);
+  const kd_status status =
+      ask_with_tensors(KD_ASK_TIMES, call, named, named ? named->message : call->message);
   if (status == KD_OK) memcpy(seconds, long_answer(), (size_t)count * sizeof *seconds);
   return status;
+}
+
+static kd_status measure(const kd_call *call, int32_t threads, int32_t count, double *seconds) {
+  return ask_for_times(call, NULL, threads, count, seconds);
+}
+
+static kd_status measure_named(const kd_named_call *call, int32_t threads, int32_t count,
+                               double *seconds) {
+  return ask_for_times(NULL, call, threads, count, seconds);
 }
 
 /* For report/repro/python.c, after kd_target_v1: a script that shows a finding on either call.
@@ -130,9 +141,9 @@ kd_python_script(const kd_call *call, const kd_named_call *named, const char *fi
 /* The child's first reply is these texts, each ended by a zero byte. An empty one is not given. */
 static void read_description(kd_target *target) {
   static char description[KD_TEXT_SIZE + 8];
-  const char **fields[] = {&target->name,   &target->version,     &target->profile,
-                           &target->offers, &target->unavailable, &target->bad_options,
-                           &target->formula};
+  const char **fields[] = {&target->name,    &target->version,        &target->profile,
+                           &target->offers,  &target->unavailable,    &target->bad_options,
+                           &target->formula, &target->instruction_set};
   await_reply();
   if (!child.shared->thread) {
     target->unavailable = "the Python package kerndiff is older than the command; install it again";
@@ -145,6 +156,8 @@ static void read_description(kd_target *target) {
     text += strlen(text) + 1;
   }
   if (target->formula) target->run_reference = run_reference;
+  /* Traced code has no program whose last line could be timed. */
+  if (!target->formula) target->measure_named = measure_named;
 }
 
 void kd_prepare_v1(const char *options) { kd_server_start(&server, options); }

@@ -81,6 +81,7 @@ def _compile(text: str) -> CodeType:
 class Adapter(ABC):
     name: str
     version = ""
+    instruction_set = ""
     profile = ""
     offers = ""
     script_import = ""

@@ -104,7 +104,7 @@ def check(
     is_file = op is not None and ("." in op or "/" in op)
     more_flags = {"offers": offers, "profile": profile, "timeout": timeout, "values": values}
     more_flags["op"] = op if is_file else None
-    command = [find_command(), "fuzz", "python"]
+    command = [find_command(), "fuzz", "python", "--jobs", "1"]
     for flag, value in {**flags, **more_flags}.items():
         command += [] if value is None else [f"--{flag}", str(value)]
     command += ["--fail-fast"] * fail_fast

@@ -59,6 +59,7 @@ class Description(NamedTuple):
     unavailable: str = ""
     bad_options: str = ""
     formula: str = ""
+    instruction_set: str = ""
 
 
 class Link:

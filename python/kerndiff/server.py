@@ -50,7 +50,9 @@ def serve_worker(load: Load, link: Link) -> None:
         from kerndiff.session import Session  # needs NumPy, which `load` has found by now
 
         texts = adapter.name, adapter.version, adapter.profile, adapter.offers
-        link.describe(Description(*texts, formula=adapter.formula))
+        link.describe(
+            Description(*texts, formula=adapter.formula, instruction_set=adapter.instruction_set)
+        )
         with contextlib.suppress(BrokenPipeError):
             Session(adapter, link).serve()
 
