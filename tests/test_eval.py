@@ -169,7 +169,7 @@ def test_tensorflows_cases_hold_until_one_is_changed(evaluate):
 def test_the_networks_pass_with_their_channels_divided(kerndiff):
     workload = ("--workload", ROOT / "corpus/cases/networks.case", "--divide-channels", 30)
     result = kerndiff("conform", "cpu", *workload, report=True)
-    assert (result.code, result.target["cases"], result.target["skipped"]) == (0, 8, 0)
+    assert (result.code, result.target["cases"], result.target["skipped"]) == (0, 15, 0)
 
 
 def test_ramp_and_random_are_frozen(evaluate):
