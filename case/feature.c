@@ -146,6 +146,12 @@ kd_features kd_evidence_for(kd_feature feature) {
   }
 }
 
+bool kd_is_huge_and_dense(const kd_shape *shape) {
+  enum { MANY = 1 << 28 };
+  return !kd_is_formula(shape->op) && kd_has(kd_shape_features(shape), KD_HAS_HUGE) &&
+         kd_max(kd_shape_terms(shape), kd_operand_count(shape, kd_main_output(shape->op))) >= MANY;
+}
+
 bool kd_may_be_refused(const kd_shape *shape) {
   if (kd_is_formula(shape->op)) return false;
   const kd_features features = kd_shape_features(shape);

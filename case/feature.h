@@ -198,5 +198,7 @@ void kd_print_offers(FILE *out, kd_op_set ops, kd_features features);
 
 /* Whether a target may answer this valid call with KD_INVALID. */
 bool kd_may_be_refused(const kd_shape *shape);
+/* A huge call that reads or writes much of its tensors, and so takes any kernel many seconds. */
+bool kd_is_huge_and_dense(const kd_shape *shape);
 
 #endif

@@ -50,9 +50,24 @@ void kd_session_check(kd_session *session, const kd_sequence *sequence, kd_verdi
                     outcome == KD_FOUND && call < last ? KD_PASSED : outcome);
 }
 
+static void report_unshrunk(kd_session *session, const kd_sequence *sequence,
+                            const kd_verdict *verdict) {
+  kd_sequence copy;
+  kd_sequence_copy(&copy, sequence);
+  kd_finding *finding = kd_finding_new(&copy, verdict);
+  kd_explain(session, finding, NULL, &session->profile);
+  kd_finding_say(finding, "%s; a call this costly is not shrunk", finding->message);
+  kd_session_add_finding(session, finding);
+}
+
+/* A hang has to be confirmed, and a baseline lists shrunk cases. */
 static void look_into(kd_session *session, const kd_sequence *sequence, const kd_verdict *verdict) {
   if (!kd_known_is_news(&session->known, kd_failing_call(sequence, verdict), verdict)) return;
-  kd_investigate(session, (kd_failure){sequence, verdict, session->runner.channel});
+  if (kd_is_huge_and_dense(&kd_failing_call(sequence, verdict)->shape) &&
+      verdict->kind != KD_HANG && !session->findings.exact)
+    report_unshrunk(session, sequence, verdict);
+  else
+    kd_investigate(session, (kd_failure){sequence, verdict, session->runner.channel});
   kd_runner_stop(&session->runner);
 }
 
@@ -80,12 +95,25 @@ kd_outcome kd_session_examine(kd_session *session, const kd_sequence *sequence) 
   return outcome;
 }
 
-/* Calls that are known to fail are still run, for the score, unless each would cost a worker. */
+static bool fails_when_huge(const kd_findings *findings, kd_op op) {
+  for (int i = 0; i < findings->count; i++) {
+    const kd_finding *finding = findings->all[i];
+    if (finding->identity.op == op && !finding->known &&
+        kd_has(kd_sequence_features(&finding->sequence), KD_HAS_HUGE))
+      return true;
+  }
+  return false;
+}
+
+/* Calls that are known to fail are still run, for the score, unless each would cost a worker or
+ * many seconds. */
 bool kd_session_avoids(kd_session *session, const kd_sequence *sequence) {
   kd_known *known = &session->known;
   bool deadly = false;
   for (int i = 0; i < known->count; i++) deadly |= kd_is_fatal(known->failures[i].identity.kind);
   for (const kd_case *call = sequence->calls; call < sequence->calls + sequence->count; call++)
-    if (!kd_known_lets_run(known, call, kd_shape_features(&call->shape)) && deadly) return true;
+    if ((!kd_known_lets_run(known, call, kd_shape_features(&call->shape)) && deadly) ||
+        (kd_is_huge_and_dense(&call->shape) && fails_when_huge(&session->findings, call->shape.op)))
+      return true;
   return false;
 }

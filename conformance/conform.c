@@ -1,11 +1,12 @@
 #include "conformance/conform.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "check/first_cases.h"
 #include "gen/gen.h"
 
-enum { WORKLOAD_SECONDS = 120 };
+enum { WORKLOAD_SECONDS = 120, HUGE_SHRINK_SECONDS = 15 };
 
 typedef struct {
   kd_session *session;
@@ -31,7 +32,11 @@ static bool visit(void *context, int group, const kd_sequence *sequence) {
     score->avoided++;
     return true;
   }
+  const double shrink_seconds = session->shrink_seconds;
+  if (strcmp(score->name, "huge") == 0 && !session->findings.exact)
+    session->shrink_seconds = fmin(shrink_seconds, HUGE_SHRINK_SECONDS);
   const kd_outcome outcome = kd_session_examine(session, sequence);
+  session->shrink_seconds = shrink_seconds;
   ++*(outcome == KD_PASSED  ? &score->passed
       : outcome == KD_FOUND ? &score->failed
                             : &score->skipped);

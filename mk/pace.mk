@@ -1,6 +1,6 @@
 # `make pace` and `make growth` give the checker's figures in docs/performance.md.
 
-TIDY += tools/pace/logging.c
+TIDY += tools/pace/kernels.c
 MYPY += tools/pace/pace.py tools/pace/growth.py
 
 .PHONY: pace growth

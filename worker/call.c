@@ -208,7 +208,7 @@ static kd_outcome check_repeats(const checking *c, kd_verdict *verdict) {
   kd_outcome outcome =
       attempt(c, shape->junk, shape->junk, shape->repeat > 1 ? &first_hash : NULL, verdict);
   if (outcome == KD_FOUND && verdict->located && !reference_agrees(c, verdict)) return KD_GAVE_UP;
-  if (outcome == KD_FOUND && verdict->located) diagnose(c, verdict);
+  if (outcome == KD_FOUND && verdict->located && !kd_is_huge_and_dense(shape)) diagnose(c, verdict);
   for (int i = 1; i < shape->repeat && outcome == KD_PASSED; i++) {
     outcome = attempt(c, shape->junk, shape->junk, &hash, verdict);
     if (outcome == KD_FOUND && verdict->located)

@@ -1,6 +1,6 @@
-"""The checker's speed, as a ratio to a tight PyTorch loop over the same shapes.
+"""The checker's speed, as a ratio to a tight PyTorch `allclose` loop over the same shapes.
 
-Run it with a Python that has PyTorch: pace.py BUILD [RUNS]
+Run it with a Python that has PyTorch: pace.py BUILD [ROUNDS]
 """
 
 import json
@@ -10,85 +10,113 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from torch.nn.functional import max_pool2d
 
 ROOT = Path(__file__).resolve().parents[2]
-ROUNDS = 3
 DENSE = 1 << 20  # KD_DENSE_ELEMENTS
 
-Call = tuple[list[int], int, int, int]
+Call = list[int]
 
 
-def build(source: str, folder: Path) -> Path:
-    plugin = folder / f"{Path(source).stem}.so"
-    flags = ["-O2", "-shared", "-fPIC", f"-I{ROOT}", f"-I{ROOT / 'include'}"]
-    subprocess.run(["cc", *flags, ROOT / source, "-o", plugin], check=True)
+def maxpool(call: Call) -> bool:
+    x, window = torch.rand(call[:4]), call[4:]
+    kernel, stride, pad = window
+    got, wide = max_pool2d(x, kernel, stride, pad), max_pool2d(x.double(), kernel, stride, pad)
+    return torch.allclose(got, wide.float())
+
+
+def softmax(call: Call) -> bool:
+    x = torch.rand(call)
+    return torch.allclose(x.softmax(-1), x.double().softmax(-1).float())
+
+
+def matmul(call: Call) -> bool:
+    batch, m, k, n = call
+    a, b = torch.rand(batch, m, k), torch.rand(batch, k, n)
+    return torch.allclose(a.bmm(b), a.double().bmm(b.double()).float(), rtol=1e-3)
+
+
+class Operator(NamedTuple):
+    compare: Callable[[Call], bool]
+    """Compares f32 with f64 on fresh random data."""
+    elements: Callable[[Call], int]
+    runs: int
+
+
+OPERATORS = {
+    "maxpool": Operator(maxpool, lambda call: math.prod(call[:4]), 100_000),
+    "softmax": Operator(softmax, math.prod, 30_000),
+    "matmul": Operator(matmul, lambda call: call[0] * call[2] * (call[1] + call[3]), 30_000),
+}
+
+
+def build(folder: Path) -> Path:
+    plugin = folder / "kernels.so"
+    flags = ["-O3", "-march=native", "-shared", "-fPIC", f"-I{ROOT}", f"-I{ROOT / 'include'}"]
+    subprocess.run(["cc", *flags, ROOT / "tools/pace/kernels.c", "-o", plugin, "-lm"], check=True)
     return plugin
 
 
-def fuzz(command: Path, target: str, folder: Path, runs: int, jobs: int = 1) -> float:
-    """Cases a second, start-up included."""
+def fuzz(command: Path, target: str, folder: Path, name: str, jobs: int = 1) -> float:
+    """Judged cases a second, start-up included."""
     report = folder / "report.json"
-    flags = ["--runs", str(runs), "--seed", "1", "--jobs", str(jobs), "--json", str(report)]
+    flags = ["--ops", name, "--runs", jobs * OPERATORS[name].runs, "--seed", 1, "--jobs", jobs]
+    words = [command, "fuzz", target, *flags, "--json", report]
     started = time.perf_counter()
-    subprocess.run([command, "fuzz", target, *flags], cwd=folder, check=True, capture_output=True)
+    subprocess.run([*map(str, words)], cwd=folder, check=True, capture_output=True)
     seconds = time.perf_counter() - started
     return float(json.loads(report.read_text())["targets"][0]["cases"]) / seconds
 
 
-def read_calls(path: Path) -> list[Call]:
-    rows = ([int(word) for word in line.split()] for line in path.read_text().splitlines())
-    return [(row[:4], row[4], row[5], row[6]) for row in rows]
-
-
-def loop(calls: list[Call]) -> float:
-    """Seconds to compare f32 with f64 on fresh random data for each call."""
+def loop(operator: Operator, calls: list[Call]) -> float:
+    """Cases a second."""
     started = time.perf_counter()
-    for size, kernel, stride, pad in calls:
-        x = torch.rand(size)
-        narrow = max_pool2d(x, kernel, stride, pad)
-        wide = max_pool2d(x.double(), kernel, stride, pad)
-        if not torch.equal(narrow.double(), wide):
-            raise AssertionError(size)
-    return time.perf_counter() - started
+    if not all(map(operator.compare, calls)):
+        raise AssertionError("PyTorch disagrees with itself")
+    return len(calls) / (time.perf_counter() - started)
 
 
-def report(name: str, values: list[float], form: str) -> None:
-    low, middle, high = min(values), statistics.median(values), max(values)
-    print(f"| {name} | {middle:{form}} | {low:{form}} to {high:{form}} |")
+def with_range(values: list[float]) -> str:
+    return f"{statistics.median(values):.2f} ({min(values):.2f} to {max(values):.2f})"
+
+
+def measure(command: Path, plugin: Path, name: str, rounds: int) -> list[str]:
+    operator, folder = OPERATORS[name], plugin.parent
+    fuzz(command, f"{plugin}:{name}.txt", folder, name)
+    lines = (folder / f"{name}.txt").read_text().splitlines()
+    calls = [[int(word) for word in line.split()] for line in lines]
+    # The loop would take minutes over the calls that the checker fills only sparsely.
+    calls = [call for call in calls if operator.elements(call) <= DENSE]
+    ones, twos, peers = [], [], []
+    for _ in range(rounds):
+        ones.append(fuzz(command, str(plugin), folder, name))
+        twos.append(fuzz(command, str(plugin), folder, name, jobs=2))
+        peers.append(loop(operator, calls))
+    return [
+        f"`{name}`",
+        f"{statistics.mean(map(operator.elements, calls)):,.0f}",
+        f"{statistics.median(ones):,.0f}",
+        f"{statistics.median(peers):,.0f}",
+        with_range([one / peer for one, peer in zip(ones, peers, strict=True)]),
+        with_range([two / one for two, one in zip(twos, ones, strict=True)]),
+    ]
 
 
 def main() -> None:
     command = Path(sys.argv[1]).resolve() / "kerndiff"
-    runs = int(sys.argv[2]) if len(sys.argv) > 2 else 200_000
+    rounds = int(sys.argv[2]) if len(sys.argv) > 2 else 3
     torch.set_num_threads(1)
-    with tempfile.TemporaryDirectory() as name, torch.inference_mode():
-        folder = Path(name)
-        fuzz(command, f"{build('tools/pace/logging.c', folder)}:calls.txt", folder, runs)
-        calls = read_calls(folder / "calls.txt")
-        # The loop would take minutes over the calls that the checker fills only sparsely.
-        dense = [call for call in calls if math.prod(call[0]) <= DENSE]
-        plugin = str(build("examples/maxpool_fixed.c", folder))
-        rows: list[tuple[float, ...]] = []
-        for _ in range(ROUNDS):
-            one = fuzz(command, plugin, folder, runs)
-            two = fuzz(command, plugin, folder, 2 * runs, jobs=2)
-            peer = len(dense) / loop(dense)
-            rows.append((one, peer, one / peer, two / one))
-    mean = statistics.mean(math.prod(call[0]) for call in dense)
-    print(f"{len(dense)} of {len(calls)} calls are dense, of {mean:.0f} elements on average\n")
-    print("| | Median | Range |\n| --- | --- | --- |")
-    titles = [
-        ("`fuzz`, cases a second", ",.0f"),
-        ("The PyTorch loop, cases a second", ",.0f"),
-        ("Their ratio", ".2f"),
-        ("`--jobs 2` over one job", ".2f"),
-    ]
-    for (title, form), values in zip(titles, zip(*rows, strict=True), strict=True):
-        report(title, list(values), form)
+    print("| Operator | Mean input elements | `fuzz` | The loop | Ratio | Two jobs over one |")
+    print("| --- " * 6 + "|")
+    with tempfile.TemporaryDirectory() as folder, torch.inference_mode():
+        plugin = build(Path(folder))
+        for name in OPERATORS:
+            print("|", " | ".join(measure(command, plugin, name, rounds)), "|", flush=True)
 
 
 if __name__ == "__main__":
