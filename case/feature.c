@@ -84,22 +84,23 @@ static kd_features features_of_values(kd_op op, const kd_values *values) {
                       : type->lowest < 0           ? fmin((double)type->highest, 0x1p24)
                                                    : (double)type->highest;
   const double least = by_tier ? KD_LEAST_ORDINARY : (double)type->least_normal;
-  unsigned found = 0;
-  for (int64_t slot = 0; slot < values->stored; slot++) {
-    const double value = kd_decode_double(values->dtype, kd_stored_bits(values, slot));
-    const double magnitude = fabs(value);
-    kd_feature feature = KD_FEATURES;
-    if (isnan(value))
-      feature = KD_HAS_NAN;
-    else if (magnitude > most)
-      feature = !isinf(value) ? KD_HAS_EXTREME
-                : value > 0   ? KD_HAS_INFINITY
-                              : KD_HAS_NEGATIVE_INFINITY;
-    else if (magnitude < least && value != 0)
-      feature = by_tier ? KD_HAS_EXTREME : KD_HAS_SUBNORMAL;
-    found |= 1U << (feature - KD_HAS_NAN) | (unsigned)(value < 0) << (KD_HAS_NEGATIVE - KD_HAS_NAN);
+  const kd_values stored = {values->dtype, .count = values->stored, .data = values->data};
+  double numbers[KD_DECODED_AT_ONCE], lowest = 0;
+  kd_features found = 0;
+  for (int64_t done = 0; done < stored.count; done += KD_DECODED_AT_ONCE) {
+    const int64_t count = kd_min(stored.count - done, KD_DECODED_AT_ONCE);
+    kd_decode_values(&stored, done, count, numbers);
+    for (int64_t i = 0; i < count; i++) {
+      const double value = numbers[i], magnitude = fabs(value);
+      lowest = value < lowest ? value : lowest;
+      if ((magnitude <= most) & ((magnitude >= least) | (value == 0))) continue;
+      found |= KD_BIT(isnan(value)   ? KD_HAS_NAN
+                      : isinf(value) ? value > 0 ? KD_HAS_INFINITY : KD_HAS_NEGATIVE_INFINITY
+                      : by_tier || magnitude > most ? KD_HAS_EXTREME
+                                                    : KD_HAS_SUBNORMAL);
+    }
   }
-  return (kd_features)found << KD_HAS_NAN & KD_VALUE_FEATURES;
+  return (found | kd_bit_if(lowest < 0, KD_HAS_NEGATIVE)) & KD_VALUE_FEATURES;
 }
 
 kd_features kd_number_features(kd_op op, kd_dtype dtype, uint64_t bits) {

@@ -67,3 +67,31 @@ void kd_set_bits(kd_values *values, int64_t element, uint64_t bits) {
   }
   kd_store(values->data + slot * bytes, bytes, bits);
 }
+
+__attribute__((always_inline)) static inline void decode_as(kd_dtype dtype, int bytes,
+                                                            const unsigned char *data,
+                                                            int64_t count,
+                                                            double *restrict decoded) {
+  for (int64_t i = 0; i < count; i++)
+    decoded[i] = kd_decode_double(dtype, kd_load(data + i * bytes, bytes));
+}
+
+/* A loop for each type lets the compiler vectorise it. */
+void kd_decode_values(const kd_values *values, int64_t first, int64_t count, double *decoded) {
+  if (values->sparse) {
+    for (int64_t i = 0; i < count; i++)
+      decoded[i] = kd_decode_double(values->dtype, kd_sparse_bits(values, first + i));
+    return;
+  }
+  const unsigned char *data = values->data + first * kd_dtypes[values->dtype].bytes;
+  switch (values->dtype) {
+  case KD_F32: decode_as(KD_F32, 4, data, count, decoded); break;
+  case KD_F64: decode_as(KD_F64, 8, data, count, decoded); break;
+  case KD_F16: decode_as(KD_F16, 2, data, count, decoded); break;
+  case KD_BF16: decode_as(KD_BF16, 2, data, count, decoded); break;
+  case KD_I8: decode_as(KD_I8, 1, data, count, decoded); break;
+  case KD_U8: decode_as(KD_U8, 1, data, count, decoded); break;
+  case KD_I32: decode_as(KD_I32, 4, data, count, decoded); break;
+  default: decode_as(KD_I64, 8, data, count, decoded);
+  }
+}

@@ -72,6 +72,10 @@ static inline long double kd_value(const kd_values *values, int64_t element) {
   return kd_decode(values->dtype, kd_bits(values, element));
 }
 
+/* A run of elements, as kd_decode_double gives them. That many stay in the nearest cache. */
+enum { KD_DECODED_AT_ONCE = 256 };
+void kd_decode_values(const kd_values *values, int64_t first, int64_t count, double *decoded);
+
 /* Sparse values are fastest to set in rising order. */
 void kd_set_bits(kd_values *values, int64_t element, uint64_t bits);
 static inline void kd_set_value(kd_values *values, int64_t element, long double value) {

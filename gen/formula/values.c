@@ -221,10 +221,14 @@ static const struct {
     {odd_run, {[KD_NONFINITE_TIER] = 1}},
 };
 
+/* As kd_weighted would draw it, from a table, since a tensor may have a million lines. */
 static int draw_distribution(kd_draw *draw, int use) {
-  int weights[KD_COUNT(distributions)];
-  for (int i = 0; i < KD_COUNT(distributions); i++) weights[i] = distributions[i].weights[use];
-  return kd_weighted(draw, weights, KD_COUNT(weights));
+  static uint8_t tickets[USES][UINT8_MAX];
+  static int totals[USES];
+  for (int i = totals[use] ? KD_COUNT(distributions) : 0; i < KD_COUNT(distributions); i++)
+    for (int left = distributions[i].weights[use]; left > 0; left--)
+      tickets[use][totals[use]++] = (uint8_t)i;
+  return tickets[use][kd_below(draw, totals[use])];
 }
 
 /* Lines run along the last axis, or at times along the longest. Each may have a distribution of its

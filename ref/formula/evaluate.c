@@ -80,7 +80,10 @@ void kd_start_operand_walk(const kd_shape *shape, kd_operand operand, const kd_b
     rows->walk.offset[0] += stride * first_along(formula, block, own->shape[axis]);
     stride *= kd_length_of(formula, own->shape[axis], shape->variable);
   }
+  /* Rows that follow one another count as one. */
   rows->row = rows->size[own->rank - 1];
+  while (rows->walk.rank > 0 && rows->stride[rows->walk.rank - 1] == rows->row)
+    rows->row *= rows->size[--rows->walk.rank];
 }
 
 /* Gives a view strides in row-major order, and counts its elements. */
@@ -113,9 +116,14 @@ static void load(kd_evaluation *e, const kd_node *node, kd_view *view) {
   kd_interval *to = allocate(e, view, node->rank);
   kd_operand_walk rows;
   kd_start_operand_walk(&e->call->shape, operand, &e->block, &rows);
+  const kd_arithmetic rules = e->rules;
+  double numbers[KD_DECODED_AT_ONCE];
   for (bool more = to; more; more = kd_walk_on(&rows.walk))
-    for (int64_t i = rows.walk.offset[0], end = i + rows.row; i < end; i++)
-      *to++ = kd_given(&e->rules, kd_decode_double(values->dtype, kd_bits(values, i)));
+    for (int64_t done = 0; done < rows.row; done += KD_DECODED_AT_ONCE) {
+      const int64_t count = kd_min(rows.row - done, KD_DECODED_AT_ONCE);
+      kd_decode_values(values, rows.walk.offset[0] + done, count, numbers);
+      for (int64_t i = 0; i < count; i++) kd_put(to++, kd_given(&rules, numbers[i]));
+    }
 }
 
 static const kd_view *view_of(kd_evaluation *e, int at);
@@ -147,7 +155,7 @@ static void map(kd_element_rule *rule, const kd_element_step *step, const kd_vie
     const kd_interval *a = in[0]->first + walk.offset[0], *b = in[1]->first + walk.offset[1],
                       *c = in[2]->first + walk.offset[2];
     for (int64_t i = 0; i < length; i++)
-      *to++ = rule(step, a + i * steps[0], b + i * steps[1], c + i * steps[2]);
+      kd_put(to++, rule(step, a + i * steps[0], b + i * steps[1], c + i * steps[2]));
   } while (kd_walk_on(&walk));
 }
 

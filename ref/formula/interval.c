@@ -31,11 +31,6 @@ kd_arithmetic kd_exact_arithmetic(const kd_rules *rules) {
   return exact;
 }
 
-double kd_roundings(double u, double count) {
-  const double first_order = u * count;
-  return first_order < 0.25 ? first_order * (1 + first_order) : expm1(first_order);
-}
-
 /* Widens by an error, and keeps the mass and the peak above the magnitude. */
 static inline kd_interval widened(kd_interval a, double error) {
   if (!(error < INFINITY)) return KD_ANY_INTERVAL;
@@ -47,18 +42,6 @@ static inline kd_interval widened(kd_interval a, double error) {
   a.mass = kd_greater(a.mass, size);
   a.peak = kd_greater(a.peak, size);
   return a;
-}
-
-kd_interval kd_result(const kd_arithmetic *rules, double low, double high, double relative,
-                      double absolute) {
-  absolute += rules->tiny;
-  if (isfinite(low)) low -= relative * fabs(low) + absolute;
-  if (isfinite(high)) high += relative * fabs(high) + absolute;
-  if (high > rules->top && low < INFINITY) high = INFINITY, low = kd_lesser(low, rules->top / 16);
-  if (low < -rules->top && high > -INFINITY)
-    low = -INFINITY, high = kd_greater(high, -rules->top / 16);
-  const double size = kd_greater(isfinite(low) ? fabs(low) : 0, isfinite(high) ? fabs(high) : 0);
-  return (kd_interval){low, high, size, size, .terms = 1};
 }
 
 kd_interval kd_constant_interval(const kd_arithmetic *rules, double value) {

@@ -37,6 +37,13 @@ kd_arithmetic kd_exact_arithmetic(const kd_rules *rules);
 #define KD_NAN_INTERVAL ((kd_interval){INFINITY, -INFINITY, .terms = 1, .nan = true})
 #define KD_ANY_INTERVAL ((kd_interval){-INFINITY, INFINITY, .terms = 1, .nan = true})
 
+/* Member by member. An assignment reads the last three as one word, and has to wait for that if
+ * they were only just written. */
+static inline void kd_put(kd_interval *to, kd_interval from) {
+  to->low = from.low, to->high = from.high, to->mass = from.mass, to->peak = from.peak;
+  to->terms = from.terms, to->nan = from.nan, to->whole = from.whole;
+}
+
 /* For numbers that are not NaN, and quicker than fmin and fmax. */
 static inline double kd_lesser(double a, double b) { return a < b ? a : b; }
 static inline double kd_greater(double a, double b) { return a > b ? a : b; }
@@ -47,14 +54,17 @@ static inline bool kd_is_bounded(const kd_interval *a) { return isfinite(kd_magn
 static inline bool kd_is_finite(const kd_interval *a) { return !a->nan && kd_is_bounded(a); }
 static inline bool kd_holds_zero(const kd_interval *a) { return a->low <= 0 && a->high >= 0; }
 /* The relative error of that many roundings. */
-double kd_roundings(double u, double count);
+static inline double kd_roundings(double u, double count) {
+  const double first_order = u * count;
+  return first_order < 0.25 ? first_order * (1 + first_order) : expm1(first_order);
+}
 
 /* An input's value, which is exact. */
 static inline kd_interval kd_given(const kd_arithmetic *rules, double value) {
   const double size = fabs(value);
   if (!isfinite(value))
     return isnan(value) ? KD_NAN_INTERVAL : (kd_interval){value, value, .terms = 1};
-  if (size < rules->flushed && size > 0)
+  if ((size < rules->flushed) & (size > 0))
     return (kd_interval){kd_lesser(value, 0), kd_greater(value, 0), size, size, .terms = 1};
   return (kd_interval){value,
                        value,
@@ -62,13 +72,23 @@ static inline kd_interval kd_given(const kd_arithmetic *rules, double value) {
                        size,
                        size > 0,
                        false,
-                       size < rules->whole_limit && value == (double)(int64_t)value};
+                       (size < rules->whole_limit) &
+                           (size == (double)(int64_t)kd_lesser(size, 0x1p62))};
 }
 /* A constant or an attribute, which a kernel may have worked out in its own type. */
 kd_interval kd_constant_interval(const kd_arithmetic *rules, double value);
 /* The result of a function: a range, wider by a relative and an absolute error. */
-kd_interval kd_result(const kd_arithmetic *rules, double low, double high, double relative,
-                      double absolute);
+static inline kd_interval kd_result(const kd_arithmetic *rules, double low, double high,
+                                    double relative, double absolute) {
+  absolute += rules->tiny;
+  if (isfinite(low)) low -= relative * fabs(low) + absolute;
+  if (isfinite(high)) high += relative * fabs(high) + absolute;
+  if (high > rules->top && low < INFINITY) high = INFINITY, low = kd_lesser(low, rules->top / 16);
+  if (low < -rules->top && high > -INFINITY)
+    low = -INFINITY, high = kd_greater(high, -rules->top / 16);
+  const double size = kd_greater(isfinite(low) ? fabs(low) : 0, isfinite(high) ? fabs(high) : 0);
+  return (kd_interval){low, high, size, size, .terms = 1};
+}
 /* A sum of integers is exact only until a factor moves into it. This gives it its error. */
 kd_interval kd_inexact(const kd_arithmetic *rules, kd_interval a);
 kd_interval kd_either(kd_interval a, kd_interval b);

@@ -6,16 +6,24 @@
 
 #include "ref/formula/lines.h"
 
-enum { MIDDLE, RADIUS, MORE_RADIUS, MASS, MORE_MASS, PEAK, TERMS, PARTS = 8 };
+/* The parts of an element that go into four dot products. Between exact factors, the first four
+ * products are all that there is; otherwise the second four add to them. */
+enum { MIDDLE, MASS, PEAK, TERMS, PARTS };
+enum { RADIUS, MORE_RADIUS, MORE_MASS };
 
 typedef struct {
   double of[PARTS];
 } parts;
 
 typedef struct {
+  const kd_factor *factor;
+  const kd_interval *first;
+  bool is_left, finite, whole, exact, holds_nan;
+  parts *main;
+  /* These two are filled in only once they are needed. */
+  bool has_rest;
+  parts *more;
   kd_interval *elements;
-  parts *parts;
-  bool finite, whole;
 } line;
 
 /* A 16-bit operand may be rounded twice: once scaled, and once for the matrix unit. The scale is
@@ -37,38 +45,57 @@ static kd_interval as_operand(const kd_arithmetic *rules, kd_interval x, bool is
                        x.terms,       x.nan,          false};
 }
 
-static parts parts_of(const kd_interval *x, bool is_left) {
-  const double middle = x->low / 2 + x->high / 2, radius = x->high / 2 - x->low / 2;
-  const double size = kd_magnitude(x), mass = kd_greater(x->mass, size);
-  const double peak = kd_greater(1, x->peak), counts = x->terms > 0;
-  if (is_left) return (parts){{middle, fabs(middle), radius, mass, size, peak, counts}};
-  return (parts){{middle, radius, size, size, mass - size, peak, counts}};
-}
-
-static void load(const kd_arithmetic *rules, kd_factor factor, int64_t which, int64_t depth,
-                 bool is_left, line *into) {
-  into->finite = into->whole = true;
-  for (int64_t i = 0; i < depth; i++) {
-    const kd_interval *x = factor.first + which * factor.line_step + i * factor.depth_step;
-    into->elements[i] = as_operand(rules, *x, factor.is_given);
-    into->parts[i] = parts_of(&into->elements[i], is_left);
-    into->finite &= kd_is_finite(&into->elements[i]);
-    into->whole &= into->elements[i].whole;
+static void load(const kd_arithmetic *rules, int64_t which, int64_t depth, line *into) {
+  const kd_factor factor = *into->factor;
+  const bool as_it_is = !rules->tf32 && (factor.is_given || !rules->storage);
+  const bool is_left = into->is_left;
+  bool finite = true, whole = true, exact = true, holds_nan = false;
+  const kd_interval *at = into->first = factor.first + which * factor.line_step;
+  for (parts *to = into->main; to < into->main + depth; to++, at += factor.depth_step) {
+    kd_interval changed;
+    const kd_interval *x = at;
+    if (!as_it_is || at->terms > 1) changed = as_operand(rules, *at, factor.is_given), x = &changed;
+    const double size = kd_magnitude(x), mass = kd_greater(x->mass, size);
+    *to = (parts){
+        {x->low / 2 + x->high / 2, is_left ? mass : size, kd_greater(1, x->peak), x->terms > 0}};
+    finite &= !x->nan & (fabs(size) < INFINITY);
+    whole &= x->whole;
+    exact &= (x->low == x->high) & (mass == size);
+    holds_nan |= kd_only_nan(x);
   }
+  into->finite = finite, into->whole = whole, into->exact = exact, into->holds_nan = holds_nan;
+  into->has_rest = false;
 }
 
-static kd_interval finite_dot(const kd_arithmetic *rules, const line *a, const line *b,
-                              int64_t depth) {
-  double sum[PARTS] = {0};
+static void load_rest(const kd_arithmetic *rules, int64_t depth, line *into) {
+  for (int64_t i = 0; i < depth; i++) {
+    const kd_interval x = into->elements[i] =
+        as_operand(rules, into->first[i * into->factor->depth_step], into->factor->is_given);
+    const double radius = x.high / 2 - x.low / 2, size = kd_magnitude(&x);
+    into->more[i] = into->is_left ? (parts){{fabs(into->main[i].of[MIDDLE]), radius, size}}
+                                  : (parts){{radius, size, kd_greater(x.mass, size) - size}};
+  }
+  into->has_rest = true;
+}
+
+static inline parts dot(const parts *a, const parts *b, int64_t depth) {
+  parts sum = {{0}};
   for (int64_t i = 0; i < depth; i++)
-#pragma GCC unroll 8
-    for (int part = 0; part < PARTS; part++)
-      sum[part] += a->parts[i].of[part] * b->parts[i].of[part];
-  const double mass = sum[MASS] + sum[MORE_MASS];
+#pragma GCC unroll 4
+    for (int part = 0; part < PARTS; part++) sum.of[part] += a[i].of[part] * b[i].of[part];
+  return sum;
+}
+
+static inline kd_interval finite_dot(const kd_arithmetic *rules, const line *a, const line *b,
+                                     int64_t depth) {
+  const parts main = dot(a->main, b->main, depth);
+  const parts more = a->exact && b->exact ? (parts){{0}} : dot(a->more, b->more, depth);
+  const double *sum = main.of;
+  const double mass = sum[MASS] + more.of[MORE_MASS];
   if (!(sum[PEAK] <= rules->top)) return KD_ANY_INTERVAL;
   const bool whole = a->whole && b->whole && mass < rules->whole_limit;
   const double error = whole ? 0
-                             : sum[RADIUS] + sum[MORE_RADIUS] +
+                             : more.of[RADIUS] + more.of[MORE_RADIUS] +
                                    kd_roundings(rules->u, sum[TERMS]) * mass +
                                    rules->tiny * sum[PEAK];
   if (!(error < INFINITY)) return KD_ANY_INTERVAL;
@@ -97,25 +124,39 @@ void kd_multiply_matrices(const kd_arithmetic *rules, kd_factor left, kd_factor 
   /* Matrix units truncate where others round. */
   kd_arithmetic unit = *rules;
   if (rules->storage || rules->tf32) unit.u *= 2;
+  const bool given = left.is_given && right.is_given && !rules->has_padding;
   const int64_t lines = left.count + 1;
   line *all = kd_reallocate(NULL, 1,
-                            lines * (sizeof(line) + depth * sizeof(parts)) +
+                            lines * (sizeof(line) + 2 * depth * sizeof(parts)) +
                                 (lines + 1) * depth * sizeof(kd_interval));
   parts *all_parts = (parts *)(all + lines);
-  kd_interval *elements = (kd_interval *)(all_parts + lines * depth);
+  kd_interval *elements = (kd_interval *)(all_parts + 2 * lines * depth);
   for (int64_t i = 0; i < lines; i++)
-    all[i] = (line){.elements = elements + i * depth, .parts = all_parts + i * depth};
-  for (int64_t row = 0; row < left.count; row++) load(rules, left, row, depth, true, &all[row]);
+    all[i] = (line){.factor = i < left.count ? &left : &right,
+                    .is_left = i < left.count,
+                    .main = all_parts + i * depth,
+                    .more = all_parts + (lines + i) * depth,
+                    .elements = elements + i * depth};
+  for (int64_t row = 0; row < left.count; row++) load(rules, row, depth, &all[row]);
   line *column = &all[left.count];
   for (int64_t at = 0; at < right.count; at++) {
-    load(rules, right, at, depth, false, column);
-    for (int64_t row = 0; row < left.count; row++)
-      result[row * right.count + at] =
-          all[row].finite && column->finite
-              ? finite_dot(&unit, &all[row], column, depth)
-              : any_dot(&unit, &all[row], column, depth,
-                        left.is_given && right.is_given && !rules->has_padding,
-                        elements + lines * depth);
+    load(rules, at, depth, column);
+    for (line *row = all; row < column; row++) {
+      kd_interval *to = &result[(row - all) * right.count + at];
+      const bool finite = row->finite && column->finite;
+      if (given && (row->holds_nan || column->holds_nan)) {
+        *to = KD_NAN_INTERVAL;
+        continue;
+      }
+      if (!finite || !row->exact || !column->exact) {
+        if (!row->has_rest) load_rest(rules, depth, row);
+        if (!column->has_rest) load_rest(rules, depth, column);
+      }
+      if (finite)
+        kd_put(to, finite_dot(&unit, row, column, depth));
+      else
+        *to = any_dot(&unit, row, column, depth, given, elements + lines * depth);
+    }
   }
   free(all);
 }

@@ -138,18 +138,28 @@ bool kd_oracle_allow(kd_oracle *oracle, kd_operand output, int64_t element, kd_a
 /* It is about as wide as what it was made of, and that is not negligible. */
 static bool says_nothing(const kd_interval *x) {
   const double radius = x->high / 2 - x->low / 2;
-  return x->low < x->high && radius > 0x1p-10 && !(radius < x->mass / 4);
+  return (x->low < x->high) & (radius > 0x1p-10) & !(radius < x->mass / 4);
 }
 
-/* `rounding` is the output type's u. Returns whether the value is plainly allowed. */
-static bool clears(const kd_interval *x, kd_dtype dtype, double rounding, double got,
-                   kd_scan *scan) {
-  ++*(says_nothing(x) ? &scan->unjudged : &scan->judged);
-  const double size = fabs(x->low / 2 + x->high / 2), radius = x->high / 2 - x->low / 2;
-  if (size > 0x1p-14 && radius >= 0 && radius < size &&
-      (scan->resolution == 0 || radius + 2 * rounding * size < scan->resolution * size))
-    scan->resolution = radius / size + 2 * rounding;
-  if (x->low <= got && got <= x->high) return true;
+/* `rounding` is the output type's u. */
+static void count_in(const kd_interval *x, int64_t count, double rounding, kd_scan *scan) {
+  int64_t unjudged = 0;
+  double finest = scan->resolution > 0 ? scan->resolution : INFINITY;
+  for (const kd_interval *end = x + count; x < end; x++) {
+    unjudged += says_nothing(x);
+    const double size = fabs(x->low / 2 + x->high / 2), radius = x->high / 2 - x->low / 2;
+    if (radius + 2 * rounding * size < finest * size &&
+        (size > 0x1p-14) & (radius >= 0) & (radius < size))
+      finest = radius / size + 2 * rounding;
+  }
+  scan->unjudged += unjudged;
+  scan->judged += count - unjudged;
+  scan->resolution = finest < INFINITY ? finest : 0;
+}
+
+/* Whether the value is plainly allowed. */
+static bool clears(const kd_interval *x, kd_dtype dtype, double got) {
+  if ((x->low <= got) & (got <= x->high)) return true;
   if (!isfinite(got) || kd_only_nan(x)) return x->nan && !isfinite(got);
   return got == kd_decode_double(dtype, kd_encode_double(dtype, got < x->low ? x->low : x->high));
 }
@@ -161,16 +171,23 @@ static bool scan_block(kd_oracle *oracle, kd_operand output, const kd_block *blo
   const kd_dtype dtype = values->dtype;
   const bool indexes = kd_holds_indexes(e->call->shape.op, output);
   const double rounding = ldexp(1, -kd_dtypes[dtype].digits);
+  double got[KD_DECODED_AT_ONCE];
   kd_operand_walk rows;
   kd_start_operand_walk(&e->call->shape, output, block, &rows);
   scan->unjudged += x ? 0 : values->count;
   for (bool more = x; more; more = kd_walk_on(&rows.walk))
-    for (int64_t i = rows.walk.offset[0], end = i + rows.row; i < end; i++) {
-      scan->judged += indexes;
-      if ((indexes ||
-           !clears(x++, dtype, rounding, kd_decode_double(dtype, kd_bits(values, i)), scan)) &&
-          !scan->suspect(scan->context, output, i))
-        return false;
+    for (int64_t done = 0; done < rows.row; done += KD_DECODED_AT_ONCE) {
+      const int64_t first = rows.walk.offset[0] + done;
+      const int64_t count = kd_min(rows.row - done, KD_DECODED_AT_ONCE);
+      kd_decode_values(values, first, count, got);
+      if (indexes)
+        scan->judged += count;
+      else
+        count_in(x, count, rounding, scan);
+      for (int64_t i = 0; i < count; i++)
+        if ((indexes || !clears(x++, dtype, got[i])) &&
+            !scan->suspect(scan->context, output, first + i))
+          return false;
     }
   return x;
 }

@@ -1,19 +1,25 @@
 /* Softmax and log-sum-exp. Each logit is widened by what scaling it and taking off the maximum may
  * cost; the rest is the error of the exponentials, and of adding them in any order or online. */
+#include <float.h>
+
 #include "ref/formula/lines.h"
 
 /* In units of u: on a logit, for each unit of its mass; on one exponential and its division; and
  * for each term of the sum, which may also rescale all before it. */
 enum { LOGIT_ERROR = 3, TERM_ERROR = 16, SUM_ERROR = 5 };
 
-static kd_interval logit_at(const kd_arithmetic *rules, kd_line in, int64_t place) {
-  kd_interval x = *kd_along_line(in, place);
-  if (x.whole && x.terms > 1) x = kd_inexact(rules, x);
-  const double error = LOGIT_ERROR * rules->u * x.mass;
+typedef struct {
+  double low, high;
+} logit;
+
+static inline logit logit_at(const kd_arithmetic *rules, kd_line in, int64_t place) {
+  const kd_interval *x = kd_along_line(in, place);
+  kd_interval inexact;
+  if (x->terms > 1 && x->whole) inexact = kd_inexact(rules, *x), x = &inexact;
+  const double error = LOGIT_ERROR * rules->u * x->mass;
   /* Times log2(e), it may overflow. */
-  x.low = x.low < -rules->top ? -INFINITY : x.low - error;
-  x.high = x.high > rules->top ? INFINITY : x.high + error;
-  return x;
+  return (logit){x->low < -rules->top ? -INFINITY : x->low - error,
+                 x->high > rules->top ? INFINITY : x->high + error};
 }
 
 /* The logits' lower ends, or their upper ones. */
@@ -31,8 +37,20 @@ typedef struct {
   bool nan, only_nan, infinite;
 } row;
 
-static double power_of(double logit, double level) {
-  return logit == -INFINITY ? 0 : exp(logit - level);
+/* The C library is slow to give the 0 of an underflow. */
+static inline double power_of(double value, double level) {
+  enum { UNDERFLOW = -746 };
+  if (value == -INFINITY || value - level < UNDERFLOW) return 0;
+  return value - level == 0 ? 1 : exp(value - level);
+}
+
+/* The power of a logit's lower end, given that of its upper one. Where the ends are close, a series
+ * is as exact as `exp` but for a rounding or two of a double, which only f64 would notice. */
+static inline double lower_power(const kd_arithmetic *rules, const row *r, logit x, double upper) {
+  const double apart = (x.low - r->low.level) - (x.high - r->high.level);
+  if (!(fabs(apart) < 0x1p-13 && rules->u > 0x1p-30 && upper > DBL_MIN))
+    return power_of(x.low, r->low.level);
+  return upper + upper * apart * (1 + apart * (0.5 + apart * (1.0 / 6)));
 }
 
 /* The logarithm of the sum of the exponentials, less `level`. */
@@ -43,12 +61,20 @@ static double log_total(const side *own, double level) {
          log(power_of(own->top, largest) + own->rest * power_of(own->level, largest));
 }
 
+/* The weight of a logit at `level` among these. It is exp(-log_total). */
+static double weight_at(const side *own, double level) {
+  const double largest = kd_greater(own->top, own->level);
+  if (largest == -INFINITY) return INFINITY;
+  return power_of(level, largest) /
+         (power_of(own->top, largest) + own->rest * power_of(own->level, largest));
+}
+
 /* With `powers`, it leaves there each exponential that went into `rest`. */
 static row survey(const kd_arithmetic *rules, kd_line in, const kd_line *powers) {
   row r = {.low.level = -INFINITY, .high = {-INFINITY, -INFINITY, 0}};
   for (int64_t i = 0; i < in.count; i++) {
-    const kd_interval x = logit_at(rules, in, i);
-    r.nan |= x.nan;
+    const logit x = logit_at(rules, in, i);
+    r.nan |= kd_along_line(in, i)->nan;
     r.only_nan |= kd_only_nan(kd_along_line(in, i));
     r.terms += x.high > -INFINITY;
     const bool leads = i == 0 || x.high > r.high.top;
@@ -60,12 +86,12 @@ static row survey(const kd_arithmetic *rules, kd_line in, const kd_line *powers)
   const double scale = power_of(r.high.level, kd_greater(r.low.top, r.low.level)) / rules->u;
   for (int64_t i = 0; i < in.count; i++) {
     if (i == r.leader) continue;
-    const kd_interval x = logit_at(rules, in, i);
-    const double low = power_of(x.low, r.low.level), high = power_of(x.high, r.high.level);
+    const logit x = logit_at(rules, in, i);
+    const double high = power_of(x.high, r.high.level), low = lower_power(rules, &r, x, high);
     r.low.rest += low;
     r.high.rest += high;
     r.significant += x.high == -INFINITY ? 0 : high * scale < 1 ? high * scale : 1;
-    if (powers) *kd_along_line(*powers, i) = (kd_interval){.low = low, .high = high};
+    if (powers) kd_along_line(*powers, i)->low = low, kd_along_line(*powers, i)->high = high;
   }
   return r;
 }
@@ -101,8 +127,8 @@ static kd_interval leading_weight(const kd_arithmetic *rules, const row *r) {
       r->low.top == -INFINITY ? 0 : 1 / (1 + r->high.rest * power_of(r->high.level, r->low.top));
   const double high = 1 / (1 + r->low.rest * power_of(r->low.level, r->high.top));
   /* As exp(x - log-sum-exp), it has the rounding of that too. */
-  const double shift = kd_lesser(2 * rules->u * fabs(r->high.top), -log(low));
-  return kd_result(rules, low * exp(-shift), kd_lesser(high * exp(shift), 1),
+  const double factor = kd_lesser(power_of(2 * rules->u * fabs(r->high.top), 0), 1 / low);
+  return kd_result(rules, low / factor, kd_lesser(high * factor, 1),
                    error_of(rules, r->significant), 0);
 }
 
@@ -115,27 +141,27 @@ void kd_softmax_line(const kd_arithmetic *rules, kd_line in, kd_line out) {
         *kd_along_line(out, i) = (kd_interval){.nan = true};
     return;
   }
-  const double for_low = r.low.rest > 0 ? exp(-log_total(&r.high, r.low.level)) : 0;
-  const double for_high = r.high.rest > 0 ? exp(-log_total(&r.low, r.high.level)) : 0;
+  const double for_low = r.low.rest > 0 ? weight_at(&r.high, r.low.level) : 0;
+  const double for_high = r.high.rest > 0 ? weight_at(&r.low, r.high.level) : 0;
   /* A weight too small to be among the significant ones may be rescaled by any of the others. */
   const double large_error = error_of(rules, r.significant), small_error = error_of(rules, r.terms);
   for (int64_t i = 0; i < in.count; i++) {
-    kd_interval *weight = kd_along_line(out, i);
+    kd_interval *power = kd_along_line(out, i), weight;
     if (i == r.leader) {
-      *weight = leading_weight(rules, &r);
+      weight = leading_weight(rules, &r);
     } else {
       const bool masked = kd_along_line(in, i)->high == -INFINITY;
-      const double low = weight->low * for_low;
-      const double high = masked ? 0
-                          : for_high < 0x1p40
-                              ? weight->high * for_high
-                              : exp(-log_total(&r.low, logit_at(rules, in, i).high));
-      *weight =
+      const double low = power->low * for_low;
+      const double high = masked              ? 0
+                          : for_high < 0x1p40 ? power->high * for_high
+                                              : weight_at(&r.low, logit_at(rules, in, i).high);
+      weight =
           kd_result(rules, low, kd_lesser(high, 1), low > rules->u ? large_error : small_error, 0);
     }
-    weight->low = kd_greater(weight->low, 0);
-    weight->terms = weight->high > 2 * rules->tiny;
-    weight->nan = r.nan;
+    weight.low = kd_greater(weight.low, 0);
+    weight.terms = weight.high > 2 * rules->tiny;
+    weight.nan = r.nan;
+    kd_put(power, weight);
   }
 }
 

@@ -7,29 +7,6 @@
  * SLICE_ELEMENTS of each tensor, unless one plane has more. */
 enum { SLICE_ELEMENTS = 1 << 12, MOST_ELEMENTS = 1 << 24 };
 
-__attribute__((always_inline)) static inline void decode_as(kd_dtype dtype, int bytes,
-                                                            const unsigned char *data,
-                                                            int64_t count,
-                                                            double *restrict decoded) {
-  for (int64_t i = 0; i < count; i++)
-    decoded[i] = kd_decode_double(dtype, kd_load(data + i * bytes, bytes));
-}
-
-/* A loop for each type lets the compiler vectorise it. */
-static void decode(const kd_values *values, int64_t first, int64_t count, double *decoded) {
-  const unsigned char *data = values->data + first * kd_dtypes[values->dtype].bytes;
-  switch (values->dtype) {
-  case KD_F32: decode_as(KD_F32, 4, data, count, decoded); break;
-  case KD_F64: decode_as(KD_F64, 8, data, count, decoded); break;
-  case KD_F16: decode_as(KD_F16, 2, data, count, decoded); break;
-  case KD_BF16: decode_as(KD_BF16, 2, data, count, decoded); break;
-  case KD_I8: decode_as(KD_I8, 1, data, count, decoded); break;
-  case KD_U8: decode_as(KD_U8, 1, data, count, decoded); break;
-  case KD_I32: decode_as(KD_I32, 4, data, count, decoded); break;
-  default: decode_as(KD_I64, 8, data, count, decoded);
-  }
-}
-
 /* Multiplies the patches so far, which are those of the axes inside this one, by its windows. */
 static int64_t add_axis(kd_screener *s, int axis, int64_t count, int32_t row, int32_t kernel_row) {
   const kd_shape *shape = &s->reference->call->shape;
@@ -145,7 +122,8 @@ static void screen_slice(kd_screener *s, const cutting *c, const kd_screening *s
   for (kd_operand operand = 0; operand < KD_WINDOW_OPERANDS; operand++) {
     if (!c->of[operand]) continue;
     const int64_t first = s->first_plane * c->each[operand];
-    decode(c->of[operand], first, s->planes * c->each[operand], (double *)s->values[operand]);
+    kd_decode_values(c->of[operand], first, s->planes * c->each[operand],
+                     (double *)s->values[operand]);
     if (screening->cleared[operand]) s->cleared[operand] = screening->cleared[operand] + first;
   }
   const kd_operand output = kd_main_output(op);
