@@ -55,11 +55,12 @@ static int64_t runs_left(void) {
 }
 
 static void note_call(const kd_case *call, kd_features features, kd_outcome outcome) {
+  const kd_verdict *verdict = &worker->channel->verdict;
   latest_features = features;
   kd_learn(&campaign->learner, &call->shape, features, outcome != KD_REFUSED);
-  kd_tally_call(&campaign->tally, &call->shape, features, outcome);
+  kd_tally_call(&campaign->tally, &call->shape, features | verdict->values, outcome);
   if (outcome == KD_PASSED)
-    kd_tally_resolution(&campaign->tally, &call->shape, worker->channel->verdict.resolution);
+    kd_tally_resolution(&campaign->tally, &call->shape, verdict->resolution);
   if (outcome != KD_REFUSED) kd_cover_call(call, features);
 }
 

@@ -16,6 +16,8 @@ int main(int count, char **arguments) {
     fprintf(stderr, "%s\n", error.text);
     return EXIT_FAILURE;
   }
+  static const kd_settings settings;
+  session.settings = &settings;
   session.plugin.stem = arguments[1];
   session.plugin.options = arguments[2];
   snprintf(session.description.version, sizeof session.description.version, "%s", arguments[3]);

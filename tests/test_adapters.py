@@ -1,9 +1,10 @@
-"""The oneDNN and XNNPACK targets, and the programs that `minimize --emit c` writes for them."""
+"""The targets of C libraries, and the programs that `minimize --emit c` writes for them."""
 
 import subprocess
+from pathlib import Path
 
 import pytest
-from conftest import BUILD, needs_target, run_emitted_c
+from conftest import BUILD, ROOT, needs_target, run_emitted_c
 
 LOST_GRADIENT = "maxpool_grad size=2 kernel=2 stride=2 pad=1 x=-inf,-inf dy=1,1"
 DILATED_READ = "maxpool layout=nhwc size=1x1 kernel=2 stride=2 dilation=2 pad=2 x=1"
@@ -139,3 +140,42 @@ def test_an_unknown_option_is_named(kerndiff, target):
     result = kerndiff("probe", f"{target}:quick")
     assert result.code == 2
     assert "'quick' is not an option" in result.err
+
+
+@pytest.mark.parametrize(
+    ("target", "operators"),
+    [
+        pytest.param(target, operators, marks=needs_target(target), id=target)
+        for target, operators in [
+            ("onednn", "softmax softmax_grad layer_norm layer_norm_grad matmul linear gelu sum"),
+            ("xnnpack", "softmax linear sigmoid"),
+            ("openblas", "gemm matmul linear"),
+        ]
+    ],
+)
+def test_formulas_are_translated_and_pass(kerndiff, target, operators):
+    flags = ["--ops", operators, "--values", "ordinary"]
+    result = kerndiff("fuzz", target, *flags, "--runs", 1000, "--seed", 1, report=True)
+    assert (result.code, result.findings) == (0, []), result.out + result.err
+    passed = {each["op"] for each in result.target["counts"] if each["ordinary"]["passed"]}
+    assert passed == set(operators.split())
+
+
+@needs_target("openblas")
+def test_all_instruction_sets_are_a_target_each(kerndiff):
+    result = kerndiff("fuzz", "openblas:isa=all", "--runs", 50, "--seed", 1, report=True)
+    flags = Path("/proc/cpuinfo").read_text().split()
+    sets = {"avx512": "avx512bw", "avx2": "avx2", "avx": "avx", "sse41": "sse4_1"}
+    runnable = [f"openblas:isa={name}" for name, flag in sets.items() if flag in flags]
+    assert [target["target"] for target in result.report["targets"]] == runnable
+    # The version names the kernels that the library chose.
+    assert len({target["version"] for target in result.report["targets"]}) == len(runnable)
+    assert result.code == 0, result.out
+
+
+def test_the_cublas_target_describes_each_product_rightly(kerndiff):
+    source = ROOT / "impl/adapters/cublas/target.cu"
+    flags = ["--emulate", "--runs", 400, "--seed", 1]
+    result = kerndiff("fuzz", source, *flags, report=True)
+    assert (result.code, result.findings) == (0, []), result.out + result.err
+    assert {each["op"] for each in result.target["counts"]} == {"gemm", "matmul", "linear"}

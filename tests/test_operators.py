@@ -1,4 +1,4 @@
-"""Convolution, padding, adaptive and depth pooling: their rules and keys, and who gets them."""
+"""The operators beside plain pooling: their rules and keys, and who gets them."""
 
 import subprocess
 
@@ -67,6 +67,11 @@ def evaluate(kerndiff, tmp_path, text):
         ),
         ("", "depth_maxpool c=4 size=2 depth=2 x=1,8,3,4,5,6,7,2", "y=3,8,7,6", "y=5,8,7,4"),
         ("nan=leading", "depth_maxpool c=4 size=1 depth=2 x=nan,1,2,nan", "y=nan,2", "y=nan,nan"),
+        ("subnormals=flush", "relu n=1 x=-1e-40", "y=-1e-40", "y=-1e-30"),
+        ("", "relu n=1 x=-1e-40", "y=0", "y=-1e-30"),
+        ("", "variance rows=1 cols=2 x=2e20,2e20", "y=nan", "y=-1"),
+        ("", "variance rows=1 cols=2 x=2e10,2e10", "y=0", "y=nan"),
+        ("", "max_grad rows=2 cols=2 x=nan,1,2,1 dy=1,1", "dx=nan,nan,1,0", "dx=nan,nan,nan,0"),
     ],
 )
 def test_answers_worked_out_from_the_definitions(kerndiff, tmp_path, profile, call, right, wrong):

@@ -98,7 +98,7 @@ static double resolution_of(const checking *c, kd_reference *reference) {
   if (!reference->oracle &&
       (kd_has(c->features, KD_HAS_LARGE) || (returns > EVERY && returns % EVERY)))
     return 0;
-  if (kd_tier_of(kd_value_features(c->call)) != KD_ORDINARY) return 0;
+  if (kd_tier_of(c->worker->channel->verdict.values) != KD_ORDINARY) return 0;
   return reference->oracle ? reference->resolution : kd_window_resolution(reference);
 }
 
@@ -314,6 +314,7 @@ void kd_run_sequence(kd_worker *worker, const kd_sequence *sequence,
   for (verdict->call = 0; verdict->call < sequence->count; verdict->call++) {
     const kd_case *call = &sequence->calls[verdict->call];
     const kd_features features = kd_shape_features(&call->shape);
+    verdict->values = kd_value_features(call);
     kd_outcome outcome = check_call(worker, call, features, verdict);
     if (outcome == KD_REFUSED &&
         (was_taken(sequence, taken, verdict->call) || is_taken_now(worker, call, features)))

@@ -3,6 +3,7 @@
 #define KD_WORKER_VERDICT_H
 
 #include "case/case.h"
+#include "case/feature.h"
 #include "ref/allowed.h"
 
 /* In the order in which they apply. */
@@ -56,6 +57,7 @@ typedef struct {
   /* The least relative error that the latest call would have shown, if it passed on ordinary values
    * and that was worked out; or 0. */
   double resolution;
+  kd_features values; /* of the latest call */
 
   /* The rest holds for KD_FOUND. The message also gives the reason for a refusal. */
   kd_kind kind;

@@ -308,6 +308,7 @@ EXPRESSIONS = """
     x - x.mean(-1)[:, None] + x.amax(-1)[..., None] * x.sum(0)[None]
     softmax(x, 0) + log_softmax(x, 0) * cumsum(x, 0)
     logsumexp(x, 0, keepdim=False) * x
+    x * detach(x)
 """
 
 
@@ -323,6 +324,8 @@ def other_forms():
     formula("x @ w", x="b, 1, m, n", w="k, n, 2")
     formula("matmul(x, w) + v @ x.mT", x="b, m, n", w="n", v="n")
     formula("x @ x", x="n")
+    # It has no gradient here.
+    formula("cumprod(x, 0) + cumprod(x, -1)", lambda x: (x.cumprod(0) + x.cumprod(-1)).detach())
     formula("x @ x.T * x", x="n, n")
     formula("x[n * 0.7:]", lambda x: x[63:], x="n", n=90)
     formula("x[:, n % 3] * x[:, min(m, n)]", lambda x: x[:, 1] * x[:, 3])

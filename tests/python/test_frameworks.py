@@ -20,6 +20,8 @@ ADAPTIVE = (
     "adaptive_maxpool adaptive_maxpool_argmax adaptive_maxpool_grad adaptive_maxpool_grad_argmax "
     "adaptive_avgpool adaptive_avgpool_grad"
 )
+ROWS = "softmax log_softmax cross_entropy matmul mean argmax"
+NAN_ROW = "max rows=1 cols=2 x=nan,1"
 FEATURES = "1d 2d any_padding rectangular dilation groups bias"
 
 
@@ -82,9 +84,32 @@ def test_the_other_operators_follow_the_preset(run, target, profile, operators, 
 
 
 @pytest.mark.parametrize(
+    ("target", "profile", "operators", "runs"),
+    [
+        library("torch", "torch", f"{ROWS} rms_norm_grad attention_grad gemm gelu_grad", 1500),
+        library("torch:attention=math", "torch", "attention", 200),
+        library("torch:attention=flash,isa=sse41", "torch", "attention", 200),
+        library("onnxruntime", "onnx", f"{ROWS} layer_norm attention gemm", 400),
+        library("tensorflow", "tensorflow", f"{ROWS} softmax_grad", 400),
+        library("jax", "jax", "softmax matmul mean layer_norm", 60),
+    ],
+)
+def test_formulas_follow_the_preset(run, target, profile, operators, runs):
+    flags = ["--ops", operators, "--dtypes", "f32 f16", "--values", "ordinary"]
+    result = run("fuzz", target, "--profile", profile, *flags, "--runs", runs, "--seed", 1)
+    assert (result.code, result.findings) == (0, []), result.out + result.err
+    passed = {each["op"] for each in result.target["counts"] if each["ordinary"]["passed"]}
+    assert passed == set(operators.split())
+
+
+@pytest.mark.parametrize(
     ("target", "case", "rule", "call"),
     [
         library("torch", f"maxpool layout=nhwc {NAN}", "nan=ignore", "F.max_pool1d("),
+        library("torch", NAN_ROW, "nan=ignore", "torch.max("),
+        library("onnxruntime", NAN_ROW, "max.nan=ignore", '"ReduceMax"'),
+        library("tensorflow", NAN_ROW, "formulas.nan=ignore", "tf.reduce_max("),
+        library("jax", NAN_ROW, "nan=ignore", "max("),
         library("torch", NARROW_SUM, "accumulate=off", "F.pad("),
         library("onnxruntime", f"maxpool {NAN}", "nan=propagate", "InferenceSession("),
         library("onnxruntime", NAN_WEIGHT, "conv_pad=skip", "'Conv'"),

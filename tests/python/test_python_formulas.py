@@ -37,6 +37,11 @@ GRADIENT = """
         return {"dbias": dbias, "dx": dx, "dweight": dweight}
 """
 GEMM = "def gemm(a, b, c, alpha, beta): return alpha * (a @ b) + (beta * c if beta else 0)"
+CROSS_ENTROPY = """
+    def cross_entropy(logits, target):
+        x = logits.astype(np.float64)
+        return f32(np.logaddexp.reduce(x, -1) - x[np.arange(len(x)), target])
+"""
 PYTHON = ["--python", sys.executable]
 
 
@@ -57,6 +62,7 @@ def run(kerndiff, tmp_path):
         (LAYER_NORM, ["--offers", "layer_norm views"]),
         (GRADIENT, ["--ops", "layer_norm_grad"]),
         (GEMM, ["--op", "gemm"]),
+        (CROSS_ENTROPY, ["--op", "cross_entropy"]),
         ("OFFERS = 'argmax'\ndef argmax(x, /): return x.argmax(-1).astype(np.int32)", []),
     ],
     ids=["tuple", "dict", "in_place", "indexes"],
