@@ -8,7 +8,7 @@
 static void fill_indexes(kd_case *call, kd_operand operand, uint64_t *random, int64_t step) {
   kd_values *values = &call->values[operand];
   if (kd_is_formula(call->shape.op)) {
-    const int64_t bound = kd_index_bound(&call->shape, operand);
+    const int64_t bound = kd_max(1, kd_index_bound(&call->shape, operand));
     for (int64_t element = 0; element < values->count; element++)
       kd_set_bits(values, element,
                   random ? kd_random_below(random, bound) : element * step % bound);

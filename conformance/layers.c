@@ -78,6 +78,12 @@ static kd_op_set list_windows(const listing *l, const kd_file *layers, kd_op_set
   return left;
 }
 
+static bool same_sizes(const kd_shape *a, const kd_shape *b) {
+  for (int i = 0; i < KD_COUNT(a->variable); i++)
+    if (a->variable[i] != b->variable[i]) return false;
+  return true;
+}
+
 static void list_formula(const listing *l, kd_op op) {
   const int64_t elements = l->session->plugin.emulated ? EMULATED_ELEMENTS : FORMULA_ELEMENTS;
   bool any = false;
@@ -86,9 +92,7 @@ static void list_formula(const listing *l, kd_op op) {
     for (kd_proportions kind = 0; kd_takes_dtype(op, dtype) && kind < KD_PROPORTIONS; kind++) {
       bool fresh = kd_grown_shape(op, dtype, kind, elements, &shapes[kind]);
       for (kd_proportions earlier = 0; earlier < kind; earlier++)
-        // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): equal sizes have equal bits
-        fresh &=
-            memcmp(shapes[earlier].variable, shapes[kind].variable, sizeof shapes->variable) != 0;
+        fresh &= !same_sizes(&shapes[earlier], &shapes[kind]);
       if (!fresh || !is_allowed(l, &shapes[kind])) continue;
       list(l, &shapes[kind]);
       any = true;

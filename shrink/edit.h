@@ -37,9 +37,10 @@ extern const kd_step kd_formula_steps[], kd_window_steps[];
 
 /* NULL after the last. */
 const kd_step *kd_step_after(const kd_step *step);
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define KD_EACH_STEP(step)                                                                         \
-  for (const kd_step *step = kd_formula_steps; step;                                               \
-       (step) = kd_step_after(step)) // NOLINT(bugprone-macro-parentheses)
+  for (const kd_step *step = kd_formula_steps; step; step = kd_step_after(step))
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* The places of a step run from KD_EVERY to one below this, which is 0 if it is not for this shape.
  */

@@ -338,6 +338,8 @@ def other_forms():
     formula("normalize(x, eps=0.1, axis=0)", lambda x: F.layer_norm(x.T, (3,), eps=0.1).T)
     formula("swish(x) + power(x, 2) + fabs(x)", lambda x: F.silu(x) + x * x + x.abs())
     formula("m > n ? x : np.exp(x)", torch.exp)
+    formula("x * f16(bf16(f32(arange(n)))) + trunc(n / m)", lambda x: x * torch.arange(4) + 1)
+    formula("broadcast_to(x, k, m, n) * 2", lambda x, w: x.expand(5, 3, 4) * 2, w="k")
     formula("argmin(x, 0)", outputs="i")
     formula("argmax(x, 1)", outputs="i", x="b, m, n")
     for axis, shape in [(0, "k, n"), (1, "m, k")]:
@@ -347,6 +349,14 @@ def other_forms():
             lines.append(f" y = take_along_axis(x, i, {axis})\n")
         places = torch.randint(SIZES[bound], eval(shape, SIZES.copy()))
         check("f", "m=3 n=4 k=5", lambda x, i, a=axis: x.gather(a, i), x=tensor(3, 4), i=places)
+    for text, axes, function in [
+        ("take(x, i, 1)", "k] in n", lambda x, i: x[:, i]),
+        ("add_at(x, i, 1, k)", "n] in k", lambda x, i: x.new_zeros(3, 5).index_add(1, i, x)),
+    ]:
+        for lines in (right, wrong):
+            lines.append(f"formula f(x[m, n], k, i[{axes}): y = {text}\n")
+        places = torch.tensor([3, 0, 3, 1, 1][: SIZES[axes[0]]])
+        check("f", "m=3 n=4 k=5", function, x=tensor(3, 4), i=places)
 
 
 # One run of the command holds about a hundred formulas, gradients included.
