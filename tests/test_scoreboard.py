@@ -29,7 +29,7 @@ def test_what_a_library_says_stays_text(tmp_path):
     text = HOSTILE.replace("\udcff", "")
     (tmp_path / "script.py").write_text(text)
     fields = {"cause": 0, **dict.fromkeys(("op", "values", "message", "case"), text)}
-    tiers = dict.fromkeys(("ordinary", "extreme", "nonfinite"), {"passed": 1, "failed": 1})
+    tiers = {tier: {"passed": 1, "failed": 1} for tier in ("ordinary", "extreme", "nonfinite")}
     counts = [{"op": text, "dtype": "f32", **tiers}]
     report = {"cases": 6, "counts": counts, "findings": [fields]}
     report |= dict.fromkeys(("target", "version", "profile"), text)

@@ -108,24 +108,23 @@ static kd_status output_size(const kd_call *call, int64_t size[KD_MAX_SPATIAL]) 
   return status;
 }
 
-static kd_status ask_for_times(const kd_call *call, const kd_named_call *named, int32_t threads,
-                               int32_t count, double *seconds) {
+static kd_status ask_for_times(const kd_call *call, const kd_named_call *named, char *message,
+                               int32_t threads, int32_t count, double *seconds) {
   kd_come_apart((pid_t)child.shared->thread);
   child.shared->threads = threads;
   child.shared->count = count;
-  const kd_status status =
-      ask_with_tensors(KD_ASK_TIMES, call, named, named ? named->message : call->message);
+  const kd_status status = ask_with_tensors(KD_ASK_TIMES, call, named, message);
   if (status == KD_OK) memcpy(seconds, long_answer(), (size_t)count * sizeof *seconds);
   return status;
 }
 
 static kd_status measure(const kd_call *call, int32_t threads, int32_t count, double *seconds) {
-  return ask_for_times(call, NULL, threads, count, seconds);
+  return ask_for_times(call, NULL, call->message, threads, count, seconds);
 }
 
 static kd_status measure_named(const kd_named_call *call, int32_t threads, int32_t count,
                                double *seconds) {
-  return ask_for_times(NULL, call, threads, count, seconds);
+  return ask_for_times(NULL, call, call->message, threads, count, seconds);
 }
 
 /* For report/repro/python.c, after kd_target_v1: a script that shows a finding on either call.

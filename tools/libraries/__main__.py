@@ -1,4 +1,4 @@
-"""Fuzzes each library, and runs the script of each finding. Prints tables, or writes the scoreboard.
+"""Fuzzes each library, runs each finding's script, and prints tables or writes the scoreboard.
 
 Findings, reports and scripts stay in BUILD/libraries, a folder for each target.
 """

@@ -9,14 +9,19 @@ TIERS = ("ordinary", "extreme", "nonfinite")
 FLOATS = ("f32", "f64", "f16", "bf16")
 STYLE = """
 :root { color-scheme: light dark; --line: #8884; }
-body { font: 15px/1.45 system-ui, sans-serif; margin: 1.5rem auto; max-width: 90rem; padding: 0 1rem; }
+body { font: 15px/1.45 system-ui, sans-serif; margin: 1.5rem auto;
+  max-width: 90rem; padding: 0 1rem; }
 .wide { overflow-x: auto; }
 table { border-collapse: collapse; }
-th, td { border-bottom: 1px solid var(--line); padding: .2rem .6rem; text-align: left; white-space: nowrap; }
+th, td { border-bottom: 1px solid var(--line); padding: .2rem .6rem;
+  text-align: left; white-space: nowrap; }
 thead th { white-space: normal; vertical-align: bottom; }
 small { opacity: .7; font-weight: normal; }
-b { display: inline-block; width: 1.2em; text-align: center; margin-right: 1px; border-radius: 2px; }
-.right { background: #2a7a3b33; } .wrong { background: #c62828; color: white; } .none { opacity: .4; }
+b { display: inline-block; width: 1.2em; text-align: center;
+  margin-right: 1px; border-radius: 2px; }
+.right { background: #2a7a3b33; }
+.wrong { background: #c62828; color: white; }
+.none { opacity: .4; }
 td a { text-decoration: none; color: inherit; }
 pre { overflow-x: auto; background: #8881; padding: .6rem; max-height: 30rem; }
 li { margin-bottom: 1rem; overflow-wrap: anywhere; }
@@ -25,9 +30,9 @@ INTRODUCTION = """
 <h1>Scoreboard</h1>
 <p>Each cell has three marks: for ordinary values, for extreme ones, and for NaN and the infinities.
 <b class="right">✓</b> means that every judged case was right, <b class="wrong">✗</b> that some were
-wrong, and <b class="none">·</b> that none was judged. A mark's tooltip gives the counts. The number is
-the resolution: the smallest relative error that the run would have seen. Each library is held to its
-own profile, which is given with its findings.</p>
+wrong, and <b class="none">·</b> that none was judged. A mark's tooltip gives the counts.
+The number is the resolution: the smallest relative error that the run would have seen. Each library
+is held to its own profile, which is given with its findings.</p>
 """
 
 
@@ -55,7 +60,9 @@ def _table(surveys: list[Survey], dtype: str) -> str:
     columns = {number: column for number, column in columns.items() if column}
     heads = "".join(f"<th>{escape(surveys[number].report['target'])}</th>" for number in columns)
     rows = "".join(
-        f"<tr><th>{escape(op)}</th>{''.join(_cell(n, column.get(op)) for n, column in columns.items())}</tr>\n"
+        f"<tr><th>{escape(op)}</th>"
+        + "".join(_cell(number, column.get(op)) for number, column in columns.items())
+        + "</tr>\n"
         for op in sorted({op for column in columns.values() for op in column})
     )
     return (
@@ -80,7 +87,8 @@ def _findings(number: int, survey: Survey) -> str:
     return (
         f'<h2 id="library-{number}">{escape(report["target"])} '
         f"<small>{escape(report['version'] or '')}</small></h2>\n"
-        f"<p>{report['cases']:,} cases. Profile: <code>{escape(report['profile'] or 'default')}</code></p>\n"
+        f"<p>{report['cases']:,} cases. "
+        f"Profile: <code>{escape(report['profile'] or 'default')}</code></p>\n"
         + (f"<ol>{''.join(items)}</ol>\n" if items else "<p>No findings.</p>\n")
     )
 

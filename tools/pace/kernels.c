@@ -36,13 +36,14 @@ static kd_status run_and_list(const kd_call *call) {
 static kd_status run_named(const kd_named_call *call) {
   int64_t size[4] = {0};
   if (strcmp(call->op, "softmax") == 0) {
-    memcpy(size, kd_get_tensor(call, "x")->size, 2 * sizeof *size);
+    size[0] = kd_get_size(call, "rows"), size[1] = kd_get_size(call, "cols");
     if (list) note(size, 2);
     softmax(kd_get_data(call, "y"), kd_get_data(call, "x"), (int)size[0], (int)size[1]);
     return KD_OK;
   }
-  memcpy(size, kd_get_tensor(call, "a")->size, 3 * sizeof *size);
-  const int64_t m = size[1], k = size[2], n = size[3] = kd_get_size(call, "n");
+  size[0] = kd_get_size(call, "batch");
+  const int64_t m = size[1] = kd_get_size(call, "m"), k = size[2] = kd_get_size(call, "k"),
+                n = size[3] = kd_get_size(call, "n");
   if (list) note(size, 4);
   const float *a = kd_get_data(call, "a"), *b = kd_get_data(call, "b");
   float *c = kd_get_data(call, "c");

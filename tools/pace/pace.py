@@ -27,18 +27,18 @@ def maxpool(call: Call) -> bool:
     x, window = torch.rand(call[:4]), call[4:]
     kernel, stride, pad = window
     got, wide = max_pool2d(x, kernel, stride, pad), max_pool2d(x.double(), kernel, stride, pad)
-    return torch.allclose(got, wide.float())
+    return bool(torch.allclose(got, wide.float()))
 
 
 def softmax(call: Call) -> bool:
     x = torch.rand(call)
-    return torch.allclose(x.softmax(-1), x.double().softmax(-1).float())
+    return bool(torch.allclose(x.softmax(-1), x.double().softmax(-1).float()))
 
 
 def matmul(call: Call) -> bool:
     batch, m, k, n = call
     a, b = torch.rand(batch, m, k), torch.rand(batch, k, n)
-    return torch.allclose(a.bmm(b), a.double().bmm(b.double()).float(), rtol=1e-3)
+    return bool(torch.allclose(a.bmm(b), a.double().bmm(b.double()).float(), rtol=1e-3))
 
 
 class Operator(NamedTuple):

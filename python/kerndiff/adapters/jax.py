@@ -1,4 +1,4 @@
-"""JAX: reduce_window, conv_general_dilated, jax.numpy and jax.nn under jit, with gradients through vjp.
+"""JAX: lax, jax.numpy and jax.nn under jit, with gradients through vjp.
 
 JAX has no average of its own. The one here is the usual one, which Flax and Haiku also write: the
 window's sum, divided by the kernel's size or by the same sum over ones. The divisor is a float64,

@@ -10,13 +10,17 @@ RUN_NODE = """\
 def session_for(operator, opset, types, **attributes):
     names = [f"in{i}" if kind else "" for i, kind in enumerate(types)]
     inputs = [
-        helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(kind[0]), [None] * kind[1])
+        helper.make_tensor_value_info(
+            name, helper.np_dtype_to_tensor_dtype(kind[0]), [None] * kind[1]
+        )
         for name, kind in zip(names, types) if kind
     ]
     node = helper.make_node(operator, names, ["out"], **attributes)
-    graph = helper.make_graph([node], operator, inputs, [helper.make_empty_tensor_value_info("out")])
+    outputs = [helper.make_empty_tensor_value_info("out")]
+    graph = helper.make_graph([node], operator, inputs, outputs)
     model = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", opset)])
-    return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    providers = ["CPUExecutionProvider"]
+    return onnxruntime.InferenceSession(model.SerializeToString(), options, providers)
 
 
 def run(operator, opset, *inputs, **attributes):

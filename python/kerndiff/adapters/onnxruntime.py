@@ -45,7 +45,8 @@ CONSTANT = '    numpy_helper.from_array({1}, "{0}"),\n'
 
 PROFILE = (
     "nan=ignore formulas.nan=propagate ties=first index=nchw last_window=drop conv_pad=any "
-    "argmax.nan=leading max.nan=any attention.empty_row=any group_norm.variance=one_pass validates=yes"
+    "argmax.nan=leading max.nan=any attention.empty_row=any group_norm.variance=one_pass "
+    "validates=yes"
 )
 NODES = {"max": "MaxPool", "avg": "AveragePool", "conv": "Conv", "pad": "Pad"}
 AUTO_PADS = {"valid": "VALID", "same_upper": "SAME_UPPER", "same_lower": "SAME_LOWER"}

@@ -28,7 +28,8 @@ tf.config.threading.set_inter_op_parallelism_threads(1)
 """
 
 PROFILE = (
-    "nan=ignore formulas.nan=propagate argmax.nan=ignore conv_pad=any accumulate=storage subnormals=flush "
+    "nan=ignore formulas.nan=propagate argmax.nan=ignore conv_pad=any "
+    "accumulate=storage subnormals=flush "
     "validates=yes"
 )
 # Outside XLA, each operator and rank has a kernel of its own.
