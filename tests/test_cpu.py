@@ -1,6 +1,7 @@
 """Every path of the cpu target is clean under the checker."""
 
 import itertools
+import math
 import random
 
 import pytest
@@ -39,12 +40,12 @@ POOLING = [
 
 
 def tuned_calls():
-    """Dense f32 calls with several bands, strips and blocks, which fuzzing seldom makes."""
+    """Channels-first f32 calls with several bands and strips, which fuzzing seldom makes."""
     chance = random.Random(1)
     values = ["nan", "-inf", "-inf", "inf", *map(str, range(-9, 3))]
     windows = [(2, 2), (3, 2), (3, 1), None]
-    for op, layout, window, _ in itertools.product(POOLING, ["nchw", "nhwc"], windows, range(4)):
-        c = chance.choice([3, 16, 19, 32] if layout == "nhwc" else [1, 3, 7])
+    for op, window, _ in itertools.product(POOLING, windows, range(4)):
+        c = chance.choice([1, 3, 7])
         height, width = (chance.choice([3, 4, 8, 15, 17, 30, 35]) for _ in range(2))
         if window:
             kernel, stride = window
@@ -57,7 +58,47 @@ def tuned_calls():
             keys += f" count_pad={chance.randrange(2)}"
         elif op != "maxpool_grad_argmax":
             keys += " x=" + ",".join(chance.choices(values, k=2 * c * height * width))
-        yield f"{op} layout={layout} n=2 c={c} size={height}x{width} {keys}"
+        yield f"{op} layout=nchw n=2 c={c} size={height}x{width} {keys}"
+
+
+def row_calls(seed=1, each=4):
+    """Dense calls with several blocks, chunks, turns and groups of vectors, in every window."""
+    chance = random.Random(seed)
+    dtypes = ["f32", "f16", "bf16", "i8", "u8"]
+    for op, dtype, layout, _ in itertools.product(POOLING, dtypes, ["nchw", "nhwc"], range(each)):
+        if "grad" in op and "8" in dtype:
+            continue
+        sizes = chance.choice([[300], [23, 37], [40, 9], [6, 5], [5, 19, 17], [7, 4, 3]])
+        c = chance.choice([1, 3, 9, 24, 64, 83, 150])
+        kernels = [chance.randint(1, min(size, 7)) for size in sizes]
+        axes = {
+            "size": sizes,
+            "kernel": kernels,
+            "stride": [chance.choice([1, 1, 2, 3]) for _ in sizes],
+            "dilation": [
+                chance.choice([1, 1, 2]) if 2 * kernel <= size else 1
+                for kernel, size in zip(kernels, sizes, strict=True)
+            ],
+            "pad": [f"{chance.randrange(k)}:{chance.randrange(k)}" for k in kernels],
+        }
+        keys = " ".join(f"{key}={'x'.join(map(str, values))}" for key, values in axes.items())
+        if op.startswith("avg"):
+            keys += f" count_pad={chance.randrange(2)}"
+        elif op != "maxpool_grad_argmax" and "8" not in dtype and math.prod(sizes) * c < 20_000:
+            values = ["nan", "-nan", "inf", *["-inf", "-0", "0", "-1", "-2"] * 9]
+            keys += " x=" + ",".join(chance.choices(values, k=2 * c * math.prod(sizes)))
+        yield f"{op} dtype={dtype} layout={layout} n=2 c={c} {keys} ceil={chance.randrange(2)}"
+
+
+def extreme_means():
+    """8-bit sums at the ends of their range, and at every remainder, around the most taps that
+    16-bit lanes take."""
+    for (dtype, low, high), taps in itertools.product(
+        [("i8", -128, 127), ("u8", 0, 255)], [6, 98, 254, 255, 256, 257]
+    ):
+        values = [low] * taps + [low + 1] * taps + [high - 1] * taps + [high] * taps
+        keys = f"dtype={dtype} layout=nhwc n=1 c=1 size={4 * taps} kernel={taps} stride=1"
+        yield f"avgpool {keys} x={','.join(map(str, values))}"
 
 
 def blocked_calls():
@@ -79,7 +120,7 @@ def blocked_calls():
 
 
 @pytest.mark.parametrize("path", ["isa=avx2", "isa=avx512", *BEYOND_THE_CACHE])
-@pytest.mark.parametrize("make_calls", [tuned_calls, blocked_calls])
+@pytest.mark.parametrize("make_calls", [tuned_calls, row_calls, extreme_means, blocked_calls])
 def test_calls_that_are_cut_into_pieces(kerndiff, tmp_path, path, make_calls):
     calls = list(make_calls())
     (tmp_path / "calls.case").write_text("\n".join(calls))

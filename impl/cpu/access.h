@@ -45,8 +45,23 @@ INLINE void stream_bytes(void *to, const void *object, size_t size) {
     }
     return;
   }
+  if (size >= sizeof(__m128i)) {
+    UNROLLED for (size_t at = 0; at < size; at += sizeof(__m128i)) {
+      __m128i part;
+      memcpy(&part, (const char *)object + at, sizeof part);
+      _mm_stream_si128((void *)((char *)to + at), part);
+    }
+    return;
+  }
 #endif
   memcpy(to, object, size);
+}
+
+INLINE void put_bytes(void *to, const void *object, size_t size, bool stream) {
+  if (stream)
+    stream_bytes(to, object, size);
+  else
+    memcpy(to, object, size);
 }
 
 /* Orders streamed stores before whatever tells another thread that they are done. */

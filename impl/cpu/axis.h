@@ -93,6 +93,13 @@ static inline int64_t cpu_last_started(const cpu_axis *axis, int64_t cell) {
   return cpu_min(cpu_divide_down(cell + axis->before, axis->stride), axis->windows - 1);
 }
 
+/* The most windows that can lie over one cell. */
+static inline int64_t cpu_overlap_of(const cpu_axis *axis) {
+  const int64_t more =
+      axis->adaptive ? cpu_divide_up(axis->windows, axis->size) : (axis->span - 1) / axis->stride;
+  return cpu_min(more + 1, axis->windows);
+}
+
 /* The windows first, first + period... up to last. There are none if first > last. */
 typedef struct cpu_cover {
   int64_t first, last;

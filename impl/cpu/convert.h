@@ -5,6 +5,19 @@
 
 #include "vector.h"
 
+#if VECTOR_BYTES > 16
+/* The low 16 bits of each 32. */
+INLINE half_register low_halves(mask values) {
+#if VECTOR_BYTES == 64
+  return _mm512_cvtepi32_epi16((__m512i)values);
+#else
+  const __m256i order = _mm256_set1_epi64x(0x0d0c090805040100);
+  return _mm256_castsi256_si128(
+      _mm256_permute4x64_epi64(_mm256_shuffle_epi8((__m256i)values, order), 2 << 2));
+#endif
+}
+#endif
+
 #if defined TYPE_F16 && VECTOR_BYTES > 16
 /* Hides where a vector came from. clang would otherwise compare the halves, one at a time. */
 INLINE vector opaque(vector values) {
@@ -25,6 +38,28 @@ INLINE vector widen(packed halves) { return opaque((vector)_mm256_cvtph_ps((__m1
 
 INLINE packed narrow(vector values) {
   return (packed)_mm256_cvtps_ph((__m256)values, _MM_FROUND_TO_NEAREST_INT);
+}
+
+#elif defined TYPE_BF16 && VECTOR_BYTES > 16
+INLINE vector widen(packed halves) {
+  return (vector)((unsigned_mask)WIDEST(cvtepu16_epi32)((half_register)halves) << 16);
+}
+
+INLINE packed narrow(vector values) {
+  const unsigned_mask raw = (unsigned_mask)values;
+  const unsigned_mask rounded = (raw + 0x7fff + (raw >> 16 & 1)) | (unsigned_mask)is_nan(values);
+  return (packed)low_halves((mask)(rounded >> 16));
+}
+
+#elif (defined TYPE_I8 || defined TYPE_U8) && VECTOR_BYTES == 32
+INLINE vector widen(packed bytes) {
+  const __m128i low = _mm_loadu_si64(&bytes);
+  return (vector)(LOWEST ? _mm256_cvtepi8_epi32(low) : _mm256_cvtepu8_epi32(low));
+}
+
+INLINE packed narrow(vector values) {
+  const __m128i even = _mm_set1_epi64x(0x0e0c0a0806040200);
+  return (packed)_mm_cvtsi128_si64(_mm_shuffle_epi8(low_halves(values), even));
 }
 
 #elif defined TYPE_F16 || defined TYPE_BF16

@@ -3,8 +3,8 @@
  * target.c picks an instruction set, and hands each call to a family of operators: pooling
  * (pool.h), depth.c, conv.c or pad.c. A family checks the call, cuts it up and deals it to threads,
  * in code that knows no element type. The loops that touch elements are in kernels.c and its
- * headers, which are compiled once for each instruction set and type. tuned/ is a faster way
- * through the commonest pooling calls. */
+ * headers, which are compiled once for each instruction set and type. Dense pooling has a
+ * faster way in rows/, and the commonest f32 calls with channels first one in tuned/. */
 #ifndef CPU_H
 #define CPU_H
 
@@ -21,6 +21,7 @@ typedef struct cpu_plan cpu_plan;
 typedef struct cpu_slab cpu_slab;
 typedef struct cpu_block cpu_block;
 typedef struct cpu_line cpu_line;
+typedef struct cpu_row_kernels cpu_row_kernels;
 
 /* What one compilation of kernels.c provides. An element is what a tensor holds, and a lane what
  * arithmetic is done in. */
@@ -29,8 +30,10 @@ typedef struct cpu_kernels {
   bool integer;
   /* By kd_op; NULL where the type has no such operator. */
   void (*pool[KD_AVGPOOL_GRAD + 1])(cpu_slab *slab);
-  /* Makes a whole call faster than those would, or returns false. It may be NULL. */
+  /* Each makes a whole call faster than those would, or returns false. Each may be NULL. */
   bool (*tuned)(const cpu_plan *plan, int threads);
+  bool (*by_rows)(const cpu_plan *plan, const struct cpu_kernels *kernels, int threads);
+  const cpu_row_kernels *rows; /* what by_rows runs */
 
   /* The rest are for floats alone. product.h describes the first four. */
   void (*pack)(const cpu_block *block, const void *elements);

@@ -31,6 +31,10 @@ static void avgpool(cpu_slab *slab) { forward(slab, average_of_batch, average_on
 bool TUNED(const cpu_plan *plan, int threads);
 #endif
 
+#ifdef PASSES
+extern const cpu_row_kernels PASSES;
+#endif
+
 const cpu_kernels KERNELS = {
     .element_size = sizeof(element),
     .lane_size = sizeof(lane),
@@ -40,6 +44,10 @@ const cpu_kernels KERNELS = {
     .pool[KD_MAXPOOL_ARGMAX] = maxpool_argmax,
 #if defined TYPE_F32 && VECTOR_BYTES > 16
     .tuned = TUNED,
+#endif
+#ifdef PASSES
+    .by_rows = cpu_pool_by_rows,
+    .rows = &PASSES,
 #endif
 #if HAS_AVERAGE
     .pool[KD_AVGPOOL] = avgpool,

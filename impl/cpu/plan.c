@@ -101,19 +101,12 @@ static void choose_lanes(cpu_plan *plan, const cpu_kernels *kernels) {
   plan->slab_channels = plan->channels_last ? plan->channels : cpu_min(plan->channels, wanted);
 }
 
-/* The most windows that can lie over one cell. */
-static int64_t overlap_of(const cpu_axis *axis) {
-  const int64_t more =
-      axis->adaptive ? cpu_divide_up(axis->windows, axis->size) : (axis->span - 1) / axis->stride;
-  return cpu_min(more + 1, axis->windows);
-}
-
 static void lay_out_notes(cpu_plan *plan, const cpu_kernels *kernels) {
   const cpu_axis *axis = plan->axis;
   const int64_t lanes = kernels->lanes;
   const bool flat = axis[DEPTH].size == 1 && axis[DEPTH].windows == 1;
   const int64_t needed =
-      flat ? overlap_of(&axis[HEIGHT]) : overlap_of(&axis[DEPTH]) * axis[HEIGHT].windows;
+      flat ? cpu_overlap_of(&axis[HEIGHT]) : cpu_overlap_of(&axis[DEPTH]) * axis[HEIGHT].windows;
   for (plan->note_rows = 1; plan->note_rows < needed;) plan->note_rows *= 2;
   plan->note_margin = lanes;
   if (plan->along_width) {

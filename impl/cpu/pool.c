@@ -104,6 +104,7 @@ static kd_status pool(const kd_call *call, const cpu_kernels *kernels, cpu_setti
   const kd_status status = cpu_make_plan(&work.plan, call, kernels, settings);
   if (status != KD_OK || plan->rows == 0) return status;
   if (kernels->tuned && kernels->tuned(plan, settings.threads)) return KD_OK;
+  if (kernels->by_rows && kernels->by_rows(plan, kernels, settings.threads)) return KD_OK;
   for (int a = 0; a < AXES; a++) {
     work.cells *= plan->axis[a].size;
     work.windows *= plan->axis[a].windows;

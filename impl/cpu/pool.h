@@ -94,4 +94,7 @@ static inline void cpu_advance(cpu_place *place, const cpu_place *step, int64_t 
 kd_status cpu_make_plan(cpu_plan *plan, const kd_call *call, const cpu_kernels *kernels,
                         cpu_settings settings);
 
+/* See rows/row.h. */
+bool cpu_pool_by_rows(const cpu_plan *plan, const cpu_kernels *kernels, int threads);
+
 #endif

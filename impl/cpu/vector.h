@@ -66,8 +66,23 @@ typedef VECTOR_OF(int64_t) indices;
 #define SHARED static __attribute__((noinline, unused))
 #ifdef __clang__
 #define UNROLLED _Pragma("clang loop unroll(full)")
+#define IN_PAIRS _Pragma("clang loop unroll_count(2)")
 #else
 #define UNROLLED _Pragma("GCC unroll 16")
+#define IN_PAIRS _Pragma("GCC unroll 2")
+#endif
+/* For up to 4 turns. The constant bound unrolls it early, so that arrays stay in registers. */
+#define FOR_EACH(i, count) UNROLLED for (int i = 0; (i) < 4; (i)++) if ((i) < (count))
+
+/* For what vector extensions cannot say, or compilers make slow: WIDEST(name) is that intrinsic. */
+#if VECTOR_BYTES == 64
+#define WIDEST(name) _mm512_##name
+typedef __m512i whole_register;
+typedef __m256i half_register;
+#elif VECTOR_BYTES == 32
+#define WIDEST(name) _mm256_##name
+typedef __m256i whole_register;
+typedef __m128i half_register;
 #endif
 
 INLINE vector splat(lane value) {

@@ -75,7 +75,8 @@ class Rung:
     options: str = ""
 
     def needs(self, path: Path) -> bool:
-        own = [f"{self.isa}_{self.dtype.upper()}", f"tuned_{self.isa}" * (self.dtype == "f32")]
+        variant = f"{self.isa}_{self.dtype.upper()}"
+        own = [variant, f"rows_{variant}", f"tuned_{self.isa}" * (self.dtype == "f32")]
         return path.stem in own or not VARIANT.search(path.stem)
 
 

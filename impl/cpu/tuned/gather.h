@@ -6,57 +6,40 @@
 #include "band.h"
 
 /* One tap of the strip's cells, from a row of dy or of notes. */
-INLINE vector read_windows(const float *row, const int64_t *from, const strip *part, form how,
-                           int tap) {
-  if (how.channels_last) return load_channels(row + from[tap], part->outputs);
-  if (how.stride == 1) return load_chosen(row + from[0] + tap, part->inputs[tap][0]);
-  return permute(load_chosen(row + from[0], part->inputs[0][0]), part->lanes[tap]);
+INLINE vector read_windows(const float *row, const strip *part, form how, int tap) {
+  if (how.stride == 1) return load_chosen(row + part->from + tap, part->inputs[tap][0]);
+  return permute(load_chosen(row + part->from, part->inputs[0][0]), part->lanes[tap]);
 }
 
 /* The same from a row of 64-bit indices, of which it gives the low halves. */
 INLINE vector read_winners(const int64_t *row, const strip *part, form how, int tap) {
   const int skipped = how.stride == 1 ? tap : 0;
   vector halves[2];
-  FOR_EACH (half, 2) {
-    const int64_t *from = row + half * LANES / 2;
-    halves[half] =
-        how.channels_last
-            ? load_channels(from + part->from[tap], part->output_halves[half])
-            : load_chosen(from + part->from[0] + skipped, part->input_halves[skipped][half]);
-  }
+  FOR_EACH (half, 2)
+    halves[half] = load_chosen(row + half * LANES / 2 + part->from + skipped,
+                               part->input_halves[skipped][half]);
   const vector dealt = deal(halves[0], halves[1], 0);
-  if (how.channels_last || how.stride == 1) return in_order(dealt);
+  if (how.stride == 1) return in_order(dealt);
   return permute(dealt, (mask)permute((vector)dealt_order(), part->lanes[tap]));
 }
 
 /* Adds what one row of windows gives to the rows of dx under it, whose first cells are `cells`. */
 INLINE void spread_row(const band *rows, const strip *part, form how, int64_t window, int64_t from,
-                       int64_t note, const mask *cells, vector (*sums)[LINE_VECTORS]) {
-  const int count = (how.kernel + how.stride - 1) / how.stride;
-  const int64_t newest = from + part->from[count - 1];
-  prefetch_stream(rows->dy + newest, how);
-  FOR_EACH (half, how.action == ROUTE_GIVEN ? 2 : 0)
-    prefetch_stream((const char *)(rows->winners + newest) + STREAM_LEAD + half * CACHE_LINE, how);
-  vector total[LINE_VECTORS] = {0};
-  FOR_EACH (tap, count) {
-    if (how.channels_last && !part->present[tap]) continue;
-    FOR_EACH_ABREAST (v, how) {
-      vector share = read_windows(rows->dy + from + v * LANES, part->from, part, how, tap);
-      if (!how.channels_last && how.stride > 1) share = keep_chosen(part->inside[tap], share);
-      if (how.action == SHARE) {
-        total[v] += share * part->scales[tap];
-        continue;
-      }
-      const vector winners =
-          how.action == ROUTE_GIVEN
-              ? read_winners(rows->winners + from + v * LANES, part, how, tap)
-              : read_windows(rows->notes + note + v * LANES, part->note_from, part, how, tap);
-      FOR_EACH (i, how.kernel)
-        sums[i][v] = add_chosen(sums[i][v], equal((mask)winners, cells[i]), share);
+                       int64_t note, const mask *cells, vector *sums) {
+  vector total = {0};
+  FOR_EACH (tap, (how.kernel + how.stride - 1) / how.stride) {
+    vector share = read_windows(rows->dy + from, part, how, tap);
+    if (how.stride > 1) share = keep_chosen(part->inside[tap], share);
+    if (how.action == SHARE) {
+      total += share * part->scales[tap];
+      continue;
     }
+    const vector winners = how.action == ROUTE_GIVEN
+                               ? read_winners(rows->winners + from, part, how, tap)
+                               : read_windows(rows->notes + note, part, how, tap);
+    FOR_EACH (i, how.kernel) sums[i] = add_chosen(sums[i], equal((mask)winners, cells[i]), share);
   }
-  FOR_EACH (i, how.action == SHARE ? how.kernel : 0)
-    FOR_EACH_ABREAST (v, how) sums[i][v] += total[v] * rows->scales[window];
+  FOR_EACH (i, how.action == SHARE ? how.kernel : 0) sums[i] += total * rows->scales[window];
 }
 
 INLINE void gather_strip(const band *shared, const strip *listed, form how) {
@@ -69,31 +52,26 @@ INLINE void gather_strip(const band *shared, const strip *listed, form how) {
   const int64_t count = cpu_clamp(rows.end * how.stride - height.before, 0, height.size) - top;
   for (int64_t repeat = 0; repeat < rows.repeats; repeat++) {
     int64_t row = first * how.stride - height.before;
-    int64_t from = start_of(&rows, how, repeat, rows.window_plane) + first * rows.window_pitch;
-    int64_t note = start_of(&rows, how, repeat, rows.note_plane);
-    float *dx = rows.dx + start_of(&rows, how, repeat, rows.cell_plane) + part.to;
-    vector sums[MOST_TAPS][LINE_VECTORS] = {0};
+    int64_t from = repeat * rows.window_plane + first * rows.window_pitch;
+    int64_t note = repeat * rows.note_plane;
+    float *dx = rows.dx + repeat * rows.cell_plane + part.to;
+    vector sums[MOST_TAPS] = {0};
     mask cells[MOST_TAPS];
-    vector *waiting = room_in(rows.values);
     FOR_EACH (i, how.kernel) cells[i] = part.columns[0] + (mask_lane)(row + i) * width;
     for (int64_t window = first; window < rows.end;
-         window++, from += rows.window_pitch, note += rows.note_pitch) {
+         window++, from += rows.window_pitch, note += rows.window_pitch) {
       if (window < height.windows) spread_row(&rows, &part, how, window, from, note, cells, sums);
       FOR_EACH (i, how.stride) {
         const uint64_t place = row++ - top;
-        if (place >= (uint64_t)count) continue;
-        if (how.channels_last)
-          FOR_EACH (v, LINE_VECTORS) waiting[place * BUFFER_PITCH + v] = sums[i][v];
-        if (!how.channels_last)
-          store_chosen(dx + place * rows.cell_pitch, part.outputs, sums[i][0]);
+        if (place < (uint64_t)count)
+          store_chosen(dx + place * rows.cell_pitch, part.outputs, sums[i]);
       }
       FOR_EACH (i, how.kernel) {
         const bool kept = i + how.stride < how.kernel;
-        FOR_EACH_ABREAST (v, how) sums[i][v] = kept ? sums[i + how.stride][v] : splat(0);
+        sums[i] = kept ? sums[i + how.stride] : splat(0);
         cells[i] = kept ? cells[i + how.stride] : cells[i] + how.stride * width;
       }
     }
-    if (how.channels_last) add_to_store_buffer(rows.values, dx, count, 1, &part.outputs);
   }
 }
 

@@ -1,5 +1,4 @@
-/* Pooling whose one window takes the whole plane: with channels first a plane at a time, and with
- * channels last a block of channels at a time. */
+/* Pooling whose one window takes the whole plane, a plane at a time. */
 #ifndef CPU_TUNED_GLOBAL_H
 #define CPU_TUNED_GLOBAL_H
 
@@ -93,83 +92,6 @@ static bool pool_planes(const void *context, int lot, int lots) {
   return true;
 }
 
-enum { BLOCK_VECTORS = 2048 / LANES, CELLS_ABREAST = 8 };
-
-/* Some channels of one image. */
-typedef struct channel_block {
-  int64_t vectors, cells, pitch;
-  partial of[BLOCK_VECTORS]; /* in a gradient: the share, and the cell that gets it */
-} channel_block;
-
-INLINE void reduce_cells(channel_block *block, const float *x, int64_t first, int count,
-                         action what) {
-  const int64_t vectors = block->vectors, pitch = block->pitch;
-  x += first * pitch;
-  for (int64_t v = 0; v < vectors; v++, x += LANES) {
-    partial all = {load(x), splat_mask(first)};
-    UNROLLED for (int i = 1; i < CELLS_ABREAST; i++) {
-      if (i < count) all = join(all, (partial){load(x + i * pitch), splat_mask(first + i)}, what);
-    }
-    if (first) all = join(block->of[v], all, what);
-    block->of[v].value = all.value;
-    if (what == LOCATE) block->of[v].cell = all.cell;
-  }
-}
-
-INLINE void reduce_block(channel_block *block, const float *x, action what) {
-  int64_t first = 0;
-  for (; first + CELLS_ABREAST <= block->cells; first += CELLS_ABREAST)
-    reduce_cells(block, x, first, CELLS_ABREAST, what);
-  if (first < block->cells) reduce_cells(block, x, first, (int)(block->cells - first), what);
-}
-
-static void spread_block(const channel_block *block, float *dx, bool routed, bool stream) {
-  for (int64_t cell = 0; cell < block->cells; cell++, dx += block->pitch)
-    for (int64_t v = 0; v < block->vectors; v++) {
-      vector share = block->of[v].value;
-      if (routed) share = blend(equal(block->of[v].cell, splat_mask(cell)), share, splat(0));
-      write_vector(dx + v * LANES, 1, LANES, share, stream);
-    }
-}
-
-static bool pool_blocks(const void *context, int lot, int lots) {
-  const cpu_plan *plan = context;
-  const bool averages = plan->op == KD_AVGPOOL || plan->op == KD_AVGPOOL_GRAD;
-  const int64_t per_image = cpu_divide_up(plan->channels, BLOCK_VECTORS * LANES),
-                blocks = plan->images * per_image;
-  channel_block block;
-  block.cells = cells_of(plan);
-  block.pitch = plan->channels;
-  const float scale = averages ? 1 / (float)block.cells : 1;
-  for (int64_t number = blocks * lot / lots; number < blocks * (lot + 1) / lots; number++) {
-    const int64_t channel = number % per_image * BLOCK_VECTORS * LANES,
-                  image = number / per_image * plan->channels;
-    block.vectors = cpu_min((plan->channels - channel) / LANES, BLOCK_VECTORS);
-    const int64_t start = image * block.cells + channel;
-    if (plan->op == KD_AVGPOOL)
-      reduce_block(&block, (const float *)plan->x + start, AVERAGE);
-    else if (plan->op == KD_MAXPOOL)
-      reduce_block(&block, (const float *)plan->x + start, MAXIMUM);
-    else if (plan->x)
-      reduce_block(&block, (const float *)plan->x + start, LOCATE);
-    for (int64_t v = 0, at = image + channel; v < block.vectors; v++, at += LANES) {
-      float *pooled = (float *)plan->pooled + at;
-      if (plan->dx)
-        block.of[v].value = load(pooled) * scale;
-      else
-        write_vector(pooled, 1, LANES, block.of[v].value * scale, false);
-      if (plan->op == KD_MAXPOOL_GRAD_ARGMAX)
-        block.of[v].cell = __builtin_convertvector(read_indices(plan->argmax + at, 1, LANES), mask);
-      if (plan->op == KD_MAXPOOL_ARGMAX)
-        write_indices(plan->argmax + at, 1, LANES,
-                      __builtin_convertvector(block.of[v].cell, indices), false);
-    }
-    if (plan->dx) spread_block(&block, (float *)plan->dx + start, !averages, plan->stream);
-  }
-  end_streaming();
-  return true;
-}
-
 /* Larger planes gain nothing from this path. */
 static bool is_global(const cpu_plan *plan) {
   enum { LARGEST_PLANE = 4096 };
@@ -177,7 +99,7 @@ static bool is_global(const cpu_plan *plan) {
     if (axis->windows != 1 || axis->before != 0 || axis->kernel != axis->size ||
         axis->dilation != 1)
       return false;
-  return cells_of(plan) <= LARGEST_PLANE && (!plan->channels_last || plan->channels % LANES == 0);
+  return cells_of(plan) <= LARGEST_PLANE;
 }
 
 #endif

@@ -6,8 +6,6 @@
 
 #include "../access.h"
 
-enum { LINE_VECTORS = CACHE_LINE / VECTOR_BYTES, LINE_LANES = LINE_VECTORS * LANES };
-
 #if VECTOR_BYTES == 64
 typedef __mmask16 chosen;
 

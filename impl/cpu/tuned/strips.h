@@ -1,29 +1,19 @@
 /* A strip is a few outputs of a row, with all that the width's geometry means for them worked out
  * beforehand. Its taps are the cells of its windows or, in a gradient, the windows over its cells.
  *
- * With channels last, a strip is one column, and lanes are channels. A tap that falls outside the
- * row repeats the nearest one within it, which changes no maximum. With channels first, lanes are
- * neighbours in the row, and loads are masked to stay within it. */
+ * Lanes are neighbours in the row, and loads are masked to stay within it. */
 #ifndef CPU_TUNED_STRIPS_H
 #define CPU_TUNED_STRIPS_H
 
 #include "../pool.h"
 #include "masked.h"
 
-/* With channels last, a row of notes is a ring of this many windows. */
-enum { MOST_TAPS = 3, NOTED_COLUMNS = 4 };
-
-/* Notes are stored as whole vectors, which the processor hands straight to the loads that follow.
- */
-static inline int64_t note_width(const cpu_plan *plan) {
-  return cpu_max(plan->channels, LINE_LANES);
-}
+enum { MOST_TAPS = 3 };
 
 typedef struct strip {
-  bool gathers;            /* its outputs are cells of dx, and not windows */
-  bool present[MOST_TAPS]; /* `inside`, of the first lane */
-  int64_t end;             /* the column after its last output */
-  int64_t to, note_to, from[MOST_TAPS], note_from[MOST_TAPS]; /* elements from a row's start */
+  bool gathers;     /* its outputs are cells of dx, and not windows */
+  int64_t end;      /* the column after its last output */
+  int64_t to, from; /* the columns of its first output and its first tap */
   /* The lanes to store or load: inputs for each tap's vector and the next, and halves for those of
    * 64-bit indices, which take two lanes each. */
   chosen outputs, output_halves[2], inputs[MOST_TAPS][2], input_halves[MOST_TAPS][2];
@@ -68,43 +58,23 @@ static void set_lanes(strip *made, const cpu_plan *plan, mask outputs) {
       made->lanes[tap][i] = (mask_lane)(place - base);
       made->columns[tap][i] = (mask_lane)cell;
       made->scales[tap][i] = 1 / (lane)counted_taps(plan, axis, cpu_min(window, axis->windows - 1));
-      if (plan->channels_last) break;
     }
-    made->present[tap] = inside[0];
-    made->inside[tap] = chosen_of(plan->channels_last ? splat_mask(inside[0]) : inside);
+    made->inside[tap] = chosen_of(inside);
   }
 }
 
-static void fill_across_channels(strip *made, const cpu_plan *plan, int64_t output) {
+/* Fills in the strip that has an output, and returns the first output that is left. The last strip
+ * of a row steps back, if it can, so as to be whole: masked stores are slow on AMD's processors. */
+static int64_t fill_strip(strip *made, const cpu_plan *plan, bool gathers, int64_t output) {
+  *made = (strip){.gathers = gathers};
   const cpu_axis *axis = &plan->axis[WIDTH];
-  set_lanes(made, plan, splat_mask(output));
-  made->end = output + 1;
-  made->outputs = first_lanes(plan->channels);
-  for (int half = 0; half < 2; half++)
-    made->output_halves[half] = first_lanes(2 * plan->channels - half * LANES);
-  made->to = output * plan->channels;
-  made->note_to = output % NOTED_COLUMNS * note_width(plan);
-  for (int tap = 0; tap < MOST_TAPS; tap++) {
-    const int64_t input =
-        nearest_input(axis, made->gathers, first_tap(axis, made->gathers, output) + tap);
-    made->from[tap] = input * plan->channels;
-    made->note_from[tap] = input % NOTED_COLUMNS * note_width(plan);
-    made->columns[tap] = splat_mask(made->columns[tap][0]);
-    made->scales[tap] = splat(made->scales[tap][0]);
-  }
-}
-
-/* The last strip of a row steps back, if it can, so as to be whole. */
-static void fill_along_width(strip *made, const cpu_plan *plan, int64_t output) {
-  const cpu_axis *axis = &plan->axis[WIDTH];
-  const bool gathers = made->gathers;
   const int64_t inputs = inputs_in_row(axis, gathers);
   made->end = cpu_min(output + LANES, gathers ? axis->size : axis->windows);
-  const int64_t first = made->to = made->note_to = cpu_max(made->end - LANES, 0);
+  const int64_t first = made->to = cpu_max(made->end - LANES, 0);
   const bool dealt = !gathers && axis->stride > 1;
   set_lanes(made, plan, (dealt ? dealt_order() : lane_numbers()) + (mask_lane)first);
   made->outputs = first_lanes(made->end - first);
-  const int64_t base = made->from[0] = made->note_from[0] = first_tap(axis, gathers, first);
+  const int64_t base = made->from = first_tap(axis, gathers, first);
   for (int half = 0; half < 2; half++) {
     made->output_halves[half] = first_lanes(2 * (made->end - first) - half * LANES);
     for (int tap = 0; tap < MOST_TAPS; tap++) {
@@ -112,18 +82,11 @@ static void fill_along_width(strip *made, const cpu_plan *plan, int64_t output) 
       made->input_halves[tap][half] = lanes_within(2 * (base + tap) + half * LANES, 2 * inputs);
     }
   }
-}
-
-/* Fills in the strip that has an output, and returns the first output that is left. */
-static int64_t fill_strip(strip *made, const cpu_plan *plan, bool gathers, int64_t output) {
-  *made = (strip){.gathers = gathers};
-  (plan->channels_last ? fill_across_channels : fill_along_width)(made, plan, output);
   return made->end;
 }
 
 static int64_t most_strips(const cpu_plan *plan) {
-  const int64_t outputs = plan->axis[WIDTH].size + plan->axis[WIDTH].windows;
-  return plan->channels_last ? outputs : outputs / LANES + 2;
+  return (plan->axis[WIDTH].size + plan->axis[WIDTH].windows) / LANES + 2;
 }
 
 /* Lists a row's strips in the order of their use, and returns their number. A gradient that must

@@ -1,4 +1,4 @@
-/* Each walk, compiled for each action, window and layout. */
+/* Each walk, compiled for each action and window. */
 #ifndef CPU_TUNED_WALKS_H
 #define CPU_TUNED_WALKS_H
 
@@ -14,25 +14,22 @@ typedef void walk(const band *rows, const strip *part);
   APPLY(AVERAGE, reduce_strip, __VA_ARGS__)                                                        \
   APPLY(ROUTE_NOTED, gather_strip, __VA_ARGS__)                                                    \
   APPLY(ROUTE_GIVEN, gather_strip, __VA_ARGS__) APPLY(SHARE, gather_strip, __VA_ARGS__)
-#define EACH_WALK(APPLY, kernel, stride)                                                           \
-  EACH_ACTION(APPLY, kernel, stride, 0) EACH_ACTION(APPLY, kernel, stride, 1)
-#define DEFINE_WALK(action, body, kernel, stride, last)                                            \
-  static void action##_##kernel##_##stride##_##last(const band *rows, const strip *part) {         \
-    body(rows, part, (form){action, kernel, stride, last});                                        \
+#define DEFINE_WALK(action, body, kernel, stride)                                                  \
+  static void action##_##kernel##_##stride(const band *rows, const strip *part) {                  \
+    body(rows, part, (form){action, kernel, stride});                                              \
   }
-#define NAME_WALK(action, body, kernel, stride, last)                                              \
-  [last][action] = action##_##kernel##_##stride##_##last,
+#define NAME_WALK(action, body, kernel, stride) [action] = action##_##kernel##_##stride,
 
-EACH_WALK(DEFINE_WALK, 2, 2)
-EACH_WALK(DEFINE_WALK, 3, 2)
-EACH_WALK(DEFINE_WALK, 3, 1)
+EACH_ACTION(DEFINE_WALK, 2, 2)
+EACH_ACTION(DEFINE_WALK, 3, 2)
+EACH_ACTION(DEFINE_WALK, 3, 1)
 
 /* The square windows that networks use. */
 static const struct tuned_window {
   int64_t kernel, stride;
-  walk *walks[2][ACTIONS]; /* by channels_last */
-} tuned_windows[] = {{2, 2, {EACH_WALK(NAME_WALK, 2, 2)}},
-                     {3, 2, {EACH_WALK(NAME_WALK, 3, 2)}},
-                     {3, 1, {EACH_WALK(NAME_WALK, 3, 1)}}};
+  walk *walks[ACTIONS];
+} tuned_windows[] = {{2, 2, {EACH_ACTION(NAME_WALK, 2, 2)}},
+                     {3, 2, {EACH_ACTION(NAME_WALK, 3, 2)}},
+                     {3, 1, {EACH_ACTION(NAME_WALK, 3, 1)}}};
 
 #endif

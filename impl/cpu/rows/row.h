@@ -1,0 +1,81 @@
+/* The fast way through dense pooling: any window, in f32, f16, bf16 or 8 bits, a row at a time.
+ *
+ * Lanes are always channels, so an edge, a stride or a dilation is only an entry in a table of
+ * taps. With channels first, a block of planes is transposed on its way in and out (staging.h).
+ * A row takes two passes. The first goes down, and joins the rows under it into one row of columns.
+ * The second goes across, and joins the columns of each window. So a 7x7 window at stride 1 costs
+ * 14 taps, and not 49. The gradient of an average is the same two passes over dy.
+ *
+ * rows.c knows no element type: it lists each row's sources, and calls one of the kernels in
+ * passes.c, which is compiled for each instruction set and type. */
+#ifndef CPU_ROWS_ROW_H
+#define CPU_ROWS_ROW_H
+
+#include "../pool.h"
+#include "prefetch.h"
+
+typedef enum cpu_action {
+  MAXIMUM,
+  LOCATE, /* the maximum and its cell */
+  NOTE,   /* that cell alone, in 32 bits, for a gradient */
+  AVERAGE,
+  SHARE, /* dy among all the cells of its window */
+  ROUTE, /* dy to the cell that was noted */
+  ACTIONS
+} cpu_action;
+
+/* The inputs of one output along an axis: a window's cells, or the windows over a cell of dx. */
+typedef struct cpu_taps {
+  int32_t first, count;
+  int32_t reach; /* the end of those that this output and all before it take */
+  /* So many outputs from this one on differ only in that each starts one input later. Their
+   * channels follow one another as if they were one output's. */
+  int32_t alike;
+} cpu_taps;
+
+typedef struct cpu_tap_table {
+  cpu_taps *taps;
+  float *scales; /* for each window, 1 / this axis's part of an average's divisor */
+  int64_t inputs, outputs, step;
+} cpu_tap_table;
+
+/* A row of x or dy. */
+typedef struct cpu_source {
+  const void *values;
+  const int32_t *winners; /* for ROUTE */
+  int32_t cell;           /* of x: the row's first */
+  float scale;            /* for SHARE: that of the depth and the height */
+} cpu_source;
+
+/* With fewer channels than lanes, a kernel reads and writes up to this much past a row's end. */
+enum { ROW_SLACK = 2 * CACHE_LINE };
+
+typedef struct cpu_row {
+  const cpu_source *sources; /* in the order of memory */
+  int64_t source_count, channels;
+  cpu_tap_table width;
+  float scale;  /* for AVERAGE: that of the depth and the height */
+  int32_t cell; /* for ROUTE: the row's first */
+  void *columns;
+  int32_t *column_cells;
+  void *values, *indices; /* the outputs */
+  bool stream;
+
+  /* The passes take turns after this many outputs, so that memory is never idle for long. */
+  int64_t turn;
+  cpu_prefetcher *prefetcher; /* or NULL */
+} cpu_row;
+
+/* What one compilation of passes.c provides. */
+struct cpu_row_kernels {
+  struct {
+    void (*run)(const cpu_row *row);
+    int64_t lanes;
+  } of[ACTIONS];
+  void (*note_given)(int32_t *winners, const int64_t *argmax, int64_t count);
+};
+
+/* 8-bit sums have 16-bit lanes. */
+enum { MOST_INTEGER_TAPS = 256 };
+
+#endif

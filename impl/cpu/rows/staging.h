@@ -1,0 +1,115 @@
+/* Gives the kernels rows whose channels are innermost: a tensor's own where it has such, and
+ * otherwise copies, which are made or written back a chunk of rows at a time. */
+#ifndef CPU_ROWS_STAGING_H
+#define CPU_ROWS_STAGING_H
+
+#include <string.h>
+
+#include "row.h"
+#include "transpose.h"
+
+/* Recent chunks. Those that one row of outputs needs never share a slot. */
+typedef struct ring {
+  char *slots;
+  int64_t *held; /* by each slot: its chunk's number in the whole call, or -1 */
+  int64_t slot_bytes, depths, chunks;
+} ring;
+
+/* One tensor, as one thread sees it. A block is an image, or with channels first some planes. */
+typedef struct stage {
+  char *data;
+  int64_t element_size, depth, height, width, chunk_rows;
+  bool copied, transposed;
+  cpu_parts *ahead; /* or NULL */
+  ring recent;
+
+  int64_t block, channels;
+  char *start;                /* of the block */
+  int64_t first_row, waiting; /* the rows of an output that are not yet written back */
+} stage;
+
+static inline int64_t power_of_two_from(int64_t least) {
+  int64_t power = 1;
+  while (power < least) power *= 2;
+  return power;
+}
+
+/* A row of outputs takes inputs within `depths` and `rows`. Where the next depth takes some of the
+ * same, the ring keeps them all. */
+static inline ring ring_for(const stage *tensor, int64_t channels, int64_t depths, int64_t rows,
+                            bool depths_overlap) {
+  const int64_t all = cpu_divide_up(tensor->height, tensor->chunk_rows);
+  const int64_t some = cpu_divide_up(rows - 1, tensor->chunk_rows) + 1;
+  const int64_t bytes = tensor->chunk_rows * tensor->width * channels * tensor->element_size;
+  return (ring){.slot_bytes = cpu_divide_up(bytes + ROW_SLACK, CACHE_LINE) * CACHE_LINE,
+                .depths = power_of_two_from(depths),
+                .chunks = power_of_two_from(depths_overlap ? all : cpu_min(some, all))};
+}
+
+static inline int64_t cells_of(const stage *tensor) {
+  return tensor->depth * tensor->height * tensor->width;
+}
+
+static inline int64_t row_bytes(const stage *tensor) {
+  return tensor->width * tensor->channels * tensor->element_size;
+}
+
+/* Finds a chunk's slot, and says whether the caller must fill it. */
+static inline bool claim_slot(stage *tensor, int64_t d, int64_t chunk, char **slot) {
+  const ring *recent = &tensor->recent;
+  const int64_t place =
+      (d & (recent->depths - 1)) * recent->chunks + (chunk & (recent->chunks - 1));
+  const int64_t number = (tensor->block * tensor->depth + d) * tensor->height + chunk;
+  *slot = recent->slots + place * recent->slot_bytes;
+  if (recent->held[place] == number) return false;
+  recent->held[place] = number;
+  return true;
+}
+
+/* Copies rows of the block to a slot or from it, and starts to prefetch the next. */
+static void copy_rows(const stage *tensor, char *slot, bool inward, int64_t first, int64_t rows) {
+  if (!tensor->transposed) {
+    char *own = tensor->start + first * row_bytes(tensor);
+    memcpy(inward ? slot : own, inward ? own : slot, rows * row_bytes(tensor));
+    return;
+  }
+  const int64_t size = tensor->element_size, line = tensor->width * size;
+  const int64_t plane = cells_of(tensor) * size, channels = tensor->channels;
+  const int64_t cells = rows * tensor->width;
+  char *own = tensor->start + first * line;
+  cpu_transpose(inward ? (cpu_transposition){slot, own, channels * size, plane, channels, cells}
+                       : (cpu_transposition){own, slot, plane, channels * size, cells, channels},
+                size);
+  if (!tensor->ahead) return;
+  const int64_t next = (first + rows) * line;
+  cpu_name_parts(tensor->ahead, (uintptr_t)tensor->start + (next < plane ? next : channels * plane),
+                 plane, tensor->chunk_rows * line, channels);
+}
+
+static inline const void *input_row(stage *tensor, int64_t d, int64_t h) {
+  if (!tensor->copied) return tensor->start + (d * tensor->height + h) * row_bytes(tensor);
+  const int64_t chunk = cpu_divide_down(h, tensor->chunk_rows), top = chunk * tensor->chunk_rows;
+  char *slot;
+  if (claim_slot(tensor, d, chunk, &slot)) {
+    const int64_t first = d * tensor->height + top;
+    const int64_t rows = cpu_min(tensor->chunk_rows, tensor->height - top);
+    copy_rows(tensor, slot, true, first, rows);
+  }
+  return slot + (h - top) * row_bytes(tensor);
+}
+
+static inline void write_back(stage *tensor) {
+  if (!tensor->waiting) return;
+  copy_rows(tensor, tensor->recent.slots, false, tensor->first_row, tensor->waiting);
+  tensor->waiting = 0;
+}
+
+/* Rows must be asked for in order, and the block's last be followed by write_back(). */
+static inline void *output_row(stage *tensor, int64_t row) {
+  if (!tensor->copied) return tensor->start + row * row_bytes(tensor);
+  if (tensor->waiting == tensor->chunk_rows) write_back(tensor);
+  if (!tensor->waiting) tensor->first_row = row;
+  return tensor->recent.slots + tensor->waiting++ * row_bytes(tensor);
+}
+
+#endif
