@@ -2,6 +2,8 @@
 # make bench BENCH='--ops maxpool' BENCH_THREADS=1 DNNL_PREFIX=/where/onednn/3/is
 
 BENCH_THREADS ?= 1 2
+BENCH_DTYPES ?= f32
+BENCH_LAYERS ?= corpus/cases/networks.case
 BENCH_PEERS := $(patsubst $(BUILD)/targets/%.so,%,$(filter %/onednn.so %/xnnpack.so,$(TARGETS)))
 BENCH_TARGETS ?= cpu $(BENCH_PEERS) torch
 BENCH_OPS := maxpool maxpool_argmax maxpool_grad maxpool_grad_argmax avgpool avgpool_grad
@@ -13,13 +15,16 @@ BENCH_NEEDS := $(BUILD)/kerndiff $(BUILD)/bench.case \
 BENCH_MALLOC := glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=4294967295
 MYPY += tools/bench_table.py
 
-# Each layer of networks.case, in both layouts and under every operator. The table compares times
-# across two operators, so those of one layer follow one another.
-$(BUILD)/bench.case: corpus/cases/networks.case mk/bench.mk
+# Each layer in each type, in both layouts and under every operator that the type has. The table
+# compares times across two operators, so those of one layer follow one another.
+.PHONY: $(BUILD)/bench.case
+$(BUILD)/bench.case:
 	@mkdir -p $(@D)
-	@sed -n 's/^[a-z]*pool layout=nhwc//p' $< | while read -r layer; do \
-	  for layout in nhwc nchw; do for op in $(BENCH_OPS); do echo "$$op layout=$$layout $$layer"; done; done; \
-	done > $@
+	@sed -n 's/^[a-z]*pool layout=nhwc//p' $(BENCH_LAYERS) | while read -r layer; do \
+	  for dtype in $(BENCH_DTYPES); do for layout in nhwc nchw; do for op in $(BENCH_OPS); do \
+	    echo "$$op dtype=$$dtype layout=$$layout $$layer"; \
+	  done; done; done; \
+	done | sed '/_grad.* dtype=[iu]/d' > $@
 
 # A target that is wrong or absent (exit codes 1 and 77) is named in the output, and stops nothing.
 .PHONY: bench

@@ -1,12 +1,13 @@
 """Prints the tables of docs/performance.md from the JSON reports that `make bench` leaves."""
 
+import itertools
 import json
 import statistics
 import sys
 from pathlib import Path
 from typing import Any
 
-Timings = dict[tuple[str, str, str], dict[str, Any]]
+Timings = dict[tuple[str, str, str, str], dict[str, Any]]
 
 LAYOUTS = ("nhwc", "nchw")
 OPERATORS = (
@@ -20,29 +21,22 @@ OPERATORS = (
 PEERS = {"onednn": "oneDNN", "torch": "PyTorch", "xnnpack": "XNNPACK"}
 # oneDNN has one backward pass for a max, and both of our gradients are set against it.
 STAND_INS = {("onednn", "maxpool_grad_argmax"): "maxpool_grad"}
-GOALS = {
-    ("onednn", "maxpool"): "1.3x (0.9x)",
-    ("onednn", "avgpool"): "1.3x (0.9x)",
-    ("onednn", "maxpool_grad"): "1.5x",
-    ("onednn", "maxpool_grad_argmax"): "1.5x",
-    ("onednn", "avgpool_grad"): "1.5x",
-    ("torch", "maxpool_argmax"): "2x",
-    ("floor", "maxpool"): "0.67x",
-    ("floor", "avgpool"): "0.67x",
-}
 
 
 def timed(target: dict[str, Any]) -> Timings:
-    """A target's timings by operator, layout and layer."""
+    """A target's timings by operator, type, layout and layer."""
     found = {}
     for timing in target["timings"]:
-        operator, _dtype, layout, *layer = timing["case"].split()
+        operator, dtype, layout, *layer = timing["case"].split()
+        dtype, layout = dtype.removeprefix("dtype="), layout.removeprefix("layout=")
         if timing["outcome"] == "timed":
-            found[operator, layout.removeprefix("layout="), " ".join(layer)] = timing
+            found[operator, dtype, layout, " ".join(layer)] = timing
     return found
 
 
-def ratios(report: dict[str, Any], peer: str, operator: str, layout: str) -> list[float]:
+def ratios(
+    report: dict[str, Any], peer: str, operator: str, dtype: str, layout: str
+) -> list[float]:
     """For each layer, the peer's time over the first target's."""
     ours = timed(report["targets"][0])
     theirs = next((timed(t) for t in report["targets"] if t["name"] == peer), {})
@@ -50,9 +44,9 @@ def ratios(report: dict[str, Any], peer: str, operator: str, layout: str) -> lis
         theirs = {key: {"seconds": timing["floor_seconds"]} for key, timing in ours.items()}
     stand_in = STAND_INS.get((peer, operator), operator)
     return [
-        theirs[stand_in, layout, key[2]]["seconds"] / timing["seconds"]
+        theirs[stand_in, dtype, layout, key[3]]["seconds"] / timing["seconds"]
         for key, timing in ours.items()
-        if key[:2] == (operator, layout) and (stand_in, layout, key[2]) in theirs
+        if key[:3] == (operator, dtype, layout) and (stand_in, dtype, layout, key[3]) in theirs
     ]
 
 
@@ -74,19 +68,20 @@ def main(paths: list[str]) -> None:
         f"{layout.upper()}, {report['threads']} thread{'s' * (report['threads'] > 1)}"
         for report, layout in columns
     ]
-    print_row("Against", "Operator", *headings, "Goal")
+    print_row("Against", "Type", "Operator", *headings)
     print_row(*["---"] * (len(columns) + 3))
+    dtypes = dict.fromkeys(key[1] for report in reports for key in timed(report["targets"][0]))
     for peer, name in {**PEERS, "floor": "the floor"}.items():
-        for operator in OPERATORS:
+        for dtype, operator in itertools.product(dtypes, OPERATORS):
             cells = [
                 summary(
-                    ratios(report, peer, operator, layout),
-                    len(ratios(report, "floor", operator, layout)),
+                    ratios(report, peer, operator, dtype, layout),
+                    len(ratios(report, "floor", operator, dtype, layout)),
                 )
                 for report, layout in columns
             ]
             if set(cells) != {"-"}:
-                print_row(name, f"`{operator}`", *cells, GOALS.get((peer, operator), ""))
+                print_row(name, dtype, f"`{operator}`", *cells)
     targets = [target for report in reports for target in report["targets"]]
     versions = sorted({f"{t['name']} ({t['version'] or 'unstated'})" for t in targets if timed(t)})
     spreads = [timing["spread"] for target in targets for timing in timed(target).values()]
