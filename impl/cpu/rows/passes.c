@@ -2,8 +2,9 @@
  * and PASSES names the table that each compilation provides. */
 #include "lanes.h"
 
-/* Each source is prefetched so many bytes ahead. */
-enum { LEAD = 16 * VECTOR_BYTES };
+/* Each source is prefetched so many bytes ahead. On Zen 3, narrow types gain by more, and f32
+ * loses. */
+enum { LEAD = 32 * VECTOR_BYTES / (int)sizeof(element) };
 
 /* What is constant in one compiled copy of a loop. */
 typedef struct form {
