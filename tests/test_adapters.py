@@ -179,3 +179,10 @@ def test_the_cublas_target_describes_each_product_rightly(kerndiff):
     result = kerndiff("fuzz", source, *flags, report=True)
     assert (result.code, result.findings) == (0, []), result.out + result.err
     assert {each["op"] for each in result.target["counts"]} == {"gemm", "matmul", "linear"}
+
+
+@needs_target("onednn")
+def test_bench_names_the_instruction_set_that_onednn_uses(kerndiff, tmp_path):
+    (tmp_path / "one.case").write_text(f"maxpool {SHAPE}")
+    result = kerndiff("bench", "onednn:isa=sse41", "--workload", "one.case", "--profile", SETTLED)
+    assert "sse41" in result.out.replace("isa=sse41", ""), result.out + result.err

@@ -69,8 +69,6 @@ def evaluate(kerndiff, tmp_path, text):
         ("nan=leading", "depth_maxpool c=4 size=1 depth=2 x=nan,1,2,nan", "y=nan,2", "y=nan,nan"),
         ("subnormals=flush", "relu n=1 x=-1e-40", "y=-1e-40", "y=-1e-30"),
         ("", "relu n=1 x=-1e-40", "y=0", "y=-1e-30"),
-        ("", "variance rows=1 cols=2 x=2e20,2e20", "y=nan", "y=-1"),
-        ("", "variance rows=1 cols=2 x=2e10,2e10", "y=0", "y=nan"),
         ("", "max_grad rows=2 cols=2 x=nan,1,2,1 dy=1,1", "dx=nan,nan,1,0", "dx=nan,nan,nan,0"),
     ],
 )
@@ -79,6 +77,12 @@ def test_answers_worked_out_from_the_definitions(kerndiff, tmp_path, profile, ca
     result = evaluate(kerndiff, tmp_path, text)
     assert "a.case:3: want" in result.out, result.out + result.err
     assert "1 of 2 wanted answers hold" in result.out
+
+
+@pytest.mark.parametrize(("value", "code"), [(2e10, 1), (2e20, 77)])
+def test_a_variance_may_overflow_with_the_square_of_its_mean(kerndiff, tmp_path, value, code):
+    text = f"variance rows=1 cols=2 x={value},{value} want.y=nan"
+    assert evaluate(kerndiff, tmp_path, text).code == code
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,6 @@ def run(kerndiff, tmp_path):
         (LAYER_NORM, ["--offers", "layer_norm views"]),
         (GRADIENT, ["--ops", "layer_norm_grad"]),
         (GEMM, ["--op", "gemm"]),
-        (CROSS_ENTROPY, ["--op", "cross_entropy"]),
         ("OFFERS = 'argmax'\ndef argmax(x, /): return x.argmax(-1).astype(np.int32)", []),
     ],
     ids=["tuple", "dict", "in_place", "indexes"],
@@ -71,6 +70,12 @@ def test_a_right_function_passes(run, source, flags):
     result = run("fuzz", source, *flags)
     assert result.code == 0, result.out + result.err
     assert result.target["cases"] >= 100 and not result.target["skipped"]
+
+
+def test_a_function_with_no_ignore_index_gets_no_ignored_target(run):
+    result = run("fuzz", CROSS_ENTROPY, "--op", "cross_entropy")
+    assert (result.code, result.findings) == (0, []), result.out + result.err
+    assert result.target["cases"] >= 100
 
 
 @pytest.mark.parametrize(

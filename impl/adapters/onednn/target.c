@@ -90,6 +90,14 @@ static dnnl_status_t start(int isa) {
   return dnnl_stream_create(&chosen.stream, chosen.engine, dnnl_stream_default_flags);
 }
 
+/* Each set has the bits of those before it. */
+static const char *instruction_set(void) {
+  const dnnl_cpu_isa_t isa = dnnl_get_effective_cpu_isa();
+  if ((isa & dnnl_cpu_isa_avx512_core) == dnnl_cpu_isa_avx512_core) return "avx512";
+  if ((isa & dnnl_cpu_isa_avx2) == dnnl_cpu_isa_avx2) return "avx2";
+  return isa == dnnl_cpu_isa_avx ? "avx" : isa == dnnl_cpu_isa_sse41 ? "sse41" : NULL;
+}
+
 KD_TARGET(target, options) {
   enum { ISA, FORWARD, THREADS, FORMATS, ALGORITHM, MATH, OPTIONS };
   impl_option choices[OPTIONS] = {[ISA] = {"isa", IMPL_ISAS, 0},
@@ -122,6 +130,7 @@ KD_TARGET(target, options) {
       winograd ? " conv_error=1e-4" : "", tf32 ? " multiply=tf32" : "");
   target->name = "onednn";
   target->version = version;
+  target->instruction_set = instruction_set();
   static char offers[1024] = "maxpool maxpool_grad avgpool avgpool_grad adaptive_maxpool "
                              "adaptive_maxpool_grad adaptive_avgpool adaptive_avgpool_grad conv "
                              "conv_grad_input conv_grad_weight f32 f16 bf16 i8 u8 i32 "
