@@ -76,6 +76,44 @@ kd_features kd_features_for_all(kd_op_set ops) {
   return possible;
 }
 
+/* The bits of floats rise with their magnitudes, and a loop over those can be vectorised. */
+#define FEATURES_OF_FLOATS(width)                                                                  \
+  static kd_features features_of_floats_##width(const kd_values *values, double least,             \
+                                                double most, kd_feature too_small) {               \
+    typedef int##width##_t word;                                                                   \
+    const word low = (word)kd_encode_double(values->dtype, least),                                 \
+               high = (word)kd_encode_double(values->dtype, most),                                 \
+               infinite = (word)kd_encode_double(values->dtype, INFINITY);                         \
+    word nan = 0, above = 0, below = 0, large = 0, small = 0, negative = 0;                        \
+    for (int64_t i = 0; i < values->stored; i++) {                                                 \
+      word bits;                                                                                   \
+      memcpy(&bits, values->data + i * sizeof bits, sizeof bits);                                  \
+      const word size = bits & INT##width##_MAX;                                                   \
+      nan |= size > infinite;                                                                      \
+      above |= bits == infinite;                                                                   \
+      below |= bits == (infinite | INT##width##_MIN);                                              \
+      large |= (size > high) & (size < infinite);                                                  \
+      small |= (size > 0) & (size < low);                                                          \
+      negative |= (bits < 0) & (size > 0) & (size <= infinite);                                    \
+    }                                                                                              \
+    return kd_bit_if(nan, KD_HAS_NAN) | kd_bit_if(above, KD_HAS_INFINITY) |                        \
+           kd_bit_if(below, KD_HAS_NEGATIVE_INFINITY) | kd_bit_if(large, KD_HAS_EXTREME) |         \
+           kd_bit_if(small, too_small) | kd_bit_if(negative, KD_HAS_NEGATIVE);                     \
+  }
+FEATURES_OF_FLOATS(16)
+FEATURES_OF_FLOATS(32)
+FEATURES_OF_FLOATS(64)
+
+static kd_features features_of_integers(const kd_values *values, double most) {
+  bool large = false, negative = false;
+  for (int64_t slot = 0; slot < values->stored; slot++) {
+    const double value = kd_decode_double(values->dtype, kd_stored_bits(values, slot));
+    large |= fabs(value) > most;
+    negative |= value < 0;
+  }
+  return kd_bit_if(large, KD_HAS_EXTREME) | kd_bit_if(negative, KD_HAS_NEGATIVE);
+}
+
 static kd_features features_of_values(kd_op op, const kd_values *values) {
   const kd_dtype_info *type = &kd_dtypes[values->dtype];
   const bool by_tier = kd_is_formula(op);
@@ -83,24 +121,12 @@ static kd_features features_of_values(kd_op op, const kd_values *values) {
                       : kd_is_float(values->dtype) ? fmin((double)type->highest / 2, 0x1p127)
                       : type->lowest < 0           ? fmin((double)type->highest, 0x1p24)
                                                    : (double)type->highest;
+  if (!kd_is_float(values->dtype)) return features_of_integers(values, most);
   const double least = by_tier ? KD_LEAST_ORDINARY : (double)type->least_normal;
-  const kd_values stored = {values->dtype, .count = values->stored, .data = values->data};
-  double numbers[KD_DECODED_AT_ONCE], lowest = 0;
-  kd_features found = 0;
-  for (int64_t done = 0; done < stored.count; done += KD_DECODED_AT_ONCE) {
-    const int64_t count = kd_min(stored.count - done, KD_DECODED_AT_ONCE);
-    kd_decode_values(&stored, done, count, numbers);
-    for (int64_t i = 0; i < count; i++) {
-      const double value = numbers[i], magnitude = fabs(value);
-      lowest = value < lowest ? value : lowest;
-      if ((magnitude <= most) & ((magnitude >= least) | (value == 0))) continue;
-      found |= KD_BIT(isnan(value)   ? KD_HAS_NAN
-                      : isinf(value) ? value > 0 ? KD_HAS_INFINITY : KD_HAS_NEGATIVE_INFINITY
-                      : by_tier || magnitude > most ? KD_HAS_EXTREME
-                                                    : KD_HAS_SUBNORMAL);
-    }
-  }
-  return (found | kd_bit_if(lowest < 0, KD_HAS_NEGATIVE)) & KD_VALUE_FEATURES;
+  const kd_feature too_small = by_tier ? KD_HAS_EXTREME : KD_HAS_SUBNORMAL;
+  return type->bytes == 2   ? features_of_floats_16(values, least, most, too_small)
+         : type->bytes == 4 ? features_of_floats_32(values, least, most, too_small)
+                            : features_of_floats_64(values, least, most, too_small);
 }
 
 kd_features kd_number_features(kd_op op, kd_dtype dtype, uint64_t bits) {
