@@ -196,6 +196,25 @@ def test_an_honest_kernel_of_each_file_and_width_passes(kerndiff, kernel):
     assert kerndiff("fuzz", *kernel.words, *SHORT).code == 0
 
 
+@pytest.mark.parametrize(
+    "kernel",
+    [pytest.param(k, id=k.name) for k in honest([0]) if "in_output" in k.name and "16" in k.dtype],
+)
+def test_a_softmax_may_keep_its_exponentials_in_its_output(kerndiff, kernel):
+    assert kerndiff("fuzz", *kernel.words, *SHORT).code == 0
+
+
+def test_a_softmax_that_truncates_its_output_is_wrong(kerndiff, tmp_path):
+    (tmp_path / "cut.c").write_text(
+        '#define TYPE bf16\n#include "element.h"\n#define narrow(value) (bits_of(value) >> 16)\n'
+        '#include "softmax.c"\n'
+    )
+    call = "softmax_in_output(y, x, rows, cols, false, LIBM)"
+    words = ["--op", "softmax", "--dtypes", "bf16", "--values", "ordinary", "--call", call]
+    folder = ROOT / "impl/faulty/formula/honest"
+    assert kerndiff("fuzz", "cut.c", *words, "--cflags", f"-I{folder}", *SHORT).code == 1
+
+
 def test_a_bias_that_is_folded_into_the_shift_may_be_rounded_twice(kerndiff, tmp_path):
     (tmp_path / "a.case").write_text(
         "layer_norm dtype=f16 rows=1 cols=15 with=weight+bias+mean+rstd x=1.781,0.634,-1.55,1.008,"

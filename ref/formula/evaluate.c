@@ -251,8 +251,17 @@ static kd_line backwards(kd_line line) {
   return (kd_line){kd_along_line(line, line.count - 1), -line.step, line.count};
 }
 
+static bool is_output(const kd_formula *formula, const kd_node *node) {
+  KD_EACH_BIT(operand, formula->outputs | formula->saved) {
+    if (&formula->nodes[formula->operands[operand].node] == node) return true;
+  }
+  return false;
+}
+
 static void along_axis(kd_evaluation *e, const kd_node *node, const kd_view *from, kd_view *view) {
   const int axis = node->axis;
+  const bool stores_exponentials =
+      node->primitive == KD_NODE_SOFTMAX && e->rules.storage && is_output(e->formula, node);
   int64_t size[KD_AXES];
   memcpy(size, view->size, sizeof size);
   size[axis] = 1;
@@ -262,6 +271,7 @@ static void along_axis(kd_evaluation *e, const kd_node *node, const kd_view *fro
     const kd_line out = {view->first + walk.offset[1], view->stride[axis], view->size[axis]};
     kd_line_rules[node->primitive](&e->rules, node->number ? backwards(in) : in,
                                    node->number ? backwards(out) : out);
+    if (stores_exponentials) kd_allow_stored_exponentials(&e->rules, out);
   }
 }
 

@@ -22,5 +22,8 @@ kd_interval kd_sum_of_line(const kd_arithmetic *rules, kd_line in);
 
 /* From softmax.c. */
 kd_line_rule kd_softmax_line, kd_logsumexp_line;
+/* Widens a softmax for a kernel that keeps the exponentials in its 16-bit output until it has their
+ * sum, which may be of the rounded ones. */
+void kd_allow_stored_exponentials(const kd_arithmetic *rules, kd_line weights);
 
 #endif

@@ -165,6 +165,31 @@ void kd_softmax_line(const kd_arithmetic *rules, kd_line in, kd_line out) {
   }
 }
 
+/* What rounding an exponential to 16 bits may move its weight by. The largest is 1, with the weight
+ * `top`, and it and 0 are exact. */
+static double storing_error(const kd_arithmetic *rules, const kd_interval *weight, double top) {
+  const kd_dtype_info *type = &kd_dtypes[rules->storage];
+  const double underflow = kd_greater((double)type->least_subnormal / 2, rules->flushed);
+  const double half_ulp = kd_greater(weight->high / (1 << type->digits), top * underflow);
+  return kd_lesser(half_ulp, kd_lesser(weight->high, top - weight->low));
+}
+
+void kd_allow_stored_exponentials(const kd_arithmetic *rules, kd_line weights) {
+  double top = 0, of_sum = 0;
+  for (int64_t i = 0; i < weights.count; i++)
+    top = kd_greater(top, kd_along_line(weights, i)->high);
+  for (int64_t i = 0; i < weights.count; i++)
+    of_sum += kd_greater(storing_error(rules, kd_along_line(weights, i), top), 0);
+  for (int64_t i = 0; i < weights.count; i++) {
+    kd_interval *weight = kd_along_line(weights, i);
+    if (!(weight->high > 0)) continue;
+    const double error = storing_error(rules, weight, top);
+    const double high = (weight->high + error) / kd_greater(1 - of_sum, 0);
+    weight->low = kd_greater(weight->low - error, 0) / (1 + of_sum);
+    weight->high = weight->mass = weight->peak = kd_greater(weight->high, kd_lesser(high, 1));
+  }
+}
+
 void kd_logsumexp_line(const kd_arithmetic *rules, kd_line in, kd_line out) {
   const row r = survey(rules, in, NULL);
   kd_interval result = KD_NAN_INTERVAL;

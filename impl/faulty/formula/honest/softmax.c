@@ -78,6 +78,22 @@ void softmax_rows(element *y, const element *x, int rows, int cols, int64_t y_st
   free(row);
 }
 
+/* Keeps the exponentials in y, and adds them as they were before that or after. */
+void softmax_in_output(element *y, const element *x, int rows, int cols, bool adds_rounded,
+                       math_style math) {
+  real *row = scratch(cols);
+  for (int64_t r = 0; r < rows; r++, x += cols, y += cols) {
+    load_row(row, x, cols);
+    real max = max_of(row, cols);
+    for (int64_t i = 0; i < cols; i++) row[i] = exp_of(row[i] - max, math);
+    store_row(y, row, cols);
+    if (adds_rounded) load_row(row, y, cols);
+    real sum = sum_of(row, cols, SERIAL);
+    for (int64_t i = 0; i < cols; i++) y[i] = narrow(quotient(widen(y[i]), sum, math));
+  }
+  free(row);
+}
+
 void log_softmax_rows(element *y, const element *x, int rows, int cols, int64_t y_stride,
                       int64_t x_stride, softmax_style style, sum_order order, math_style math) {
   real *row = scratch(cols);
