@@ -16,11 +16,10 @@ KERNELS = {
         "relu<<<1, 1>>>(y, x), (void)n",
     ),
 }
+EMULATED = [needs_target("cuda-emu"), pytest.mark.unsanitized]
 
 
-@pytest.mark.parametrize(
-    "name", ["relu.c", pytest.param("relu.cu", marks=needs_target("cuda-emu"))]
-)
+@pytest.mark.parametrize("name", ["relu.c", pytest.param("relu.cu", marks=EMULATED)])
 def test_a_second_run_compiles_nothing(kerndiff, tmp_path, name):
     log = tmp_path / "commands"
     for compiler in filter(shutil.which, ["clang", "clang++", "gcc"]):
