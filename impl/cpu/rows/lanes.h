@@ -38,8 +38,10 @@ INLINE vector elements_of(vector keys) { return keys; }
 #endif
 
 INLINE vector larger_keys(vector a, vector b) {
-#if defined TYPE_F32
-  /* The instruction gives its second operand if either is NaN. */
+  /* For floats, the instruction gives its second operand if either is NaN. */
+#if defined TYPE_F32 && VECTOR_BYTES == 64
+  return _mm512_mask_max_ps(b, _mm512_cmp_ps_mask(b, b, _CMP_ORD_Q), b, a);
+#elif defined TYPE_F32
   return (vector)((mask)WIDEST(max_ps)(b, a) | is_nan(b));
 #elif defined TYPE_I8
   return (vector)WIDEST(max_epi8)((whole_register)a, (whole_register)b);

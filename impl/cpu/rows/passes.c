@@ -2,9 +2,13 @@
  * and PASSES names the table that each compilation provides. */
 #include "lanes.h"
 
-/* Each source is prefetched so many bytes ahead. On Zen 3, narrow types gain by more, and f32
- * loses. */
-enum { LEAD = 32 * VECTOR_BYTES / (int)sizeof(element) };
+/* Each source is prefetched LEAD bytes ahead, and about TURN bytes of a row make a turn. AVX-512 is
+ * tuned on Zen 5. AVX2 is tuned on Zen 3, where narrow types gain by a longer lead, and f32 loses.
+ */
+enum {
+  LEAD = VECTOR_BYTES == 64 ? 2048 : 1024 / (int)sizeof(element),
+  TURN = VECTOR_BYTES == 64 ? 256 * (int)sizeof(float) / (int)sizeof(element) : 1024
+};
 
 /* What is constant in one compiled copy of a loop. */
 typedef struct form {
@@ -16,20 +20,22 @@ INLINE char *column_at(const cpu_row *row, int64_t at, cpu_action action) {
   return (char *)row->columns + at * (VECTOR_BYTES / LANES_OF(action));
 }
 
-INLINE void prefetch_group(const cpu_source *source, int64_t at, form how) {
+INLINE void prefetch_group(const cpu_row *row, const cpu_source *source, int64_t at, form how) {
   const int lines = how.vectors * LANES_OF(how.action) * sizeof(element) / CACHE_LINE;
-  const char *ahead = (const char *)source->values + at * sizeof(element) + LEAD;
+  const int64_t wanted = at + LEAD / (int)sizeof(element);
+  const int64_t skipped = wanted < row->width.inputs * row->channels ? 0 : row->skipped;
+  const char *ahead = (const char *)((const element *)source->values + wanted + skipped);
   FOR_EACH (line, lines ? lines : how.vectors > 1) __builtin_prefetch(ahead + line * CACHE_LINE);
 }
 
 INLINE void join_down(const cpu_row *row, int64_t count, int64_t at, form how) {
   const int lanes = LANES_OF(how.action);
   partial all[GROUP_VECTORS];
-  prefetch_group(row->sources, at, how);
+  prefetch_group(row, row->sources, at, how);
   FOR_EACH (v, how.vectors) all[v] = read_source(row->sources, at + v * lanes, how.action);
   IN_PAIRS for (int64_t i = 1; i < count; i++) {
     const cpu_source *source = &row->sources[i];
-    prefetch_group(source, at, how);
+    prefetch_group(row, source, at, how);
     FOR_EACH (v, how.vectors)
       all[v] = join(all[v], read_source(source, at + v * lanes, how.action), how.action, false);
   }
@@ -78,7 +84,7 @@ INLINE void add_won(const cpu_row *row, int64_t output, cpu_taps taps, int64_t c
   for (const cpu_source *source = row->sources; source < row->sources + row->source_count;
        source++) {
     int64_t at = taps.first * row->channels + channel;
-    prefetch_group(source, at, how);
+    prefetch_group(row, source, at + (taps.count - 1) * row->width.step * row->channels, how);
     IN_PAIRS for (int64_t i = 0; i < taps.count; i++, at += row->width.step * row->channels) {
       FOR_EACH (v, how.vectors) {
         const mask won = (mask)load_bits(source->winners + at + v * LANES) == cell;
@@ -175,6 +181,7 @@ static void note_given(int32_t *winners, const int64_t *argmax, int64_t count) {
 #endif
 
 const cpu_row_kernels PASSES = {
+    .turn_bytes = TURN,
     .of[MAXIMUM] = {maximum, LANES_OF(MAXIMUM)},
     .of[LOCATE] = {locate, LANES},
     .of[AVERAGE] = {average, SUM_LANES},

@@ -11,10 +11,14 @@ typedef struct cpu_parts {
   int64_t pace, steps; /* parts for each step, and steps since they were named */
 } cpu_parts;
 
-enum { OF_X, OF_POOLED, OF_ARGMAX, OF_DX, TENSORS };
+enum { OF_POOLED, OF_ARGMAX, OF_DX, OF_X, TENSORS };
+
+/* Several depths of x are read side by side. Up to this many have parts of their own. */
+enum { DEPTHS_AHEAD = 4 };
 
 typedef struct cpu_prefetcher {
-  cpu_parts of[TENSORS];
+  cpu_parts of[OF_X + DEPTHS_AHEAD];
+  int64_t count;
 } cpu_prefetcher;
 
 static inline void cpu_prefetch_parts(cpu_parts *parts, int64_t count) {
@@ -32,7 +36,7 @@ static inline void cpu_name_parts(cpu_parts *parts, uintptr_t first, int64_t pit
 }
 
 static inline void cpu_step_prefetcher(cpu_prefetcher *prefetcher) {
-  for (cpu_parts *parts = prefetcher->of; parts < prefetcher->of + TENSORS; parts++) {
+  for (cpu_parts *parts = prefetcher->of; parts < prefetcher->of + prefetcher->count; parts++) {
     parts->steps++;
     if (parts->left) cpu_prefetch_parts(parts, cpu_min(parts->pace, parts->left));
   }

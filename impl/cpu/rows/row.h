@@ -60,6 +60,7 @@ typedef struct cpu_row {
   int32_t *column_cells;
   void *values, *indices; /* the outputs */
   bool stream;
+  int64_t skipped; /* elements from the end of a source to its like for the next row of outputs */
 
   /* The passes take turns after this many outputs, so that memory is never idle for long. */
   int64_t turn;
@@ -72,6 +73,7 @@ struct cpu_row_kernels {
     void (*run)(const cpu_row *row);
     int64_t lanes;
   } of[ACTIONS];
+  int64_t turn_bytes;
   void (*note_given)(int32_t *winners, const int64_t *argmax, int64_t count);
 };
 

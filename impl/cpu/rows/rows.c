@@ -14,7 +14,7 @@ enum { MOST_SCRATCH = 64 << 20, LONGEST_AXIS = 1 << 16 };
  * alike. A longer window fills the lanes of the general loops by itself. */
 enum { FEWEST_PLANES = 8, LONGEST_WINDOW = 256 };
 
-/* About so much of each plane makes a chunk, and so much of a row a turn. */
+/* Of transposed planes, about so much of each makes a chunk, and so much of a row a turn. */
 enum { CHUNK_BYTES = 512, TURN_BYTES = 1024 };
 
 typedef struct job {
@@ -66,6 +66,7 @@ static stage stage_of(const workspace *own, const void *data, int64_t size, bool
                 .depth = of_windows ? axis[DEPTH].windows : axis[DEPTH].size,
                 .height = of_windows ? axis[HEIGHT].windows : axis[HEIGHT].size,
                 .width = of_windows ? axis[WIDTH].windows : axis[WIDTH].size,
+                .depth_step = 1,
                 .transposed = !work->plan->channels_last && work->block_channels > 1};
   made.copied = made.transposed || work->block_channels < work->kernels->of[work->action].lanes;
   const int64_t chunks = made.height * made.width * work->element_size / CHUNK_BYTES;
@@ -100,7 +101,7 @@ static void take_tables(workspace *own) {
 static void take_stages(workspace *own) {
   const job *work = own->work;
   const cpu_plan *plan = work->plan;
-  const void *data[TENSORS] = {plan->x, plan->pooled, plan->argmax, plan->dx};
+  const void *data[TENSORS] = {plan->pooled, plan->argmax, plan->dx, plan->x};
   for (int t = 0; t < TENSORS; t++) {
     const bool of_windows = t == OF_POOLED || t == OF_ARGMAX;
     stage *tensor = &own->of[t];
@@ -111,6 +112,8 @@ static void take_stages(workspace *own) {
     if (data[t] && tensor->copied)
       take_ring(own, tensor, of_windows, t == OF_DX || (of_windows && !plan->dx));
   }
+  own->of[OF_X].depth_step = plan->axis[DEPTH].stride;
+  own->prefetcher.count = OF_X + cpu_min(plan->axis[DEPTH].stride, DEPTHS_AHEAD);
   own->notes = stage_of(own, NULL, sizeof(int32_t), true);
   own->notes.chunk_rows = 1;
   if (work->action == ROUTE) take_ring(own, &own->notes, true, false);
@@ -134,10 +137,11 @@ static void lay_out(workspace *own) {
   const int64_t widest = cpu_max(axis[WIDTH].size, axis[WIDTH].windows);
   const int64_t column_bytes = widest * work->block_channels * sizeof(float) + ROW_SLACK;
   const int64_t cell_bytes = work->block_channels * work->element_size;
+  const int64_t turn_bytes = plan->channels_last ? work->kernels->turn_bytes : TURN_BYTES;
   cpu_row row = {.columns = take(own, column_bytes),
                  .column_cells = take(own, column_bytes),
                  .stream = plan->stream,
-                 .turn = cpu_divide_up(TURN_BYTES, cell_bytes),
+                 .turn = cpu_divide_up(turn_bytes, cell_bytes),
                  .prefetcher =
                      plan->prefetch && own->of[OF_X].transposed ? &own->prefetcher : NULL};
   own->pooling = own->spreading = row;
@@ -152,6 +156,11 @@ static float scale_of(const workspace *own, int64_t d, int64_t h) {
   return own->windows[DEPTH].scales[d] * own->windows[HEIGHT].scales[h];
 }
 
+static int64_t rows_to_next(const cpu_tap_table *table, int64_t output) {
+  const cpu_taps *taps = &table->taps[output];
+  return output + 1 < table->outputs ? taps[1].reach - taps->reach : table->inputs - taps->first;
+}
+
 static void pool_row(workspace *own, cpu_action action, int64_t depth, int64_t height) {
   stage *x = &own->of[OF_X];
   cpu_source *source = own->cell_rows;
@@ -159,6 +168,7 @@ static void pool_row(workspace *own, cpu_action action, int64_t depth, int64_t h
     FOR_EACH_TAP (h, own->windows[HEIGHT], height)
       *source++ = (cpu_source){input_row(x, d, h), .cell = (d * x->height + h) * x->width};
   own->pooling.source_count = source - own->cell_rows;
+  own->pooling.skipped = (rows_to_next(&own->windows[HEIGHT], height) - 1) * x->width * x->channels;
   own->pooling.scale = scale_of(own, depth, height);
   own->work->kernels->of[action].run(&own->pooling);
 }
@@ -265,9 +275,11 @@ bool cpu_pool_by_rows(const cpu_plan *plan, const cpu_kernels *kernels, int thre
   job work = {plan,         kernels->rows, actions[plan->op], kernels->element_size,
               plan->images, plan->channels};
   if (!plan->channels_last) {
-    const int64_t lanes = work.kernels->of[work.action].lanes;
-    work.block_channels =
-        plan->channels < FEWEST_PLANES ? 1 : cpu_min(GROUP_VECTORS * lanes, plan->channels);
+    /* Memory follows few planes best. The actions that have more to do need whole groups. */
+    const int64_t planes = work.action == MAXIMUM || work.action == AVERAGE
+                               ? CACHE_LINE / work.element_size
+                               : GROUP_VECTORS * work.kernels->of[work.action].lanes;
+    work.block_channels = plan->channels < FEWEST_PLANES ? 1 : cpu_min(planes, plan->channels);
     work.blocks = cpu_divide_up(plan->channels, work.block_channels);
   }
   return cpu_in_parallel(make_lot, &work, threads);

@@ -19,6 +19,7 @@ typedef struct ring {
 typedef struct stage {
   char *data;
   int64_t element_size, depth, height, width, chunk_rows;
+  int64_t depth_step; /* from one that is read to the next in its place */
   bool copied, transposed;
   cpu_parts *ahead; /* or NULL */
   ring recent;
@@ -81,9 +82,13 @@ static void copy_rows(const stage *tensor, char *slot, bool inward, int64_t firs
                        : (cpu_transposition){own, slot, plane, channels * size, cells, channels},
                 size);
   if (!tensor->ahead) return;
-  const int64_t next = (first + rows) * line;
-  cpu_name_parts(tensor->ahead, (uintptr_t)tensor->start + (next < plane ? next : channels * plane),
-                 plane, tensor->chunk_rows * line, channels);
+  const int64_t step = tensor->depth_step, place = first / tensor->height % step;
+  int64_t next = first + rows;
+  if (next % tensor->height == 0) next += (step - 1) * tensor->height;
+  const int64_t offset =
+      next * line < plane ? next * line : channels * plane + place * tensor->height * line;
+  cpu_name_parts(tensor->ahead + place % DEPTHS_AHEAD, (uintptr_t)tensor->start + offset, plane,
+                 tensor->chunk_rows * line, channels);
 }
 
 static inline const void *input_row(stage *tensor, int64_t d, int64_t h) {
