@@ -8,4 +8,4 @@ pace: $(BUILD)/kerndiff $(FRAMEWORK_VENV)/installed-tested ## time the checker a
 	@$(KERNDIFF_FRAMEWORK_PYTHON) tools/pace/pace.py $(BUILD)
 
 growth: $(BUILD)/kerndiff $(BUILD)/targets/cpu.so ## measure what ten times the input costs
-	@python3 tools/pace/growth.py $(BUILD)
+	@python3 -m tools.pace.growth $(BUILD)

@@ -1,6 +1,6 @@
 """What ten times the tensor, the workload or the corpus costs in time and in memory.
 
-Usage: growth.py BUILD [WORD]    where WORD keeps only the rows that have it
+Usage: python3 -m tools.pace.growth BUILD [WORD]    where WORD keeps only the rows that have it
 """
 
 import gzip
@@ -13,6 +13,8 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+
+from tools.power.formulas import honest
 
 ROOT = Path(__file__).resolve().parents[2]
 ROUNDS = 3
@@ -28,6 +30,19 @@ def tensor(op: str, keys: str = "") -> Maker:
         (folder / "in.case").write_text(line)
 
     return make
+
+
+def formula(line: str) -> Maker:
+    def make(folder: Path, size: int) -> None:
+        (folder / "in.case").write_text(line.format(size))
+
+    return make
+
+
+def replay_honest(op: str) -> str:
+    """With the first correct kernel of a formula."""
+    kernel = next(k for k in honest([0]) if (k.op, k.dtype) == (op, "f32"))
+    return shlex.join(["replay", kernel.words[0], "in.case", *kernel.words[1:]])
 
 
 def listed_tensor(folder: Path, size: int) -> None:
@@ -63,6 +78,9 @@ ROWS: list[tuple[str, int, Maker, str]] = [
     ("elements", 2_000_000, tensor("maxpool_argmax"), "conform cpu --workload in.case"),
     ("elements, of a gradient", 2_000_000, tensor("avgpool_grad"), "replay cpu in.case"),
     ("elements, of a convolution", 200_000, tensor("conv", "m=4"), "replay cpu in.case"),
+    ("rows of a softmax", 200, formula("softmax rows={} cols=1000"), replay_honest("softmax")),
+    ("rows of a product", 30, formula("matmul m={} k=300 n=300"), replay_honest("matmul")),
+    ("keys", 200, formula("attention q_len=64 kv_len={} dim=64"), replay_honest("attention")),
     ("listed elements", 100_000, listed_tensor, "minimize ./faulty.so in.case"),
     ("listed elements", 100_000, listed_tensor, "eval in.case"),
     ("calls", 5000, workload, "conform cpu --workload in.case"),
@@ -106,7 +124,7 @@ def main() -> None:
         for unit, size, make, line in ROWS:
             if "".join(sys.argv[2:]) not in f"{line} {unit}":
                 continue
-            words = [command, *line.replace("REPORTS", REPORTS).split()]
+            words = [command, *shlex.split(line.replace("REPORTS", REPORTS))]
             small, large = (
                 min(cost(words, make, n, plugin) for _ in range(ROUNDS)) for n in (size, 10 * size)
             )
