@@ -28,6 +28,7 @@ typedef struct {
   bool has_folder;  /* among the targets */
   kd_command words; /* those that are not flags */
   kd_command replay_flags;
+  kd_command listed_ops; /* the values of --ops, as they were typed */
   kd_settings settings;
   const char *op;
   const char *corpus, *json, *workload, *size, *emit, *output;

@@ -244,6 +244,7 @@ static bool parse_flag(const kd_cli_command *command, char ***words, kd_argument
   if (f->value) value = value ? value + 1 : *++*words;
   if (f->replayed) kd_command_add(&arguments->replay_flags, "%s", f->name);
   if (f->replayed && value) kd_command_add(&arguments->replay_flags, "%s", value);
+  if (f->read == read_ops) kd_command_add(&arguments->listed_ops, "%s", value);
   return f->read(f, value, (char *)arguments + f->place, error) || kd_fail_in(error, "%s", f->name);
 }
 

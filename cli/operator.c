@@ -81,11 +81,10 @@ static bool has_calls(kd_op op, kd_error *error) {
 static void replay_listed_formulas(kd_arguments *arguments) {
   const kd_op_set listed = arguments->settings.only_ops;
   if (listed == KD_EVERY_OP || !(listed & ~KD_WINDOW_OPS)) return;
-  char *names = KD_PRINTED(kd_print_ops, listed);
-  for (char *space = names; (space = strchr(space, ' '));) *space = ',';
-  kd_command_add(&arguments->replay_flags, "--ops");
-  kd_command_add(&arguments->replay_flags, "%s", names + 1);
-  free(names);
+  for (int i = 0; i < arguments->listed_ops.count; i++) {
+    kd_command_add(&arguments->replay_flags, "--ops");
+    kd_command_add(&arguments->replay_flags, "%s", arguments->listed_ops.words[i]);
+  }
 }
 
 /* The target works out its own formula, and the flags go to it. */

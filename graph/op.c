@@ -101,10 +101,6 @@ kd_op_set kd_with_kindred(kd_op_set ops) {
   return ops;
 }
 
-void kd_print_ops(FILE *out, kd_op_set ops) {
-  KD_EACH_OP(op, ops) fprintf(out, " %s", kd_ops[op].name);
-}
-
 int kd_find_name(const kd_name *names, int count, const char *name) {
   for (int i = 1; i < count; i++)
     if (kd_among(name, names[i].spellings)) return i;

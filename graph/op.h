@@ -116,8 +116,6 @@ static inline kd_op kd_nth_op(kd_op_set ops, int64_t n) {
 }
 /* With each window operator, the others of its family. */
 kd_op_set kd_with_kindred(kd_op_set ops);
-/* Their names, each with a space before it. */
-void kd_print_ops(FILE *out, kd_op_set ops);
 
 /* 0 if there is none of that name. */
 int kd_find_name(const kd_name *names, int count, const char *name);

@@ -1,5 +1,6 @@
 """The targets of C libraries, and the programs that `minimize --emit c` writes for them."""
 
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -159,6 +160,14 @@ def test_formulas_are_translated_and_pass(kerndiff, target, operators):
     assert (result.code, result.findings) == (0, []), result.out + result.err
     passed = {each["op"] for each in result.target["counts"] if each["ordinary"]["passed"]}
     assert passed == set(operators.split())
+
+
+@needs_target("onednn")
+def test_a_replay_names_the_operators_as_they_were_typed(kerndiff, tmp_path):
+    (tmp_path / "a.case").write_text("softmax rows=1 cols=2 x=nan,0")
+    [finding] = kerndiff("replay", "onednn", "a.case", "--ops", "formulas", report=True).findings
+    assert " --ops formulas " in finding["replay"]
+    assert kerndiff(*shlex.split(finding["replay"])[1:]).code == 1
 
 
 @needs_target("openblas")
