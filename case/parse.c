@@ -1,4 +1,5 @@
 /* The statements of a case file: `format`, `finding`, `formula`, `profile`, `then` and calls. */
+#include <ctype.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -27,22 +28,41 @@ static bool starts_statement(const kd_word *word) {
          kd_among(word->text, "then profile format finding formula");
 }
 
+static kd_op operator_named(parser *p, const char *name) {
+  const kd_op op = kd_op_or_gradient(p->formula, name, p->error);
+  return op ? op : kd_need_op(name, p->error);
+}
+
+/* `before` is the word before the key. If that starts the line, it was meant as an operator. */
+static bool refuse_repeated_key(parser *p, const kd_word *before, bool starts_line) {
+  if (starts_line && before->line == p->word.line && isalpha((unsigned char)before->text[0]) &&
+      !operator_named(p, before->text))
+    return false;
+  return kd_fail(p->error, "%s is given twice in one call; an operator's name starts another",
+                 p->word.text);
+}
+
 static bool gather_keys(parser *p, kd_keys *keys) {
+  kd_word before = p->word;
+  bool starts_line = false;
   while (p->word.is_key) {
     p->line = p->word.line;
     for (int i = 0; i < keys->count; i++)
       if (strcasecmp(p->word.text, keys->keys[i].name.text) == 0)
-        return kd_fail(p->error, "%s is given twice in one call; an operator's name starts another",
-                       p->word.text);
+        return refuse_repeated_key(p, &before, starts_line);
     if (keys->count == KD_MAX_KEYS) return kd_fail(p->error, "too many keys for one call");
     kd_key *key = &keys->keys[keys->count++];
     *key = (kd_key){.name = p->word, .value = p->lexer};
     /* A tensor may have an operator's name, as `mean` has. */
     bool names_tensor = kd_among(key->name.text, "with without");
+    before = p->word, starts_line = false;
     for (advance(p);
          !p->word.is_key && p->word.text[0] && (names_tensor || !starts_statement(&p->word));
-         advance(p), names_tensor = false)
+         advance(p), names_tensor = false) {
       key->words++;
+      starts_line = p->word.line != before.line;
+      before = p->word;
+    }
   }
   p->line = p->word.line;
   return starts_statement(&p->word) || kd_fail(p->error, "'%s' is not KEY=VALUE", p->word.text);
@@ -60,8 +80,8 @@ static bool all_used(kd_keys *keys, kd_op op) {
 static bool parse_call(parser *p, kd_entry *entry) {
   if (p->word.is_key)
     return kd_fail(p->error, "a case starts with an operator, not with '%s='", p->word.text);
-  kd_op op = kd_op_or_gradient(p->formula, p->word.text, p->error);
-  if (!op && !(op = kd_need_op(p->word.text, p->error))) return false;
+  const kd_op op = operator_named(p, p->word.text);
+  if (!op) return false;
   if (entry->sequence.count == KD_MAX_CALLS)
     return kd_fail(p->error, "a sequence is limited to %d calls", KD_MAX_CALLS);
   kd_case *call = kd_sequence_add(&entry->sequence);

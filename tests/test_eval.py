@@ -221,6 +221,7 @@ def test_what_people_type(evaluate, text):
         ("maxpool size=1 kernel=1 dtype=u8 x=256", "1: x: u8 cannot hold 256"),
         ("maxpool size=4 kernel=2\n dy=ramp", "2: maxpool has no key 'dy'"),
         ("maxpool size=4 kernel=2 size=4", "1: size is given twice"),
+        ("relu n=1 x=1\nrelv n=1 x=1", "2: 'relv' is not an operator"),
         ("avgpool_grad dtype=i8 size=4 kernel=2", "1: dtype=i8: avgpool_grad takes: f32"),
         ("maxpool_grad_argmax size=4 kernel=2 stride=2 argmax=0,1", "1: argmax: value 2 is 1"),
         ("maxpool layout=strided c=2 size=2 kernel=1 y.strides=4x1x1", "1: y.strides make"),
