@@ -93,6 +93,22 @@ def test_values_picks_tiers_and_a_finding_names_the_mildest(kerndiff, tmp_path):
     assert finding["values"] == "extreme"
 
 
+@pytest.mark.parametrize(
+    ("formula", "guard", "body"),
+    [
+        ("where(x == 0, 0, x * log(abs(x)))", "x == 0", "x * logf(fabsf(x))"),
+        ("where(x < 0, 0, sqrt(x))", "x < 0", "sqrtf(x)"),
+        ("where(x == 0, 0, sin(x) / x)", "x == 0", "sinf(x) / x"),
+    ],
+)
+def test_a_guard_against_a_singularity_must_hold(kerndiff, tmp_path, formula, guard, body):
+    (tmp_path / "f.op").write_text(f"f(x[n]): y = {formula}")
+    call = ("--op", "f.op", "--call", "for (int i = 0; i < n; i++) y[i] = f(x[i])")
+    for value, code in [(f"{guard} ? 0 : {body}", 0), (f"!({guard}) * ({body})", 1)]:
+        (tmp_path / "f.c").write_text(f"#include <math.h>\nfloat f(float x) {{ return {value}; }}")
+        assert kerndiff("fuzz", "f.c", *call, *SHORT).code == code
+
+
 def test_a_template_is_checked_in_each_type_and_main_does_no_harm(kerndiff, tmp_path):
     (tmp_path / "mine.cc").write_text(
         """namespace nn { template <class T> void total(T *y, const T *x, int rows, int cols) {

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "case/feature.h"
 #include "ref/formula/lines.h"
 #include "ref/formula/matmul.h"
 #include "ref/formula/take.h"
@@ -54,6 +55,10 @@ kd_evaluation *kd_evaluation_new(const kd_case *call, kd_arithmetic rules) {
   e->rules.has_softmax = kd_needs_primitive(formula, KD_NODE_SOFTMAX);
   e->rules.has_padding = kd_needs_primitive(formula, KD_NODE_TAKE);
   e->rules.is_gradient = formula->is_gradient;
+  /* On ordinary values, a NaN behind a mask is one that the mask is there to stop, as in x log x.
+   */
+  e->rules.masks_hold = !formula->is_gradient && kd_needs_primitive(formula, KD_NODE_WHERE) &&
+                        kd_tier_of(kd_value_features(call)) == KD_ORDINARY;
   /* A backward pass has its own ways with a row that is wholly masked. */
   if (formula->is_gradient) e->rules.rules.of[KD_EMPTY_ROW] |= KD_ANY_EMPTY;
   return e;

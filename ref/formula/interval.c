@@ -318,7 +318,7 @@ RULE(where) {
   if (may_hold && kd_holds_zero(a)) return kd_either(*b, *c);
   const kd_interval *hidden = may_hold ? c : b;
   kd_interval result = may_hold ? *b : *c;
-  result.nan |= hidden->nan || hidden->high == INFINITY;
+  result.nan |= !step->rules->masks_hold && (hidden->nan || hidden->high == INFINITY);
   return result;
 }
 

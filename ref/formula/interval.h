@@ -28,6 +28,7 @@ typedef struct {
   kd_dtype storage;   /* a 16-bit type that values may be rounded to on the way; or 0 */
   bool tf32;
   bool has_softmax, has_padding, is_gradient;
+  bool masks_hold; /* what a mask hides must stay hidden, even if it is not finite */
   kd_rules rules;
 } kd_arithmetic;
 
