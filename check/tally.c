@@ -111,13 +111,19 @@ static bool is_better_example(const kd_tally *tally, const kd_shape *shape) {
   return shape->op && (!old->op || (kd_is_float(shape->dtype) && !kd_is_float(old->dtype)));
 }
 
+/* A formula and its gradient do. */
+static bool share_sizes(kd_op a, kd_op b) {
+  return a == b || kd_ops[a].forward == b || kd_ops[b].forward == a;
+}
+
 void kd_tally_call(kd_tally *tally, const kd_shape *shape, kd_features features,
                    kd_outcome outcome) {
   if (outcome == KD_GAVE_UP) return;
   if (!tally->spanned && kd_is_formula(shape->op) && outcome != KD_REFUSED)
     tally->spanned = shape->op;
   /* A refusal that an operator, a type or the like accounts for says nothing of sizes. */
-  if (!(features & KD_TRIVIAL) && (!kd_is_formula(shape->op) || shape->op == tally->spanned) &&
+  if (!(features & KD_TRIVIAL) &&
+      (!kd_is_formula(shape->op) || share_sizes(shape->op, tally->spanned)) &&
       (outcome != KD_REFUSED || (kd_has_op(tally->tested_ops, shape->op) &&
                                  kd_within(features & KD_OFFERABLE, tally->tested))))
     note_spans(tally, shape, outcome != KD_REFUSED);
@@ -158,7 +164,8 @@ void kd_tally_merge(kd_tally *total, const kd_tally *part) {
     if (is_better_example(total, &part->examples[op])) total->examples[op] = part->examples[op];
   }
   for (kd_family family = 0; family < KD_FAMILIES; family++)
-    if (part->families >> family & 1 && (family != KD_FORMULAS || total->spanned == part->spanned))
+    if (part->families >> family & 1 &&
+        (family != KD_FORMULAS || share_sizes(total->spanned, part->spanned)))
       admit(total, family, part->spans[family]);
 }
 
@@ -186,7 +193,7 @@ static void print_sizes(FILE *out, const kd_tally *tally) {
   int64_t kernel = 0, elements = 0;
   bool alone = tally->families == 1U << KD_FORMULAS;
   KD_EACH_OP(op, tally->tested_ops)
-  alone &= op == tally->spanned || kd_ops[op].forward == tally->spanned;
+  alone &= share_sizes(op, tally->spanned);
   if (alone) print_formula_sizes(out, tally);
   KD_EACH_BIT(family, tally->families & ~(1U << KD_FORMULAS)) {
     kernel = kd_max(kernel, tally->spans[family][KERNEL_SPAN].most);
