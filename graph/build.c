@@ -14,7 +14,7 @@ int kd_refuse(kd_builder *b, const char *format, ...) {
 }
 
 static int arity_of(kd_primitive primitive) {
-  if (primitive == KD_NODE_WHERE) return 3;
+  if (primitive == KD_NODE_WHERE || primitive == KD_NODE_WITHIN) return 3;
   return primitive == KD_NODE_IS_COUNT || (primitive >= KD_NODE_NEGATE && primitive < KD_NODE_ADD)
              ? 1
              : 2;
@@ -67,7 +67,8 @@ static unsigned sizes_needed_whole(const kd_builder *b, const kd_node *node) {
 
 static bool gives_integer(kd_primitive primitive, const kd_node *a, const kd_node *c,
                           const kd_node *d) {
-  if (primitive == KD_NODE_QUOTIENT || (primitive >= KD_NODE_LESS && primitive <= KD_NODE_EQUAL))
+  if (primitive == KD_NODE_QUOTIENT || primitive == KD_NODE_FLOOR || primitive == KD_NODE_ROUND ||
+      (primitive >= KD_NODE_LESS && primitive <= KD_NODE_EQUAL))
     return true;
   if (primitive == KD_NODE_DIVIDE ||
       (primitive >= KD_NODE_RECIPROCAL && primitive <= KD_NODE_COS) ||

@@ -28,6 +28,8 @@ double kd_reckon(kd_primitive primitive, double a, double b, double c) {
   case KD_NODE_SOFTPLUS: return fmax(a, 0) + log1p(exp(-fabs(a)));
   case KD_NODE_SIN: return sin(a);
   case KD_NODE_COS: return cos(a);
+  case KD_NODE_FLOOR: return floor(a);
+  case KD_NODE_ROUND: return nearbyint(a);
   case KD_NODE_ADD: return a + b;
   case KD_NODE_SUBTRACT: return a - b;
   case KD_NODE_MULTIPLY: return a * b;

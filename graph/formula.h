@@ -56,6 +56,8 @@ typedef enum {
   KD_NODE_SOFTPLUS,
   KD_NODE_SIN,
   KD_NODE_COS,
+  KD_NODE_FLOOR,
+  KD_NODE_ROUND,  /* with halves to even */
   KD_NODE_STORED, /* it may be rounded to the type `number`, or else to the call's */
   KD_NODE_SAVED,  /* a gradient may read it from operand `number` */
   KD_NODE_ADD,
@@ -69,6 +71,7 @@ typedef enum {
   /* Two ways to one value, of which a kernel may take either. If `number` is set, the second is
    * only for a statement that does not name the first input. */
   KD_NODE_EITHER,
+  KD_NODE_WITHIN, /* the first, if it lies from the second to the third; or else anything */
   KD_NODE_WHERE,
   /* Views. */
   KD_NODE_RESHAPE,

@@ -140,7 +140,11 @@ static int detach(kd_builder *b, function f, arguments call) {
 }
 
 static int whole_part(kd_builder *b, function f, arguments call) {
-  return kd_apply(b, f->primitive, call->nodes[0], KD_ONE);
+  const int value = call->nodes[0];
+  if (kd_is_number(b, value)) return kd_apply(b, f->primitive, value, KD_ONE);
+  const int size = kd_apply1(b, KD_NODE_FLOOR, kd_apply1(b, KD_NODE_ABS, value));
+  return kd_apply3(b, KD_NODE_WHERE, kd_apply(b, KD_NODE_LESS, value, KD_ZERO),
+                   kd_apply1(b, KD_NODE_NEGATE, size), size);
 }
 
 static int through_logarithm(kd_builder *b, int base, int exponent) {
@@ -227,6 +231,10 @@ static const kd_function functions[] = {
     BUILT("arange", 1, 1, kd_build_arange, ARANGE),
     BUILT("detach", 1, 1, detach, EITHER),
     BUILT("trunc", 1, 1, whole_part, QUOTIENT),
+    BUILT("floor", 1, 1, elementwise, FLOOR),
+    DEFINED("ceil", 1, 1, "-floor(-a)"),
+    BUILT("round rint", 1, 1, elementwise, ROUND),
+    BUILT("within", 3, 3, elementwise, WITHIN),
     BUILT("f16", 1, 1, rounded, STORED),
     BUILT("bf16", 1, 1, rounded, STORED),
     BUILT("f32", 1, 1, rounded, STORED),

@@ -162,6 +162,7 @@ static int of_maximum(reversal *r, step s) {
   return TIMES(
       s.g, step_of(r, seen(r, s.a), seen(r, s.node->input[!s.which]), s.node->number ? 0 : NAN));
 }
+static int of_within(reversal *r, step s) { return s.which ? KD_ZERO : same(r, s); }
 static int of_where(reversal *r, step s) {
   if (s.which == 0) return KD_ZERO;
   return kd_apply3(B, KD_NODE_WHERE, seen(r, s.node->input[0]), s.which == 1 ? s.g : KD_ZERO,
@@ -242,6 +243,7 @@ static rule *const rules[KD_PRIMITIVES] = {
     [KD_NODE_SUBTRACT] = same,
     [KD_NODE_MULTIPLY] = of_product,
     [KD_NODE_MAXIMUM] = of_maximum,
+    [KD_NODE_WITHIN] = of_within,
     [KD_NODE_WHERE] = of_where,
     [KD_NODE_RESHAPE] = again,
     [KD_NODE_TRANSPOSE] = again,

@@ -72,6 +72,11 @@ static void integers(line *l) {
   const double reach = PICK(l, 1, 1, 1, 2, 3, 8);
   FILL(put, sign(l) * (1 + floor(reach * fraction(l))));
 }
+/* Where a rounding ties, and where thresholds lie. */
+static void halves(line *l) {
+  const double step = PICK(l, 0.5, 0.5, 0.25), steps = PICK(l, 3, 8, 20);
+  FILL(put, sign(l) * step * floor((steps + 1) * fraction(l)));
+}
 static void few_levels(line *l) {
   const double lowest = PICK(l, 0, 0, 1, -1, -3), levels = PICK(l, 2, 2, 3, 5);
   FILL(put, lowest + floor(levels * fraction(l)));
@@ -201,6 +206,7 @@ static const struct {
     {off_centre, {[KD_ORDINARY] = 3}},
     {faint, {[KD_ORDINARY] = 3}},
     {integers, {[KD_ORDINARY] = 3, [EXACT] = 6, [LONG_SUM] = 2}},
+    {halves, {[KD_ORDINARY] = 2}},
     {few_levels, {[KD_ORDINARY] = 3, [EXACT] = 2, [LONG_SUM] = 1}},
     {constant, {[KD_ORDINARY] = 3, [LONG_SUM] = 1}},
     {signed_zeros, {[KD_ORDINARY] = 1}},

@@ -170,6 +170,17 @@ RULE(absolute) {
   return picked(kd_greater(kd_greater(a->low, -a->high), 0), kd_magnitude(a), a->whole, a->nan);
 }
 
+/* Both only rise, and are exact. */
+static kd_interval to_integer(const kd_element_step *step, kd_primitive function, kd_interval a) {
+  if (kd_only_nan(&a)) return a;
+  const double low = kd_reckon(function, a.low, 0, 0), high = kd_reckon(function, a.high, 0, 0);
+  return picked(low, high, fabs(low) < step->rules->whole_limit, a.nan);
+}
+RULE(round_down) { return to_integer(step, KD_NODE_FLOOR, *a); }
+RULE(round_to_even) { return to_integer(step, KD_NODE_ROUND, *a); }
+
+RULE(within) { return !a->nan && a->low >= b->high && a->high <= c->low ? *a : KD_ANY_INTERVAL; }
+
 RULE(maximum) {
   const uint32_t rule = step->rules->rules.of[KD_NAN];
   const bool spreads = rule & ~KD_IGNORE, drops = rule & ~KD_PROPAGATE;
@@ -336,6 +347,8 @@ kd_element_rule *const kd_element_rules[KD_PRIMITIVES] = {
     [KD_NODE_SOFTPLUS] = softplus,
     [KD_NODE_SIN] = sine,
     [KD_NODE_COS] = cosine,
+    [KD_NODE_FLOOR] = round_down,
+    [KD_NODE_ROUND] = round_to_even,
     [KD_NODE_STORED] = stored,
     [KD_NODE_SAVED] = saved,
     [KD_NODE_ADD] = add,
@@ -347,5 +360,6 @@ kd_element_rule *const kd_element_rules[KD_PRIMITIVES] = {
     [KD_NODE_EQUAL] = equal,
     [KD_NODE_STEP] = step_up,
     [KD_NODE_EITHER] = either,
+    [KD_NODE_WITHIN] = within,
     [KD_NODE_WHERE] = where,
 };

@@ -165,6 +165,8 @@ PLAIN(sigmoid, 1 / (1 + F(exp)(-x)))
 PLAIN(softplus, x > 20 ? x : F(log1p)(F(exp)(x)))
 PLAIN(sin, F(sin)(x))
 PLAIN(cos, F(cos)(x))
+PLAIN(floor, F(floor)(x))
+PLAIN(round, F(rint)(x))
 
 /* For inputs up to 8, the radius is at most `relative` u of the answer and `absolute` u more. */
 static const struct {
@@ -187,6 +189,8 @@ static const struct {
     {"softplus", KD_NODE_SOFTPLUS, exact_softplus, plain_softplus, 19, 9},
     {"sin", KD_NODE_SIN, mpfr_sin, plain_sin, 0, 25},
     {"cos", KD_NODE_COS, mpfr_cos, plain_cos, 0, 25},
+    {"floor", KD_NODE_FLOOR, mpfr_rint_floor, plain_floor, 0, 0},
+    {"round", KD_NODE_ROUND, mpfr_rint_roundeven, plain_round, 0, 0},
 };
 
 static kd_interval apply(const trial *t, kd_primitive primitive, kd_element_step step) {

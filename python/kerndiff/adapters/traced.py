@@ -72,12 +72,12 @@ class TracedLike(TorchTensors):
         self._inputs = [*traced.arguments, *traced.state]
         names = [[x.name for x in each] for each in (self._inputs, traced.outputs)]
         floats = [
-            [x.name for x in each if x.dtype.is_floating_point]
-            for each in (self._inputs, traced.outputs)
+            [x.name for x in each if not x.is_index] for each in (self._inputs, traced.outputs)
         ]
         self._declare = functools.partial(declare_traced, traced.name, *names, *floats)
         fits = sum(map(len, names + floats)) <= MOST_TENSORS
-        gradient = f"{traced.name}_grad?" * (settings.backward and fits and all(floats))
+        has_gradient = all(floats) and any(x.dtype.is_floating_point for x in traced.outputs)
+        gradient = f"{traced.name}_grad?" * (settings.backward and fits and has_gradient)
         self.offers = f"{traced.name} {gradient} {' '.join(settings.dtypes) or traced.dtype} views"
         self.profile = f"{PROFILE} {code.text('PROFILE')}"
         self.version = code.text("VERSION") or ", ".join(filter(None, [self.version, host.remark]))

@@ -38,6 +38,9 @@ class Operand(NamedTuple):
     """For each axis, whether it is always 1. An output has no such axes in the formula."""
     least: int = 0
     """What is added to an input of integers, which in the formula start at 0."""
+    is_index: bool = False
+    """The formula holds it as integers, so it has no gradient. Other outputs of integers it holds
+    as floats."""
 
 
 @dataclass
@@ -76,6 +79,10 @@ def _combined(values: Sequence[Any], lengths: Lengths, known: Mapping[Result, An
     if isinstance(one, list):
         return [_combined(items, lengths, known) for items in zip(*values, strict=True)]
     return lengths.of(values) if type(one) in (int, float) else one
+
+
+def _is_argmax(value: Value) -> bool:
+    return bool(re.match(r"argm(ax|in)\(", value.text))
 
 
 class _Translation:
@@ -129,7 +136,9 @@ class _Translation:
     def _add_input(self, a: Arguments, dtype: Any) -> Value:
         least = int(a.bounds[0]) if a.bounds and a.name not in self._places else 0
         name = self.names.take(a.name + f"_less_{least}".replace("-", "minus") * (least != 0))
-        operand = Operand(name, a.name, dtype, tuple(x == 1 for x in a.result), least)
+        operand = Operand(
+            name, a.name, dtype, tuple(x == 1 for x in a.result), least, bool(a.bounds)
+        )
         self.inputs.append((operand, a))
         listed([*a.result, *a.bounds])  # before a window's length can stand for one of these
         text = f"({name} + {text_of(least)})" if least else name
@@ -145,7 +154,7 @@ class _Translation:
         if any(first(length) == 0 for length in a.result) and step.name != "cat":
             self.known[Result(number, 0)] = Value("0", a.result)
             return
-        if step.name != "input" and any(re.match(r"argm(ax|in)\(", x.text) for x in operands):
+        if step.name != "input" and any(map(_is_argmax, operands)):
             if step.name not in ("clone", "to", "contiguous", "squeeze", "unsqueeze", "detach"):
                 raise Untraceable(f"it uses the result of an argmax in {step.origin}")
             self.known[Result(number, 0)] = replace(a.self, shape=a.result)
@@ -193,7 +202,8 @@ class _Translation:
             value = _combined([result], self.writer.lengths, self.known)
             name = self.names.take("y" if len(results) == 1 else f"y{place}")
             dtype = self.runs[0].steps[result.step].dtypes[result.output]
-            traced.outputs.append(Operand(name, "", dtype, tuple(x == 1 for x in value.shape)))
+            ones = tuple(x == 1 for x in value.shape)
+            traced.outputs.append(Operand(name, "", dtype, ones, is_index=_is_argmax(value)))
             ends.append(f"{name} = {value}")
             outputs.append(name + self._own_type(dtype))
         for operand, a in self.inputs:

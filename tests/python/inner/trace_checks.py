@@ -50,7 +50,20 @@ def swiglu(x):
     return F.silu(gate) * up
 
 
+def quantize(x):
+    scale = x.abs().amax(-1, keepdim=True).clamp_min(1e-5) / 127
+    return (x / scale).round().clamp(-128, 127).to(torch.int8), scale
+
+
+def in_blocks(x):
+    place = torch.arange(x.shape[1]) - 5
+    return x * (place // 3) + place % -4 + torch.fmod(place, 2) + x[:, (place + 5) // 2]
+
+
 REFERENCES = {
+    "quantize": (quantize, "m n"),
+    "whole": (lambda x, y: (x.floor(), x.ceil(), x.frac(), x.int(), x % y), "n, n"),
+    "blocks": (in_blocks, "m n"),
     "rope": (rope, "b s d, s d"),
     "attention": (causal_attention, "b s d, b s d, b s d"),
     "heads": (heads, "b s d"),
@@ -93,6 +106,14 @@ def test_a_reference_is_inside_its_own_formula(name):
     )
     assert summary.cases > 25, summary.text
     assert summary.disputed == 0, summary.text
+
+
+def test_halves_must_round_to_even():
+    def away(x):
+        return (x.abs() + 0.5).floor().copysign(x).clamp(-128, 127).to(torch.int8)
+
+    with pytest.raises(kerndiff.Findings, match=r"=-?[02468]\.5\n"):
+        kerndiff.check(away, like=lambda x: x.round().clamp(-128, 127).char(), runs=600, seed=1)
 
 
 def test_a_softmax_and_a_variance_are_known_when_spelled_out():
