@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from kerndiff.trace.integers import cast_to_integers, masked_bits, whole_quotient
 from kerndiff.trace.lengths import literal
 from kerndiff.trace.writer import (
     RULES,
@@ -43,6 +44,9 @@ TEMPLATES = {
     "elu": "{scale} * where({x} > 0, {x}, {alpha} * expm1(minimum({x}, 0) * {input_scale}))",
     "maximum": "maximum({x}, {other})",
     "minimum": "minimum({x}, {other})",
+    "fmax": "where({x} != {x}, {other}, where({other} != {other}, {x}, maximum({x}, {other})))",
+    "fmin": "where({x} != {x}, {other}, where({other} != {other}, {x}, minimum({x}, {other})))",
+    "hypot": "sqrt({x} * {x} + {other} * {other})",
     "clamp_min": "maximum({x}, {min})",
     "clamp_max": "minimum({x}, {max})",
     "masked_fill": "where({mask}, {value}, {x})",
@@ -59,11 +63,6 @@ TEMPLATES = {
     "logical_not": "{x} == 0",
     "logical_and": "({x} != 0) & ({other} != 0)",
     "logical_or": "({x} != 0) | ({other} != 0)",
-}
-# A cast from a float outside these is undefined.
-INTEGER_RANGES = {
-    "uint8": (0, 255),
-    **{f"int{bits}": (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1) for bits in (8, 16, 32, 64)},
 }
 OF_TRUTHS = {"bitwise_not": "logical_not", "bitwise_and": "logical_and"}
 OF_TRUTHS.update(bitwise_or="logical_or", bitwise_xor="logical_xor")
@@ -83,7 +82,7 @@ for _names, _template in TEMPLATES.items():
 @rule(" ".join(OF_TRUTHS))
 def _of_truths(w: Writer, a: Arguments) -> Written:
     if a.result_type != "bool":
-        raise refuse(a, "on integers")
+        return masked_bits(a)
     return RULES[OF_TRUTHS[a.operator]](w, a)
 
 
@@ -150,40 +149,13 @@ def _multiply(w: Writer, a: Arguments) -> Written:
     return f"{text_of(left)} * {text_of(right)}"
 
 
-def _whole_quotient(a: Arguments, rounding: str) -> str:
-    """A quotient of integers is moved off the whole numbers, where its error would matter."""
-    x, divisor = text_of(a.self), text_of(a.other)
-    if a.result_type in SIGNIFICANT_BITS:
-        return f"{rounding}({x} / {divisor})"
-    way = "0.5" if rounding == "floor" else f"where({x} * {divisor} < 0, -0.5, 0.5)"
-    return f"{rounding}({x} / {divisor} + {way} / abs({divisor}))"
-
-
-@rule("floor_divide")
-def _floor_divide(w: Writer, a: Arguments) -> Written:
-    return _whole_quotient(a, "floor")
-
-
-@rule("remainder fmod")
-def _remainder(w: Writer, a: Arguments) -> Written:
-    quotient = _whole_quotient(a, "trunc" if a.operator == "fmod" else "floor")
-    return f"{text_of(a.self)} - {quotient} * {text_of(a.other)}"
-
-
 @rule("div true_divide")
 def _divide(w: Writer, a: Arguments) -> Written:
     if a.rounding_mode:
-        return _whole_quotient(a, a.rounding_mode)
+        return whole_quotient(a, a.rounding_mode)
     both = isinstance(a.self, Value) and isinstance(a.other, Value)
     softmax = _as_softmax(w, a.self, a.other) if both else None
     return softmax or f"{text_of(a.self)} / {text_of(a.other)}"
-
-
-@rule("round")
-def _round(w: Writer, a: Arguments) -> Written:
-    if a.decimals:
-        raise refuse(a, "to decimals")
-    return f"round({a.self})"
 
 
 @rule("exp reciprocal square")
@@ -247,11 +219,7 @@ def _convert(w: Writer, a: Arguments) -> Written:
     if a.result_type == "bool" and old != "bool":
         source = replace(source, text=f"({source} != 0)", form=None)
     elif a.result_type not in SIGNIFICANT_BITS and old in SIGNIFICANT_BITS:
-        if a.result_type not in INTEGER_RANGES:
-            raise refuse(a, f"to make {a.result_type}")
-        least, most = INTEGER_RANGES[a.result_type]
-        text = f"within(trunc({source}), {least}, {most})"
-        source = replace(source, text=text, form=None)
+        source = replace(source, text=cast_to_integers(a, source), form=None)
     elif SIGNIFICANT_BITS.get(a.result_type, 99) < SIGNIFICANT_BITS.get(old, 0):
         return w.full(source, a.result).text
     return w.full(source, a.result)

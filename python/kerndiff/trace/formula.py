@@ -6,7 +6,7 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from kerndiff.trace import elements, layers, shapes, windows  # noqa: F401 (they add the rules)
+from kerndiff.trace import elements, layers, lookups, shapes, windows  # noqa: F401 (add rules)
 from kerndiff.trace.conditions import conditions_of
 from kerndiff.trace.lengths import Lengths, Shape, Unfitted, Untraceable, first
 from kerndiff.trace.names import Names

@@ -161,29 +161,6 @@ def _triangle(w: Writer, a: Arguments) -> Written:
     return f"where({distance} {sign} {literal(a.diagonal)}, {a.self}, 0)"
 
 
-def _indexes_along(w: Writer, index: Value, length: Length) -> Value:
-    w.bounds.update(dict.fromkeys(index.indexes, length))
-    return index
-
-
-@rule("embedding index_select index")
-def _look_up(w: Writer, a: Arguments) -> Written:
-    index, axis = (a.indices, 0) if a.operator == "embedding" else (a.index, a.dim)
-    if a.operator == "index":
-        *before, index = a.indices
-        axis = len(before)
-        if any(before) or len(a.result) != len(a.self.shape) + len(index.shape) - 1:
-            raise refuse(a, "with a mask, or with several tensors")
-    (axis,) = a.self.axes(axis)
-    return w.reshape(w.take(a.self, _indexes_along(w, index, a.self.shape[axis]), axis), a.result)
-
-
-@rule("gather")
-def _gather(w: Writer, a: Arguments) -> Written:
-    (axis,) = a.self.axes(a.dim)
-    return f"take_along_axis({a.self}, {_indexes_along(w, a.index, a.self.shape[axis])}, {axis})"
-
-
 def _axes(a: Arguments) -> tuple[int, ...]:
     axes: tuple[int, ...] = a.self.axes(a.dims if a.dim is None else a.dim)
     return axes

@@ -63,6 +63,7 @@ def in_blocks(x):
 REFERENCES = {
     "quantize": (quantize, "m n"),
     "whole": (lambda x, y: (x.floor(), x.ceil(), x.frac(), x.int(), x % y), "n, n"),
+    "extremes": (lambda x, y: (x.fmax(y), x.fmin(y), x.hypot(y.abs() + 1)), "n, n"),
     "blocks": (in_blocks, "m n"),
     "rope": (rope, "b s d, s d"),
     "attention": (causal_attention, "b s d, b s d, b s d"),
@@ -106,6 +107,36 @@ def test_a_reference_is_inside_its_own_formula(name):
     )
     assert summary.cases > 25, summary.text
     assert summary.disputed == 0, summary.text
+
+
+PLACES = torch.tensor([0, 9, 3, 3, 1, 2])
+BYTES = torch.arange(-128, 128).view(32, 8).char()
+WITH_INTEGERS = {
+    "one_hot": (lambda x, t: x - F.one_hot(t, x.shape[1]), (torch.ones(6, 10), PLACES)),
+    "index_add": (
+        lambda out, at, x: out.index_add(1, at, x, alpha=2),
+        (torch.ones(7, 10), PLACES, torch.ones(7, 6)),
+    ),
+    "scatter_add": (
+        lambda out, at, x: out.scatter_add(0, at, x),
+        (torch.ones(10, 7), PLACES[:, None].expand(6, 7), torch.ones(6, 7)),
+    ),
+    "nibbles": (lambda x, w: x * (w & 15) + (w >> 4) + (w & 0x30), (torch.ones(32, 8), BYTES)),
+    "shifts": (
+        lambda x, w: x * ((w[..., None] >> torch.arange(0, 8, 2)) & 3).sum(-1),
+        (torch.ones(32, 8), BYTES),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", WITH_INTEGERS)
+def test_a_reference_with_integers_passes_and_its_near_miss_does_not(name):
+    function, example = WITH_INTEGERS[name]
+    flags = {"like": function, "example": example, "runs": 100, "seed": 1, "values": "ordinary"}
+    summary = kerndiff.check(function, **flags)
+    assert (summary.cases > 80, summary.disputed) == (True, 0), summary.text
+    with pytest.raises(kerndiff.Findings):
+        kerndiff.check(lambda x, *rest: function(x, rest[0] // 2, *rest[1:]), **flags)
 
 
 def test_halves_must_round_to_even():

@@ -1,0 +1,1 @@
+"""Programs that measure kerndiff and write its reference."""
