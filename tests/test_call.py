@@ -109,6 +109,16 @@ def test_a_guard_against_a_singularity_must_hold(kerndiff, tmp_path, formula, gu
         assert kerndiff("fuzz", "f.c", *call, *SHORT).code == code
 
 
+def test_a_diagnosis_names_no_remainder_that_no_trial_bears_out(kerndiff, tmp_path):
+    """Fresh values seldom show this fault, so `n > 1` alone is not said either."""
+    (tmp_path / "f.c").write_text(
+        "float f(float x, int n) { return x < 0 || (x == 10 && n > 1) ? 0 : x; }"
+    )
+    call = ("--op", "relu", "--call", "for (int i = 0; i < n; i++) y[i] = f(x[i], n)")
+    (finding,) = kerndiff("fuzz", "f.c", *call, *SHORT, report=True).findings
+    assert "%" not in (finding.get("diagnosis") or "")
+
+
 def test_a_template_is_checked_in_each_type_and_main_does_no_harm(kerndiff, tmp_path):
     (tmp_path / "mine.cc").write_text(
         """namespace nn { template <class T> void total(T *y, const T *x, int rows, int cols) {

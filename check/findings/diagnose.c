@@ -86,16 +86,17 @@ typedef struct {
   int64_t least, modulus, rest;
 } condition;
 
-/* A threshold needs a length just under it that passes. */
+/* A threshold needs a length just under it that passes, and a remainder one above it. */
 static bool fits(const sweep *s, condition c) {
-  bool bounded = c.least == 1;
+  bool bounded = c.least == 1, needs_rest = c.modulus == 1;
   for (int i = 0; i < s->count; i++) {
     const int64_t length = s->lengths[i], rest = length % c.modulus;
     bounded |= length < c.least && length >= c.least - kd_max(c.modulus, NEAR);
+    needs_rest |= length >= c.least && !s->fails[i];
     if (s->fails[i] != (length >= c.least && (c.rest < 0 ? rest != 0 : rest == c.rest)))
       return false;
   }
-  return bounded;
+  return bounded && needs_rest;
 }
 
 static void describe(const sweep *s, const char *name, int64_t found, char *text, size_t size) {
