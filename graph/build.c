@@ -103,8 +103,10 @@ static void describe_number(const kd_builder *b, kd_node *node) {
     node->is_rational =
         !node->variables || (keeps_rational(primitive, c) && a->is_rational && c->is_rational);
     /* As with trunc itself, adding a whole number comes through, and nothing else does. */
-    if (node->variables && primitive == KD_NODE_QUOTIENT && node->input[1] == KD_ONE) {
-      node->trial = a->trial - 0.5 + 0.1 * sin(2 * M_PI * a->trial + 1);
+    const bool floors = primitive == KD_NODE_FLOOR;
+    if (node->variables &&
+        (floors || (primitive == KD_NODE_QUOTIENT && node->input[1] == KD_ONE))) {
+      node->trial = a->trial - 0.5 + 0.1 * sin(2 * M_PI * a->trial + 1 + floors);
       node->is_rational = a->is_rational;
     }
   }
@@ -193,7 +195,8 @@ int kd_as_axis(kd_builder *b, int number) {
     return kd_refuse(b, "a length must be made of sizes and numbers");
   /* Only such lengths are equal for all sizes when their trials are. min(n, 5) is not always 5. */
   if (!own->is_rational)
-    return kd_refuse(b, "a length may only add, subtract, multiply, divide and trunc sizes");
+    return kd_refuse(
+        b, "a length may only add, subtract, multiply, divide, trunc, floor and ceil sizes");
   if (own->variables && !(fabs(own->trial) < 1e30))
     return kd_refuse(b, "this length is too large, or divides by zero");
   if (!own->variables && !(kd_reckon(KD_NODE_IS_COUNT, own->trial, 0, 0) && own->trial <= 1 << 24))

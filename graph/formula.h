@@ -108,7 +108,7 @@ typedef struct {
   /* The rest follows from those. */
   bool is_number; /* it depends on no tensor, and is reckoned exactly */
   bool is_integer;
-  bool is_rational; /* a number that takes nothing but + - * /, powers and trunc of its variables */
+  bool is_rational; /* a number that takes nothing but + - * /, powers, trunc and floor */
   bool is_given;    /* its elements are those of inputs */
   bool is_axis;     /* some shape has it */
   bool is_reduced;  /* it has an axis of 1 that a reduction left */

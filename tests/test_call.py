@@ -119,6 +119,14 @@ def test_a_diagnosis_names_no_remainder_that_no_trial_bears_out(kerndiff, tmp_pa
     assert "%" not in (finding.get("diagnosis") or "")
 
 
+@pytest.mark.parametrize(("rounding", "code"), [("rintf", 0), ("roundf", 1), ("floorf", 1)])
+def test_a_formula_may_round_values_and_lengths(kerndiff, tmp_path, rounding, code):
+    (tmp_path / "f.op").write_text("f(x[n]): y = round(take(x, 4 * arange(ceil(n / 4)), 0))")
+    (tmp_path / "f.c").write_text("#include <math.h>")
+    call = f"for (int i = 0; i < n; i += 4) y[i / 4] = {rounding}(x[i])"
+    assert kerndiff("fuzz", "f.c", "--op", "f.op", "--call", call, *SHORT).code == code
+
+
 def test_a_template_is_checked_in_each_type_and_main_does_no_harm(kerndiff, tmp_path):
     (tmp_path / "mine.cc").write_text(
         """namespace nn { template <class T> void total(T *y, const T *x, int rows, int cols) {
