@@ -108,10 +108,10 @@ typedef struct {
   /* The rest follows from those. */
   bool is_number; /* it depends on no tensor, and is reckoned exactly */
   bool is_integer;
-  bool is_rational; /* a number that takes nothing but + - * /, powers, trunc and floor */
-  bool is_given;    /* its elements are those of inputs */
-  bool is_axis;     /* some shape has it */
-  bool is_reduced;  /* it has an axis of 1 that a reduction left */
+  bool is_rational;     /* a number that takes nothing but + - * /, powers, trunc and floor */
+  bool is_given;        /* its elements are those of inputs */
+  bool is_axis;         /* some shape has it */
+  bool is_reduced;      /* it has an axis of 1 that a reduction left */
   uint64_t variables;   /* that a number depends on */
   unsigned operands;    /* likewise the inputs */
   unsigned whole_sizes; /* along which it cannot be worked out a part at a time */
