@@ -33,36 +33,35 @@ static kd_op operator_named(parser *p, const char *name) {
   return op ? op : kd_need_op(name, p->error);
 }
 
-/* `before` is the word before the key. If that starts the line, it was meant as an operator. */
-static bool refuse_repeated_key(parser *p, const kd_word *before, bool starts_line) {
-  if (starts_line && before->line == p->word.line && isalpha((unsigned char)before->text[0]) &&
-      !operator_named(p, before->text))
+/* If the previous key's last word starts this line, it was meant as an operator. */
+static bool refuse_repeated_key(parser *p, const kd_key *previous) {
+  kd_lexer lexer = previous->value;
+  kd_word last = previous->name;
+  int line_before = last.line;
+  for (int64_t i = 0; i < previous->words; i++)
+    line_before = last.line, last = kd_next_word(&lexer);
+  if (last.line != line_before && last.line == p->word.line &&
+      isalpha((unsigned char)last.text[0]) && !operator_named(p, last.text))
     return false;
   return kd_fail(p->error, "%s is given twice in one call; an operator's name starts another",
                  p->word.text);
 }
 
 static bool gather_keys(parser *p, kd_keys *keys) {
-  kd_word before = p->word;
-  bool starts_line = false;
   while (p->word.is_key) {
     p->line = p->word.line;
     for (int i = 0; i < keys->count; i++)
       if (strcasecmp(p->word.text, keys->keys[i].name.text) == 0)
-        return refuse_repeated_key(p, &before, starts_line);
+        return refuse_repeated_key(p, &keys->keys[keys->count - 1]);
     if (keys->count == KD_MAX_KEYS) return kd_fail(p->error, "too many keys for one call");
     kd_key *key = &keys->keys[keys->count++];
     *key = (kd_key){.name = p->word, .value = p->lexer};
     /* A tensor may have an operator's name, as `mean` has. */
     bool names_tensor = kd_among(key->name.text, "with without");
-    before = p->word, starts_line = false;
     for (advance(p);
          !p->word.is_key && p->word.text[0] && (names_tensor || !starts_statement(&p->word));
-         advance(p), names_tensor = false) {
+         advance(p), names_tensor = false)
       key->words++;
-      starts_line = p->word.line != before.line;
-      before = p->word;
-    }
   }
   p->line = p->word.line;
   return starts_statement(&p->word) || kd_fail(p->error, "'%s' is not KEY=VALUE", p->word.text);

@@ -139,12 +139,15 @@ static int detach(kd_builder *b, function f, arguments call) {
   return kd_apply(b, f->primitive, call->nodes[0], call->nodes[0]);
 }
 
+static int with_sign_of(kd_builder *b, int value, int size) {
+  return kd_apply3(b, KD_NODE_WHERE, kd_apply(b, KD_NODE_LESS, value, KD_ZERO),
+                   kd_apply1(b, KD_NODE_NEGATE, size), size);
+}
+
 static int whole_part(kd_builder *b, function f, arguments call) {
   const int value = call->nodes[0];
   if (kd_is_number(b, value)) return kd_apply(b, f->primitive, value, KD_ONE);
-  const int size = kd_apply1(b, KD_NODE_FLOOR, kd_apply1(b, KD_NODE_ABS, value));
-  return kd_apply3(b, KD_NODE_WHERE, kd_apply(b, KD_NODE_LESS, value, KD_ZERO),
-                   kd_apply1(b, KD_NODE_NEGATE, size), size);
+  return with_sign_of(b, value, kd_apply1(b, KD_NODE_FLOOR, kd_apply1(b, KD_NODE_ABS, value)));
 }
 
 static int through_logarithm(kd_builder *b, int base, int exponent) {
@@ -155,8 +158,7 @@ static int through_logarithm(kd_builder *b, int base, int exponent) {
 /* The exponent is a number, and where it is whole the base may be negative. */
 static int signed_power(kd_builder *b, int base, int exponent) {
   const int size = through_logarithm(b, kd_apply1(b, KD_NODE_ABS, base), exponent);
-  const int odd = kd_apply3(b, KD_NODE_WHERE, kd_apply(b, KD_NODE_LESS, base, KD_ZERO),
-                            kd_apply1(b, KD_NODE_NEGATE, size), size);
+  const int odd = with_sign_of(b, base, size);
   const int is_odd = kd_apply(b, KD_NODE_REMAINDER, exponent, kd_constant(b, 2));
   const int is_whole =
       kd_apply(b, KD_NODE_EQUAL, exponent, kd_apply(b, KD_NODE_QUOTIENT, exponent, KD_ONE));

@@ -105,7 +105,7 @@ def declare(text: str) -> None:
 def declare_traced(
     name: str, inputs: list[str], outputs: list[str], sources: list[str], results: list[str]
 ) -> None:
-    """A target's own formula, and its gradient. The last two lists have only the floats."""
+    """A target's own formula, and its gradient. The last two lists leave out indexes."""
     forward = Operator(name, "formula", "", (*inputs,), (*outputs,), name, (), (), (), True, True)
     FORMULAS[name] = forward
     FORMULAS[f"{name}_grad"] = replace(

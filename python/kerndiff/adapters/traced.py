@@ -71,12 +71,12 @@ class TracedLike(TorchTensors):
         self.formula = traced.text
         self._inputs = [*traced.arguments, *traced.state]
         names = [[x.name for x in each] for each in (self._inputs, traced.outputs)]
-        floats = [
+        numbers = [
             [x.name for x in each if not x.is_index] for each in (self._inputs, traced.outputs)
         ]
-        self._declare = functools.partial(declare_traced, traced.name, *names, *floats)
-        fits = sum(map(len, names + floats)) <= MOST_TENSORS
-        has_gradient = all(floats) and any(x.dtype.is_floating_point for x in traced.outputs)
+        self._declare = functools.partial(declare_traced, traced.name, *names, *numbers)
+        fits = sum(map(len, names + numbers)) <= MOST_TENSORS
+        has_gradient = all(numbers) and any(x.dtype.is_floating_point for x in traced.outputs)
         gradient = f"{traced.name}_grad?" * (settings.backward and fits and has_gradient)
         self.offers = f"{traced.name} {gradient} {' '.join(settings.dtypes) or traced.dtype} views"
         self.profile = f"{PROFILE} {code.text('PROFILE')}"

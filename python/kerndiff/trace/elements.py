@@ -19,14 +19,11 @@ from kerndiff.trace.writer import (
     text_of,
 )
 
+# Formulas have these under the same names.
+ALIKE = "abs sqrt rsqrt tanh erf sin cos sigmoid relu silu expm1 log1p exp2 log2 floor ceil trunc"
 # Each is in terms of the operator's arguments, with x for the first.
 TEMPLATES = {
-    **{
-        name: f"{name}({{x}})"
-        for name in ["abs", "sqrt", "rsqrt", "tanh", "erf", "sin", "cos", "sigmoid", "relu"]
-    },
-    **{name: f"{name}({{x}})" for name in ["silu", "expm1", "log1p", "exp2", "log2"]},
-    **{name: f"{name}({{x}})" for name in ["floor", "ceil", "trunc"]},
+    **{name: f"{name}({{x}})" for name in ALIKE.split()},
     "neg": "-{x}",
     "frac": "{x} - trunc({x})",
     "log10": "log({x}) / log(10)",
@@ -90,7 +87,7 @@ def _formed(w: Writer, a: Arguments, text: str, form: Form) -> Written:
     return w.stored(text, a.result, form) if a.result_type in SIGNIFICANT_BITS else text
 
 
-def _scaled_other(a: Arguments, x: Value | float) -> str:
+def times_alpha(a: Arguments, x: Value | float) -> str:
     return text_of(x) if a.alpha in (1, None) else f"{text_of(x)} * {literal(a.alpha)}"
 
 
@@ -98,12 +95,12 @@ def _scaled_other(a: Arguments, x: Value | float) -> str:
 def _add(w: Writer, a: Arguments) -> Written:
     if a.result_type == "bool":
         return RULES["logical_or"](w, a)
-    return f"{text_of(a.self)} + {_scaled_other(a, a.other)}"
+    return f"{text_of(a.self)} + {times_alpha(a, a.other)}"
 
 
 @rule("sub")
 def _subtract(w: Writer, a: Arguments) -> Written:
-    text = f"{text_of(a.self)} - {_scaled_other(a, a.other)}"
+    text = f"{text_of(a.self)} - {times_alpha(a, a.other)}"
     if a.alpha in (1, None) and isinstance(a.self, Value) and isinstance(a.other, Value):
         return _formed(w, a, text, Form("difference", a.self, a.other))
     return text
@@ -111,7 +108,7 @@ def _subtract(w: Writer, a: Arguments) -> Written:
 
 @rule("rsub")
 def _subtract_from(w: Writer, a: Arguments) -> Written:
-    return f"{text_of(a.other)} - {_scaled_other(a, a.self)}"
+    return f"{text_of(a.other)} - {times_alpha(a, a.self)}"
 
 
 def reduction_of(x: Value, kind: str, source: Value) -> tuple[int, ...]:

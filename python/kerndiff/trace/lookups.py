@@ -1,6 +1,7 @@
 """Rules for the operators that read or add at the places that a tensor holds."""
 
-from kerndiff.trace.lengths import Length, literal
+from kerndiff.trace.elements import times_alpha
+from kerndiff.trace.lengths import Length
 from kerndiff.trace.writer import Arguments, Value, Writer, Written, refuse, rule
 
 
@@ -31,7 +32,7 @@ def _gather(w: Writer, a: Arguments) -> Written:
 def _index_add(w: Writer, a: Arguments) -> Written:
     (axis,) = a.self.axes(a.dim)
     index = _indexes_along(w, a.index, a.self.shape[axis])
-    terms = f"{a.source}" + f" * {literal(a.alpha)}" * (a.alpha != 1)
+    terms = times_alpha(a, a.source)
     return f"{a.self} + add_at({terms}, {index}, {axis}, {a.self.shape[axis]})"
 
 
