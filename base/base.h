@@ -11,9 +11,16 @@
 
 #define KD_COUNT(array) ((int)(sizeof(array) / sizeof(array)[0]))
 #define KD_PRINTF(text, first) __attribute__((format(printf, text, first)))
-#define KD_EXPORTED                                                                                \
-  __attribute__((visibility("default"))) /* for a plugin or a sanitizer to call                    \
-                                          */
+/* For a plugin or a sanitizer to call. */
+#define KD_EXPORTED __attribute__((visibility("default")))
+#define KD_INLINE __attribute__((always_inline)) static inline
+/* A static function whose loops are worth the processor's widest vectors. All of its builds give
+ * the same results, since the command is compiled with no fused multiply-add. */
+#ifdef __x86_64__
+#define KD_VECTORISED __attribute__((target_clones("avx512f", "avx2", "default"))) static
+#else
+#define KD_VECTORISED static
+#endif
 
 /* Whose fault an error is. It decides the exit code. */
 typedef enum { KD_BAD_INPUT = 1, KD_OWN_FAILURE, KD_UNAVAILABLE } kd_blame;

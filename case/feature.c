@@ -78,8 +78,8 @@ kd_features kd_features_for_all(kd_op_set ops) {
 
 /* The bits of floats rise with their magnitudes, and a loop over those can be vectorised. */
 #define FEATURES_OF_FLOATS(width)                                                                  \
-  static kd_features features_of_floats_##width(const kd_values *values, double least,             \
-                                                double most, kd_feature too_small) {               \
+  KD_VECTORISED kd_features features_of_floats_##width(const kd_values *values, double least,      \
+                                                       double most, kd_feature too_small) {        \
     typedef int##width##_t word;                                                                   \
     const word low = (word)kd_encode_double(values->dtype, least),                                 \
                high = (word)kd_encode_double(values->dtype, most),                                 \

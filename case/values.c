@@ -77,12 +77,8 @@ __attribute__((always_inline)) static inline void decode_as(kd_dtype dtype, int 
 }
 
 /* A loop for each type lets the compiler vectorise it. */
-void kd_decode_values(const kd_values *values, int64_t first, int64_t count, double *decoded) {
-  if (values->sparse) {
-    for (int64_t i = 0; i < count; i++)
-      decoded[i] = kd_decode_double(values->dtype, kd_sparse_bits(values, first + i));
-    return;
-  }
+KD_VECTORISED void decode_dense(const kd_values *values, int64_t first, int64_t count,
+                                double *decoded) {
   const unsigned char *data = values->data + first * kd_dtypes[values->dtype].bytes;
   switch (values->dtype) {
   case KD_F32: decode_as(KD_F32, 4, data, count, decoded); break;
@@ -94,4 +90,28 @@ void kd_decode_values(const kd_values *values, int64_t first, int64_t count, dou
   case KD_I32: decode_as(KD_I32, 4, data, count, decoded); break;
   default: decode_as(KD_I64, 8, data, count, decoded);
   }
+}
+
+void kd_decode_values(const kd_values *values, int64_t first, int64_t count, double *decoded) {
+  if (!values->sparse) decode_dense(values, first, count, decoded);
+  for (int64_t i = 0; values->sparse && i < count; i++)
+    decoded[i] = kd_decode_double(values->dtype, kd_sparse_bits(values, first + i));
+}
+
+KD_VECTORISED void encode_floats(float *to, int64_t count, const double *numbers) {
+  for (int64_t i = 0; i < count; i++) to[i] = (float)numbers[i];
+}
+
+void kd_encode_values(kd_values *values, int64_t first, int64_t step, int64_t count,
+                      const double *numbers) {
+  const kd_dtype dtype = values->dtype;
+  const int bytes = kd_dtypes[dtype].bytes;
+  unsigned char *to = values->data + first * bytes;
+  if (dtype == KD_F32 && step == 1)
+    encode_floats((float *)to, count, numbers);
+  else if (dtype == KD_F32)
+    for (int64_t i = 0; i < count; i++) ((float *)to)[i * step] = (float)numbers[i];
+  else
+    for (int64_t i = 0; i < count; i++)
+      kd_store(to + i * step * bytes, bytes, kd_encode_double(dtype, numbers[i]));
 }

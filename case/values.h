@@ -76,6 +76,10 @@ static inline long double kd_value(const kd_values *values, int64_t element) {
 enum { KD_DECODED_AT_ONCE = 256 };
 void kd_decode_values(const kd_values *values, int64_t first, int64_t count, double *decoded);
 
+/* The reverse, for dense values, into elements that lie `step` apart. */
+void kd_encode_values(kd_values *values, int64_t first, int64_t step, int64_t count,
+                      const double *numbers);
+
 /* Sparse values are fastest to set in rising order. */
 void kd_set_bits(kd_values *values, int64_t element, uint64_t bits);
 static inline void kd_set_value(kd_values *values, int64_t element, long double value) {

@@ -16,8 +16,8 @@ ifeq ($(LIBFUZZER),)
 LEFT_OUT += 'libFuzzer: it needs clang and its runtime (libclang-rt-dev); fuzz will draw seeded random bytes'
 endif
 
-CORE_FLAGS := -std=c11 -D_GNU_SOURCE -I. -Iinclude -I$(BUILD) -fvisibility=hidden $(WARNINGS) \
-              $(if $(LIBFUZZER),-DKD_LIBFUZZER) $(if $(SANITIZE),-DKD_SANITIZED)
+CORE_FLAGS := -std=c11 -D_GNU_SOURCE -I. -Iinclude -I$(BUILD) -fvisibility=hidden -ffp-contract=off \
+              $(WARNINGS) $(if $(LIBFUZZER),-DKD_LIBFUZZER) $(if $(SANITIZE),-DKD_SANITIZED)
 # Plugins find libFuzzer's hooks in the command. fuzz/engine.c overrides three of them.
 # Its C++ runtime is private, so that a plugin can bring a newer one, as conda's libraries do.
 PRIVATE_CXX := -l:libstdc++.a -static-libgcc -Wl,--exclude-libs=libstdc++.a:libgcc_eh.a

@@ -42,8 +42,9 @@ typedef struct {
 typedef struct {
   const kd_case *call;
   kd_rules rules;
-  kd_oracle *oracle; /* for a formula; of the rest only `unjudged` then holds */
-  double resolution; /* as in kd_verdict, once a formula's outputs have been judged right */
+  kd_oracle *oracle;     /* for a formula; of the rest only `unjudged` then holds */
+  double resolution;     /* as in kd_verdict, once a formula's outputs have been judged right */
+  bool seeks_resolution; /* without this, the screen may leave it 0 */
   kd_grid grid;
   /* Optional, for maxpool_grad: the target's own argmax for this x, already judged right. */
   const kd_values *own_argmax;

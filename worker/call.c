@@ -90,16 +90,22 @@ static bool is_excusable(const checking *c, const kd_values outputs[KD_OPERANDS]
   return passes && (!reference.unjudged || kd_is_formula(c->call->shape.op));
 }
 
-/* A formula's comes with its verdict. A window operator's costs time, so only a few calls have one.
- */
+static bool is_ordinary(const checking *c) {
+  return kd_tier_of(c->worker->channel->verdict.values) == KD_ORDINARY;
+}
+
+/* It costs time, so of each operator and type only the first calls and a few others get one. */
+static bool is_due_a_resolution(const checking *c) {
+  enum { FIRST = 32, EVERY = 128 };
+  int64_t *calls = &c->worker->ordinary_calls[c->call->shape.op][c->call->shape.dtype];
+  if (!is_ordinary(c)) return false;
+  if (kd_has(c->features, KD_HAS_LARGE)) return kd_is_formula(c->call->shape.op) && *calls < FIRST;
+  return ++*calls <= FIRST || *calls % EVERY == 0;
+}
+
 static double resolution_of(const checking *c, kd_reference *reference) {
-  enum { EVERY = 64 };
-  const int64_t returns = c->worker->channel->returns;
-  if (!reference->oracle &&
-      (kd_has(c->features, KD_HAS_LARGE) || (returns > EVERY && returns % EVERY)))
-    return 0;
-  if (kd_tier_of(c->worker->channel->verdict.values) != KD_ORDINARY) return 0;
-  return reference->oracle ? reference->resolution : kd_window_resolution(reference);
+  if (reference->oracle) return is_ordinary(c) ? reference->resolution : 0;
+  return reference->seeks_resolution ? kd_window_resolution(reference) : 0;
 }
 
 static kd_outcome attempt(const checking *c, uint8_t input_junk, uint8_t output_junk,
@@ -115,6 +121,7 @@ static kd_outcome attempt(const checking *c, uint8_t input_junk, uint8_t output_
   kd_values dx = {0};
   if (outcome == KD_PASSED && !c->call->shape.invalid.present) {
     kd_reference reference = kd_reference_of(c->call, &c->rules);
+    reference.seeks_resolution = is_due_a_resolution(c);
     if (!kd_judge(&reference, invocation.outputs, c->samples, c->call->shape.junk, verdict)) {
       outcome = KD_FOUND;
       verdict->excusable = is_excusable(c, invocation.outputs);

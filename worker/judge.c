@@ -194,7 +194,7 @@ static bool judge_suspect(void *context, kd_operand output, int64_t element) {
 /* The call is unjudged unless the intervals of most of its elements say something. */
 static bool judge_formula(judgement *j, kd_verdict *verdict) {
   const kd_shape *shape = &j->reference->call->shape;
-  kd_scan scan = {judge_suspect, j, .resolution = 0};
+  kd_scan scan = {judge_suspect, j, .screens = !j->reference->seeks_resolution};
   double coarsest = 0;
   KD_EACH_OPERAND(operand, kd_ops[shape->op].outputs & shape->present) {
     if (j->outputs[operand].dtype)
@@ -223,7 +223,7 @@ void kd_map_errors(kd_reference *reference, const kd_values outputs[KD_OPERANDS]
   if (values->sparse || !values->count || kd_shape_work(shape) > MOST_WORK) return;
   kd_start_map(map, shape, output);
   if (reference->oracle)
-    kd_oracle_scan(reference->oracle, output, values, &(kd_scan){map_element, &j, .resolution = 0});
+    kd_oracle_scan(reference->oracle, output, values, &(kd_scan){map_element, &j, .screens = true});
   for (int64_t element = 0; !reference->oracle && element < values->count; element++)
     map_element(&j, output, element);
 }

@@ -25,6 +25,7 @@ typedef struct {
   int socket;
   kd_float_mode own_mode, target_mode;
   kd_backoff retries;
+  int64_t ordinary_calls[KD_OPS][KD_DTYPES];
   kd_buffer buffers[KD_OPERANDS]; /* of the call in progress */
 } kd_worker;
 

@@ -54,6 +54,10 @@ static inline double kd_magnitude(const kd_interval *a) { return kd_greater(-a->
 static inline bool kd_is_bounded(const kd_interval *a) { return isfinite(kd_magnitude(a)); }
 static inline bool kd_is_finite(const kd_interval *a) { return !a->nan && kd_is_bounded(a); }
 static inline bool kd_holds_zero(const kd_interval *a) { return a->low <= 0 && a->high >= 0; }
+/* It is about as wide as what it was made of, and that is not negligible. */
+static inline bool kd_says_nothing(double radius, double mass) {
+  return (radius > 0x1p-10) & !(radius < mass / 4);
+}
 /* The relative error of that many roundings. */
 static inline double kd_roundings(double u, double count) {
   const double first_order = u * count;

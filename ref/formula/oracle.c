@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "ref/formula/evaluate.h"
+#include "ref/formula/screen.h"
 
 /* In units of kd_shape_work. */
 enum { BLOCK_WORK = 1 << 18, WHOLE_WORK = 1 << 25, LEAST_BLOCKS = 4 };
@@ -135,19 +135,13 @@ bool kd_oracle_allow(kd_oracle *oracle, kd_operand output, int64_t element, kd_a
   return intervals;
 }
 
-/* It is about as wide as what it was made of, and that is not negligible. */
-static bool says_nothing(const kd_interval *x) {
-  const double radius = x->high / 2 - x->low / 2;
-  return (x->low < x->high) & (radius > 0x1p-10) & !(radius < x->mass / 4);
-}
-
 /* `rounding` is the output type's u. */
 static void count_in(const kd_interval *x, int64_t count, double rounding, kd_scan *scan) {
   int64_t unjudged = 0;
   double finest = scan->resolution > 0 ? scan->resolution : INFINITY;
   for (const kd_interval *end = x + count; x < end; x++) {
-    unjudged += says_nothing(x);
     const double size = fabs(x->low / 2 + x->high / 2), radius = x->high / 2 - x->low / 2;
+    unjudged += (x->low < x->high) & kd_says_nothing(radius, x->mass);
     if (radius + 2 * rounding * size < finest * size &&
         (size > 0x1p-14) & (radius >= 0) & (radius < size))
       finest = radius / size + 2 * rounding;
@@ -201,7 +195,12 @@ void kd_oracle_scan(kd_oracle *oracle, kd_operand output, const kd_values *value
                            : turn == 1                     ? cut->count - 1
                                                            : kd_random_below(&random, cut->count);
     const kd_block block = nth_block(oracle, cut, number);
-    if (!scan_block(oracle, output, &block, values, scan)) return;
+    int64_t unjudged = 0;
+    const int64_t cleared =
+        scan->screens ? kd_screen_block(oracle->evaluation, &block, output, values, &unjudged) : 0;
+    scan->judged += cleared - unjudged;
+    scan->unjudged += unjudged;
+    if (!cleared && !scan_block(oracle, output, &block, values, scan)) return;
   }
 }
 

@@ -20,6 +20,7 @@ typedef struct {
   /* Hears of each element that may be wrong. Returns whether to go on. */
   bool (*suspect)(void *context, kd_operand output, int64_t element);
   void *context;
+  bool screens; /* a block that the screen clears is not worked out, and gives no resolution */
   /* Counts of the elements whose interval says something, and of the others. */
   int64_t judged, unjudged;
   double resolution; /* the least relative error that one of them would have shown; or 0 */

@@ -1,0 +1,146 @@
+/* Finds the screen's rule for an output, feeds it, and holds its ranges against the target's. */
+#include "ref/formula/screen.h"
+
+#include <float.h>
+
+#include "ref/formula/screen_parts.h"
+
+/* The rules' margins hold for lines up to LONGEST_LINE, and for an accumulator like f32. */
+enum { MOST_ELEMENTS = 1 << 19, LONGEST_LINE = 1 << 18 };
+
+/* Mapped as it is touched. */
+static kd_dot_parts room[2 * MOST_ELEMENTS] __attribute__((aligned(64)));
+static double lows[MOST_ELEMENTS], highs[MOST_ELEMENTS];
+
+typedef struct {
+  const kd_evaluation *e;
+  const kd_block *block;
+} screening;
+
+/* An axis counts from the end if it is negative. */
+static int64_t length_of(screening s, const kd_node *node, int axis) {
+  return kd_length_of(s.e->formula, node->shape[axis < 0 ? node->rank + axis : axis],
+                      s.block->length);
+}
+
+static int64_t count_of(screening s, const kd_node *node) {
+  int64_t count = 1;
+  for (int axis = 0; axis < node->rank; axis++) count = kd_times(count, length_of(s, node, axis));
+  return count;
+}
+
+static const kd_node *input_of(screening s, const kd_node *node, int which) {
+  return &s.e->formula->nodes[node->input[which]];
+}
+
+static bool is_tensor(screening s, const kd_node *node) {
+  return node->primitive == KD_NODE_INPUT && kd_carries(&s.e->call->shape, node->number);
+}
+
+/* Gives an input's part of the block as numbers, or else as parts. */
+static void load(screening s, const kd_node *input, double *numbers, kd_dot_parts *parts) {
+  const kd_values *values = &s.e->call->values[input->number];
+  double some[KD_DECODED_AT_ONCE];
+  kd_operand_walk rows;
+  kd_start_operand_walk(&s.e->call->shape, input->number, s.block, &rows);
+  int64_t at = 0;
+  do
+    for (int64_t done = 0; done < rows.row; done += KD_DECODED_AT_ONCE) {
+      const int64_t count = kd_min(rows.row - done, KD_DECODED_AT_ONCE);
+      kd_decode_values(values, rows.walk.offset[0] + done, count, numbers ? numbers + at : some);
+      if (!numbers) kd_make_dot_parts(some, count, parts + at);
+      at += count;
+    }
+  while (kd_walk_on(&rows.walk));
+}
+
+static bool screen_softmax(screening s, const kd_node *node, int64_t count, kd_ranges ranges) {
+  const int64_t length = length_of(s, node, -1);
+  if (node->axis != node->rank - 1 || length > LONGEST_LINE || !is_tensor(s, input_of(s, node, 0)))
+    return false;
+  load(s, input_of(s, node, 0), ranges.high, NULL);
+  kd_screen_softmax(&s.e->rules, count / length, length, ranges);
+  return true;
+}
+
+/* Takes an input as it is, or with its last two axes swapped. Gives its count, or 0. */
+static int64_t load_factor(screening s, const kd_node *product, int which, int64_t used,
+                           kd_screened_factor *factor) {
+  const kd_node *node = input_of(s, product, which);
+  const bool swapped = node->primitive == KD_NODE_TRANSPOSE &&
+                       kd_min(node->axis, node->number) == node->rank - 2 &&
+                       node->axis != node->number;
+  if (swapped) node = input_of(s, node, 0);
+  const int64_t count = count_of(s, node);
+  if (!is_tensor(s, node) || count > KD_COUNT(room) - used) return 0;
+  const int64_t rows = length_of(s, node, -2), columns = length_of(s, node, -1);
+  load(s, node, NULL, room + used);
+  *factor = swapped == (which == 1) ? (kd_screened_factor){room + used, rows, columns, 1}
+                                    : (kd_screened_factor){room + used, columns, 1, columns};
+  return count;
+}
+
+static bool screen_product(screening s, const kd_node *node, int64_t count, kd_ranges ranges,
+                           int64_t *unjudged) {
+  kd_screened_product product = {.depth = length_of(s, input_of(s, node, 0), -1), .sums = room};
+  if (product.depth > LONGEST_LINE || s.e->rules.tf32 || s.e->rules.has_padding) return false;
+  const int64_t left = load_factor(s, node, 0, count, &product.left);
+  if (!left || !load_factor(s, node, 1, count + left, &product.right)) return false;
+  product.batch = count / (product.left.lines * product.right.lines);
+  *unjudged = kd_screen_product(&s.e->rules, &product, ranges);
+  return true;
+}
+
+KD_INLINE bool lies_in(double got, double low, double high) {
+  return ((low <= got) & (got <= high)) | (!(high < INFINITY) & !(fabs(got) < INFINITY));
+}
+
+KD_VECTORISED bool all_lie_in(const double *got, kd_ranges ranges, int64_t count) {
+  int64_t outside = 0;
+  for (int64_t i = 0; i < count; i++) outside |= !lies_in(got[i], ranges.low[i], ranges.high[i]);
+  return !outside;
+}
+
+/* The same, with the ends rounded to the output's type. */
+static bool all_round_in(const double *got, kd_ranges ranges, int64_t count, kd_dtype dtype) {
+  for (int64_t i = 0; i < count; i++) {
+    const double low = ranges.low[i], high = ranges.high[i];
+    if (!lies_in(got[i], low, high) &&
+        got[i] != kd_decode_double(dtype, kd_encode_double(dtype, got[i] < low ? low : high)))
+      return false;
+  }
+  return true;
+}
+
+static bool clears(screening s, kd_operand output, const kd_values *values, kd_ranges ranges) {
+  double got[KD_DECODED_AT_ONCE];
+  kd_operand_walk rows;
+  kd_start_operand_walk(&s.e->call->shape, output, s.block, &rows);
+  do
+    for (int64_t done = 0; done < rows.row; done += KD_DECODED_AT_ONCE) {
+      const int64_t count = kd_min(rows.row - done, KD_DECODED_AT_ONCE);
+      kd_decode_values(values, rows.walk.offset[0] + done, count, got);
+      if (!all_lie_in(got, ranges, count) && !all_round_in(got, ranges, count, values->dtype))
+        return false;
+      ranges.low += count, ranges.high += count;
+    }
+  while (kd_walk_on(&rows.walk));
+  return true;
+}
+
+int64_t kd_screen_block(const kd_evaluation *evaluation, const kd_block *block, kd_operand output,
+                        const kd_values *values, int64_t *unjudged) {
+  const screening s = {evaluation, block};
+  const kd_formula *formula = evaluation->formula;
+  const kd_node *node = &formula->nodes[formula->operands[output].node];
+  const kd_ranges ranges = {lows, highs};
+  const int64_t count = count_of(s, node);
+  int64_t vague = 0;
+  if (count == 0 || count > MOST_ELEMENTS || ilogb(evaluation->rules.u) != -FLT_MANT_DIG) return 0;
+  const bool has_ranges =
+      (node->primitive == KD_NODE_SOFTMAX && screen_softmax(s, node, count, ranges)) ||
+      (node->primitive == KD_NODE_MATMUL && screen_product(s, node, count, ranges, &vague));
+  if (!has_ranges || !clears(s, output, values, ranges)) return 0;
+  *unjudged += vague;
+  return count;
+}
