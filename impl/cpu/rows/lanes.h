@@ -37,6 +37,16 @@ INLINE vector keys_of(vector raw) { return raw; }
 INLINE vector elements_of(vector keys) { return keys; }
 #endif
 
+INLINE vector least_keys(void) {
+#if defined TYPE_F32
+  return splat(LOWEST);
+#elif IS_FLOAT
+  return (vector)WIDEST(set1_epi16)(INT16_MIN);
+#else
+  return (vector)WIDEST(set1_epi8)(LOWEST);
+#endif
+}
+
 INLINE vector larger_keys(vector a, vector b) {
   /* For floats, the instruction gives its second operand if either is NaN. */
 #if defined TYPE_F32 && VECTOR_BYTES == 64
@@ -109,6 +119,12 @@ INLINE partial read_source(const cpu_source *source, int64_t at, cpu_action acti
   if (action == AVERAGE) return (partial){.value = load_terms(from)};
   if (action == SHARE) return (partial){.value = load(from) * (lane)source->scale};
   return (partial){load(from), splat_mask(source->cell)};
+}
+
+/* What no tap yet has been joined to. */
+INLINE partial nothing(cpu_action action, int32_t cell) {
+  if (locates(action)) return (partial){splat(LOWEST), splat_mask(cell)};
+  return (partial){.value = action == MAXIMUM ? least_keys() : splat(0)};
 }
 
 INLINE mask blend(mask where, mask yes, mask no) {

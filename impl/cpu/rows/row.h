@@ -2,9 +2,10 @@
  *
  * Lanes are always channels, so an edge, a stride or a dilation is only an entry in a table of
  * taps. With channels first, a block of planes is transposed on its way in and out (staging.h).
- * A row takes two passes. The first goes down, and joins the rows under it into one row of columns.
- * The second goes across, and joins the columns of each window. So a 7x7 window at stride 1 costs
- * 14 taps, and not 49. The gradient of an average is the same two passes over dy.
+ * Where windows overlap little, one pass joins all the taps of each. Otherwise a row takes two. The
+ * first goes down, and joins the rows under it into one row of columns. The second goes across, and
+ * joins the columns of each window. So a 7x7 window at stride 1 costs 14 taps, and not 49. The
+ * gradient of an average is the same over dy.
  *
  * rows.c knows no element type: it lists each row's sources, and calls one of the kernels in
  * passes.c, which is compiled for each instruction set and type. */
@@ -37,6 +38,7 @@ typedef struct cpu_tap_table {
   cpu_taps *taps;
   float *scales; /* for each window, 1 / this axis's part of an average's divisor */
   int64_t inputs, outputs, step;
+  int64_t extent; /* no output takes an input more than this before an earlier one's reach */
 } cpu_tap_table;
 
 /* A row of x or dy. */
@@ -50,6 +52,16 @@ typedef struct cpu_source {
 /* With fewer channels than lanes, a kernel reads and writes up to this much past a row's end. */
 enum { ROW_SLACK = 2 * CACHE_LINE };
 
+/* What a pass prefetches, in elements from where it reads. One pass asks for the same tap of some
+ * later channels, which may be a later output's, or in the next row of outputs. */
+typedef struct cpu_lead {
+  int64_t down; /* for the first of two passes */
+  int64_t taps; /* of a source, so many are new to each output: the last ones */
+  int64_t elements;
+  int64_t wrap, after_wrap; /* from this channel on, so many more */
+  int64_t end, after_end;   /* likewise from this element of the row of outputs */
+} cpu_lead;
+
 typedef struct cpu_row {
   const cpu_source *sources; /* in the order of memory */
   int64_t source_count, channels;
@@ -58,8 +70,10 @@ typedef struct cpu_row {
   int32_t cell; /* for ROUTE: the row's first */
   void *columns;
   int32_t *column_cells;
+  int64_t first_held;     /* the element of the columns that those two start with */
   void *values, *indices; /* the outputs */
-  bool stream;
+  bool stream, in_one_pass;
+  cpu_lead lead;
   int64_t skipped; /* elements from the end of a source to its like for the next row of outputs */
 
   /* The passes take turns after this many outputs, so that memory is never idle for long. */
@@ -70,7 +84,7 @@ typedef struct cpu_row {
 /* What one compilation of passes.c provides. */
 struct cpu_row_kernels {
   struct {
-    void (*run)(const cpu_row *row);
+    void (*in_one_pass)(const cpu_row *row), (*in_two_passes)(const cpu_row *row);
     int64_t lanes;
   } of[ACTIONS];
   int64_t turn_bytes;

@@ -3,6 +3,7 @@
 #include <immintrin.h>
 #include <stdlib.h>
 
+#include "choice.h"
 #include "staging.h"
 #include "tap_table.h"
 
@@ -91,10 +92,15 @@ static void take_tables(workspace *own) {
   for (int a = 0; a < AXES; a++) {
     const int64_t size = axis[a].size, windows = axis[a].windows;
     float *scales = take(own, windows * sizeof *scales);
-    own->windows[a] = (cpu_tap_table){take(own, windows * sizeof(cpu_taps)), scales, size, windows,
-                                      cpu_min(axis[a].dilation, size)};
-    own->covers[a] = (cpu_tap_table){take(own, size * sizeof(cpu_taps)), scales, windows, size,
-                                     cpu_min(axis[a].period, windows)};
+    own->windows[a] = (cpu_tap_table){take(own, windows * sizeof(cpu_taps)),
+                                      scales,
+                                      size,
+                                      windows,
+                                      cpu_min(axis[a].dilation, size),
+                                      extent_of(&axis[a], false)};
+    own->covers[a] = (cpu_tap_table){
+        take(own, size * sizeof(cpu_taps)), scales, windows, size, cpu_min(axis[a].period, windows),
+        extent_of(&axis[a], true)};
   }
 }
 
@@ -150,6 +156,10 @@ static void lay_out(workspace *own) {
   own->pooling.turn = cpu_divide_up(row.turn, axis[WIDTH].stride);
   own->spreading.sources = own->window_rows;
   own->spreading.width = own->covers[WIDTH];
+  const row_shape shape = {axis, work->block_channels, work->element_size,
+                           work->kernels->of[work->action].lanes, own->of[OF_X].copied};
+  choose_pooling(&own->pooling, shape);
+  choose_spreading(&own->spreading, shape, work->action);
 }
 
 static float scale_of(const workspace *own, int64_t d, int64_t h) {
@@ -161,6 +171,13 @@ static int64_t rows_to_next(const cpu_tap_table *table, int64_t output) {
   return output + 1 < table->outputs ? taps[1].reach - taps->reach : table->inputs - taps->first;
 }
 
+static void make_row(const job *work, cpu_action action, const cpu_row *row) {
+  if (row->in_one_pass || !row->source_count)
+    work->kernels->of[action].in_one_pass(row);
+  else
+    work->kernels->of[action].in_two_passes(row);
+}
+
 static void pool_row(workspace *own, cpu_action action, int64_t depth, int64_t height) {
   stage *x = &own->of[OF_X];
   cpu_source *source = own->cell_rows;
@@ -170,7 +187,7 @@ static void pool_row(workspace *own, cpu_action action, int64_t depth, int64_t h
   own->pooling.source_count = source - own->cell_rows;
   own->pooling.skipped = (rows_to_next(&own->windows[HEIGHT], height) - 1) * x->width * x->channels;
   own->pooling.scale = scale_of(own, depth, height);
-  own->work->kernels->of[action].run(&own->pooling);
+  make_row(own->work, action, &own->pooling);
 }
 
 static const int32_t *winners_of(workspace *own, int64_t d, int64_t h) {
@@ -196,7 +213,7 @@ static void spread_row(workspace *own, cpu_action action, int64_t depth, int64_t
                                .scale = scale_of(own, d, h)};
   own->spreading.source_count = source - own->window_rows;
   own->spreading.cell = (depth * dx->height + height) * dx->width;
-  own->work->kernels->of[action].run(&own->spreading);
+  make_row(own->work, action, &own->spreading);
 }
 
 static void enter_block(workspace *own, int64_t block) {

@@ -1,0 +1,64 @@
+/* Chooses between one pass and two, and how far ahead each prefetches. It is tuned on Zen 5. */
+#ifndef CPU_ROWS_CHOICE_H
+#define CPU_ROWS_CHOICE_H
+
+#include "row.h"
+
+/* In bytes: how much one pass asks for ahead, in all; and the first of two, in all and of a source.
+ * A window of more than MOST_REREAD has left the nearest cache when the next one needs its taps. */
+enum { ALL_AHEAD = 10240, ALL_AHEAD_DOWN = 12288, SOURCE_AHEAD = 2048, MOST_REREAD = 20000 };
+
+typedef struct row_shape {
+  const cpu_axis *axis;
+  int64_t channels, element_size, lanes;
+  bool copied; /* so its sources are in the cache */
+} row_shape;
+
+/* A column costs about as much as this many taps, to store and to load again. A tap costs more if
+ * it must be converted, or if nothing else holds the loop up. */
+static inline int64_t column_cost(row_shape shape) {
+  return shape.copied || shape.element_size == 2 ? 1 : 3;
+}
+
+static inline int64_t taps_of(const cpu_axis *axis) { return cpu_min(axis->kernel, axis->size); }
+
+/* The cells from one window to the next, or to the end of the axis. */
+static inline int64_t step_of(const cpu_axis *axis) {
+  return axis->windows > 1 ? cpu_min(axis->stride, axis->size) : axis->size;
+}
+
+static inline int64_t new_taps_of(const cpu_axis *axis) {
+  return cpu_max(cpu_min(step_of(axis), taps_of(axis)), 1);
+}
+
+static inline void choose_pooling(cpu_row *row, row_shape shape) {
+  const cpu_axis *axis = shape.axis, *width = &axis[WIDTH];
+  const int64_t rows = taps_of(&axis[DEPTH]) * taps_of(&axis[HEIGHT]), taps = rows * taps_of(width);
+  const int64_t step = step_of(width), channels = shape.channels, size = shape.element_size;
+  row->in_one_pass = taps <= (rows + column_cost(shape)) * step + taps_of(width) &&
+                     taps * channels * size <= MOST_REREAD;
+  if (shape.copied) return;
+  const int64_t new_taps =
+      new_taps_of(&axis[DEPTH]) * new_taps_of(&axis[HEIGHT]) * new_taps_of(width);
+  const int64_t ahead = cpu_divide_up(ALL_AHEAD / size, new_taps * shape.lanes) * shape.lanes;
+  row->lead = (cpu_lead){
+      .down = cpu_min(SOURCE_AHEAD, cpu_divide_up(ALL_AHEAD_DOWN, rows * CACHE_LINE) * CACHE_LINE) /
+              size,
+      .taps = new_taps_of(width),
+      .elements = ahead / channels * step * channels + ahead % channels,
+      .wrap = channels - ahead % channels,
+      .after_wrap = (step - 1) * channels,
+      .end = width->windows * channels - ahead,
+      .after_end = (width->size - width->windows * step) * channels};
+}
+
+/* A winner may be any cell of its window, so ROUTE has one pass, over all the windows. */
+static inline void choose_spreading(cpu_row *row, row_shape shape, cpu_action action) {
+  const cpu_axis *axis = shape.axis;
+  const int64_t rows = cpu_overlap_of(&axis[DEPTH]) * cpu_overlap_of(&axis[HEIGHT]);
+  const int64_t across = cpu_overlap_of(&axis[WIDTH]), ahead = SOURCE_AHEAD / shape.element_size;
+  row->in_one_pass = action == ROUTE || rows * across <= rows + column_cost(shape) + across;
+  if (!shape.copied) row->lead = (cpu_lead){.down = ahead, .taps = 1, .elements = ahead};
+}
+
+#endif
