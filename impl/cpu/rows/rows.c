@@ -17,6 +17,8 @@ enum { FEWEST_PLANES = 8, LONGEST_WINDOW = 256 };
 
 /* Of transposed planes, about so much of each makes a chunk, and so much of a row a turn. */
 enum { CHUNK_BYTES = 512, TURN_BYTES = 1024 };
+/* About so much makes a chunk that is streamed out. */
+enum { STREAMED_BYTES = 8192 };
 
 typedef struct job {
   const cpu_plan *plan;
@@ -115,6 +117,12 @@ static void take_stages(workspace *own) {
         stage_of(own, data[t], t == OF_ARGMAX ? (int64_t)sizeof *plan->argmax : work->element_size,
                  of_windows);
     if (plan->prefetch) tensor->ahead = &own->prefetcher.of[t];
+    /* Its vectors straddle lines, so they cannot bypass the cache themselves. */
+    if (t == OF_DX && plan->channels_last && plan->may_stream && !plan->stream) {
+      tensor->copied = tensor->streamed = true;
+      tensor->chunk_rows =
+          cpu_divide_up(STREAMED_BYTES, tensor->width * plan->channels * work->element_size);
+    }
     if (data[t] && tensor->copied)
       take_ring(own, tensor, of_windows, t == OF_DX || (of_windows && !plan->dx));
   }

@@ -5,6 +5,7 @@
 
 #include <string.h>
 
+#include "../access.h"
 #include "row.h"
 #include "transpose.h"
 
@@ -21,6 +22,7 @@ typedef struct stage {
   int64_t element_size, depth, height, width, chunk_rows;
   int64_t depth_step; /* from one that is read to the next in its place */
   bool copied, transposed;
+  bool streamed;    /* an output, whose copies bypass the cache */
   cpu_parts *ahead; /* or NULL */
   ring recent;
 
@@ -67,11 +69,23 @@ static inline bool claim_slot(stage *tensor, int64_t d, int64_t chunk, char **sl
   return true;
 }
 
+/* Only whole lines gain by bypassing the cache. */
+static inline void stream_copy(char *to, const char *from, int64_t bytes) {
+  int64_t at = cpu_min((int64_t)(-(uintptr_t)to % CACHE_LINE), bytes);
+  __builtin_prefetch(to + bytes, 1);
+  memcpy(to, from, at);
+  for (; at + CACHE_LINE <= bytes; at += CACHE_LINE) stream_bytes(to + at, from + at, CACHE_LINE);
+  memcpy(to + at, from + at, bytes - at);
+}
+
 /* Copies rows of the block to a slot or from it, and starts to prefetch the next. */
 static void copy_rows(const stage *tensor, char *slot, bool inward, int64_t first, int64_t rows) {
   if (!tensor->transposed) {
     char *own = tensor->start + first * row_bytes(tensor);
-    memcpy(inward ? slot : own, inward ? own : slot, rows * row_bytes(tensor));
+    if (tensor->streamed)
+      stream_copy(own, slot, rows * row_bytes(tensor));
+    else
+      memcpy(inward ? slot : own, inward ? own : slot, rows * row_bytes(tensor));
     return;
   }
   const int64_t size = tensor->element_size, line = tensor->width * size;
