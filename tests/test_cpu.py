@@ -90,6 +90,21 @@ def row_calls(seed=1, each=4):
         yield f"{op} dtype={dtype} layout={layout} n=2 c={c} {keys} ceil={chance.randrange(2)}"
 
 
+def overlapping_gradients():
+    """Max gradients with so many windows over each cell that they are scattered."""
+    windows = [
+        "size=13x21 kernel=5 stride=1 pad=2",
+        "size=20x17 kernel=7 stride=2 pad=3",
+        "size=19x9 kernel=5x4 stride=1 dilation=2x1 pad=4x2",
+        "size=5x6x7 kernel=3 stride=1 pad=1",
+        "size=90 kernel=31 stride=1 pad=15",
+    ]
+    ops = ["maxpool_grad", "maxpool_grad_argmax"]
+    kinds = [("f32", 3), ("f32", 83), ("f16", 32), ("bf16", 21)]
+    for op, keys, layout, (dtype, c) in itertools.product(ops, windows, ["nchw", "nhwc"], kinds):
+        yield f"{op} dtype={dtype} layout={layout} n=3 c={c} {keys}"
+
+
 def extreme_means():
     """8-bit sums at the ends of their range, and at every remainder, around the most taps that
     16-bit lanes take."""
@@ -120,7 +135,9 @@ def blocked_calls():
 
 
 @pytest.mark.parametrize("path", ["isa=avx2", "isa=avx512", *BEYOND_THE_CACHE])
-@pytest.mark.parametrize("make_calls", [tuned_calls, row_calls, extreme_means, blocked_calls])
+@pytest.mark.parametrize(
+    "make_calls", [tuned_calls, row_calls, overlapping_gradients, extreme_means, blocked_calls]
+)
 def test_calls_that_are_cut_into_pieces(kerndiff, tmp_path, path, make_calls):
     calls = list(make_calls())
     (tmp_path / "calls.case").write_text("\n".join(calls))

@@ -1,4 +1,5 @@
-/* Chooses between one pass and two, and how far ahead each prefetches. It is tuned on Zen 5. */
+/* Chooses among one pass, two and scattering, and how far ahead each prefetches. It is tuned on
+ * Zen 5. */
 #ifndef CPU_ROWS_CHOICE_H
 #define CPU_ROWS_CHOICE_H
 
@@ -59,6 +60,19 @@ static inline void choose_spreading(cpu_row *row, row_shape shape, cpu_action ac
   const int64_t across = cpu_overlap_of(&axis[WIDTH]), ahead = SOURCE_AHEAD / shape.element_size;
   row->in_one_pass = action == ROUTE || rows * across <= rows + column_cost(shape) + across;
   if (!shape.copied) row->lead = (cpu_lead){.down = ahead, .taps = 1, .elements = ahead};
+}
+
+/* To scatter costs about as much as so many taps for each window and for each cell. A pitch of an
+ * odd count of lines spreads the cells over the whole cache. */
+static inline cpu_sums choose_scattering(row_shape shape, cpu_action action) {
+  enum { FOR_WINDOW = 12, FOR_CELL = 3, MOST_SUMS = 4 << 20, LINE = CACHE_LINE / sizeof(float) };
+  int64_t cells = 1, windows = 1, taps = 1;
+  for (const cpu_axis *axis = shape.axis; axis < shape.axis + AXES; axis++)
+    cells *= axis->size, windows *= axis->windows, taps *= taps_of(axis);
+  const int64_t pitch = (cpu_divide_up(shape.channels, LINE) | 1) * LINE;
+  const bool gains = action == ROUTE && cells * pitch <= MOST_SUMS &&
+                     windows * (taps - FOR_WINDOW) >= FOR_CELL * cells;
+  return gains ? (cpu_sums){NULL, cells, pitch} : (cpu_sums){0};
 }
 
 #endif

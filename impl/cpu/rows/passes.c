@@ -1,6 +1,9 @@
 /* The loops over one row. This file is compiled for AVX2 and AVX-512 and for each of five types,
  * and PASSES names the table that each compilation provides. */
 #include "lanes.h"
+#if IS_FLOAT
+#include "scatter.h"
+#endif
 
 /* About so many bytes of a row make a turn. AVX-512 is tuned on Zen 5, and AVX2 on Zen 3. */
 enum { TURN = VECTOR_BYTES == 64 ? 256 * (int)sizeof(float) / (int)sizeof(element) : 1024 };
@@ -244,5 +247,7 @@ const cpu_row_kernels PASSES = {
     ENTRY(share, SHARE),
     .of[ROUTE] = {.in_one_pass = route, .lanes = LANES},
     .note_given = note_given,
+    .scatter_row = scatter_row,
+    .write_sums = write_sums,
 #endif
 };

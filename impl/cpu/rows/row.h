@@ -5,7 +5,7 @@
  * Where windows overlap little, one pass joins all the taps of each. Otherwise a row takes two. The
  * first goes down, and joins the rows under it into one row of columns. The second goes across, and
  * joins the columns of each window. So a 7x7 window at stride 1 costs 14 taps, and not 49. The
- * gradient of an average is the same over dy.
+ * gradient of an average is the same over dy. choice.h picks the way.
  *
  * rows.c knows no element type: it lists each row's sources, and calls one of the kernels in
  * passes.c, which is compiled for each instruction set and type. */
@@ -81,6 +81,13 @@ typedef struct cpu_row {
   cpu_prefetcher *prefetcher; /* or NULL */
 } cpu_row;
 
+/* A block's dx, while it is scattered. An index that is no cell's goes to a spare one at the end.
+ */
+typedef struct cpu_sums {
+  float *first;
+  int64_t cells, pitch; /* the pitch is 0 if the call does not scatter */
+} cpu_sums;
+
 /* What one compilation of passes.c provides. */
 struct cpu_row_kernels {
   struct {
@@ -89,6 +96,9 @@ struct cpu_row_kernels {
   } of[ACTIONS];
   int64_t turn_bytes;
   void (*note_given)(int32_t *winners, const int64_t *argmax, int64_t count);
+  void (*scatter_row)(const cpu_sums *sums, const cpu_source *source, int64_t windows,
+                      int64_t channels);
+  void (*write_sums)(const cpu_sums *sums, const cpu_row *row);
 };
 
 /* 8-bit sums have 16-bit lanes. */
