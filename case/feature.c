@@ -1,6 +1,7 @@
 #include "case/feature.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 #include "case/family.h"
 
@@ -81,24 +82,29 @@ kd_features kd_features_for_all(kd_op_set ops) {
   KD_VECTORISED kd_features features_of_floats_##width(const kd_values *values, double least,      \
                                                        double most, kd_feature too_small) {        \
     typedef int##width##_t word;                                                                   \
+    typedef uint##width##_t natural;                                                               \
     const word low = (word)kd_encode_double(values->dtype, least),                                 \
                high = (word)kd_encode_double(values->dtype, most),                                 \
                infinite = (word)kd_encode_double(values->dtype, INFINITY);                         \
-    word nan = 0, above = 0, below = 0, large = 0, small = 0, negative = 0;                        \
+    word largest = 0, largest_finite = 0, highest = 0;                                             \
+    natural lowest = 0, least_but_one = UINT##width##_MAX;                                         \
     for (int64_t i = 0; i < values->stored; i++) {                                                 \
       word bits;                                                                                   \
       memcpy(&bits, values->data + i * sizeof bits, sizeof bits);                                  \
-      const word size = bits & INT##width##_MAX;                                                   \
-      nan |= size > infinite;                                                                      \
-      above |= bits == infinite;                                                                   \
-      below |= bits == (infinite | INT##width##_MIN);                                              \
-      large |= (size > high) & (size < infinite);                                                  \
-      small |= (size > 0) & (size < low);                                                          \
-      negative |= (bits < 0) & (size > 0) & (size <= infinite);                                    \
+      const word size = bits & INT##width##_MAX, number = size > infinite ? 0 : bits;              \
+      const word finite = size < infinite ? size : 0;                                              \
+      largest = MAX(largest, size);                                                                \
+      largest_finite = MAX(largest_finite, finite);                                                \
+      highest = MAX(highest, number);                                                              \
+      lowest = MAX(lowest, (natural)number);                                                       \
+      least_but_one = MIN(least_but_one, (natural)(size - 1));                                     \
     }                                                                                              \
-    return kd_bit_if(nan, KD_HAS_NAN) | kd_bit_if(above, KD_HAS_INFINITY) |                        \
-           kd_bit_if(below, KD_HAS_NEGATIVE_INFINITY) | kd_bit_if(large, KD_HAS_EXTREME) |         \
-           kd_bit_if(small, too_small) | kd_bit_if(negative, KD_HAS_NEGATIVE);                     \
+    return kd_bit_if(largest > infinite, KD_HAS_NAN) |                                             \
+           kd_bit_if(highest == infinite, KD_HAS_INFINITY) |                                       \
+           kd_bit_if((word)lowest == (infinite | INT##width##_MIN), KD_HAS_NEGATIVE_INFINITY) |    \
+           kd_bit_if(largest_finite > high, KD_HAS_EXTREME) |                                      \
+           kd_bit_if(least_but_one < (natural)(low - 1), too_small) |                              \
+           kd_bit_if(lowest > (natural)INT##width##_MIN, KD_HAS_NEGATIVE);                         \
   }
 FEATURES_OF_FLOATS(16)
 FEATURES_OF_FLOATS(32)

@@ -26,14 +26,18 @@ void kd_make_dot_parts(const double *numbers, int64_t count, kd_dot_parts *parts
 /* One line of `a` with `width` lines of `b`. */
 KD_INLINE void add_up(kd_screened_factor a, kd_screened_factor b, int64_t depth, int width,
                       kd_dot_parts *to, int64_t step) {
-  kd_dot_parts sums[4] = {{0}};
+  kd_dot_parts first = {0}, second = {0}, third = {0}, fourth = {0};
 #pragma GCC unroll 1
-  for (int64_t i = 0; i < depth; i++)
-#pragma GCC unroll 4
-    for (int line = 0; line < width; line++)
-      sums[line] += a.first[i * a.depth_step] * b.first[line * b.line_step + i * b.depth_step];
-#pragma GCC unroll 4
-  for (int line = 0; line < width; line++) to[line * step] = sums[line];
+  for (; depth > 0; depth--, a.first += a.depth_step, b.first += b.depth_step) {
+    first += *a.first * *b.first;
+    if (width > 1) second += *a.first * b.first[b.line_step];
+    if (width > 2) third += *a.first * b.first[2 * b.line_step];
+    if (width > 3) fourth += *a.first * b.first[3 * b.line_step];
+  }
+  *to = first;
+  if (width > 1) to[step] = second;
+  if (width > 2) to[2 * step] = third;
+  if (width > 3) to[3 * step] = fourth;
 }
 
 KD_VECTORISED void multiply(const kd_screened_product *product) {

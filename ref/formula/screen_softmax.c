@@ -5,6 +5,10 @@
 
 enum { FARTHEST = 200 }; /* past which a weight is as good as 0 */
 
+/* A compiler does not split a sum or a maximum of doubles into lanes by itself. */
+enum { LANES = 8 };
+#define EACH_LANE for (int lane = 0; lane < LANES; lane++)
+
 /* exp(-x) for x from 0 to FARTHEST, within 2^-28 of it; and NaN for NaN. */
 KD_INLINE double fall(double x) {
   const kd_f64_view shifted = {0x1.8p52 + 1023 - x * M_LOG2E};
@@ -20,7 +24,15 @@ KD_INLINE double fall(double x) {
  * unless it may have zeros. */
 KD_INLINE void measure_row(double *logits, int64_t length, bool may_be_zeros) {
   double top = -INFINITY;
-  for (int64_t i = 0; i < length; i++) top = kd_greater(logits[i], top);
+  int64_t at = 0;
+  if (length >= 2 * LANES) {
+    double tops[LANES];
+    EACH_LANE tops[lane] = top;
+    for (; at + LANES <= length; at += LANES)
+      EACH_LANE tops[lane] = kd_greater(logits[at + lane], tops[lane]);
+    EACH_LANE top = kd_greater(tops[lane], top);
+  }
+  for (; at < length; at++) top = kd_greater(logits[at], top);
   if (may_be_zeros && top == -INFINITY) top = 0;
   for (int64_t i = 0; i < length; i++) logits[i] = top - logits[i];
 }
@@ -28,7 +40,14 @@ KD_INLINE void measure_row(double *logits, int64_t length, bool may_be_zeros) {
 KD_INLINE void weigh_row(double u, double tiny, double *restrict low, double *restrict high,
                          int64_t length) {
   double total = 0, significant = 0;
-  for (int64_t i = 0; i < length; i++) total += low[i], significant += kd_lesser(low[i], u);
+  int64_t at = 0;
+  if (length >= 2 * LANES) {
+    double totals[LANES] = {0}, parts[LANES] = {0};
+    for (; at + LANES <= length; at += LANES)
+      EACH_LANE totals[lane] += low[at + lane], parts[lane] += kd_lesser(low[at + lane], u);
+    EACH_LANE total += totals[lane], significant += parts[lane];
+  }
+  for (; at < length; at++) total += low[at], significant += kd_lesser(low[at], u);
   const double scale = total == 0 ? 0 : 1 / total, error = 12 * u + 3 * significant;
   for (int64_t i = 0; i < length; i++) {
     const double weight = low[i] * scale;
@@ -38,8 +57,8 @@ KD_INLINE void weigh_row(double u, double tiny, double *restrict low, double *re
   }
 }
 
-KD_VECTORISED void screen_rows(const kd_arithmetic *rules, int64_t rows, int64_t length,
-                               double *restrict low, double *restrict high) {
+KD_INLINE void screen_rows(const kd_arithmetic *rules, int64_t rows, int64_t length,
+                           double *restrict low, double *restrict high) {
   const double u = rules->u, tiny = rules->tiny / 2;
   const bool may_be_zeros = rules->rules.of[KD_EMPTY_ROW] & ~KD_EMPTY_NAN;
   for (int64_t row = 0; row < rows; row++) measure_row(high + row * length, length, may_be_zeros);
@@ -51,6 +70,18 @@ KD_VECTORISED void screen_rows(const kd_arithmetic *rules, int64_t rows, int64_t
     weigh_row(u, tiny, low + row * length, high + row * length, length);
 }
 
+/* Short rows whose length it knows, it takes several at once. */
+KD_VECTORISED void screen_any_rows(const kd_arithmetic *rules, int64_t rows, int64_t length,
+                                   double *restrict low, double *restrict high) {
+  switch (length) {
+  case 1: screen_rows(rules, rows, 1, low, high); break;
+  case 2: screen_rows(rules, rows, 2, low, high); break;
+  case 3: screen_rows(rules, rows, 3, low, high); break;
+  case 4: screen_rows(rules, rows, 4, low, high); break;
+  default: screen_rows(rules, rows, length, low, high);
+  }
+}
+
 void kd_screen_softmax(const kd_arithmetic *rules, int64_t rows, int64_t length, kd_ranges ranges) {
-  screen_rows(rules, rows, length, ranges.low, ranges.high);
+  screen_any_rows(rules, rows, length, ranges.low, ranges.high);
 }
