@@ -19,6 +19,7 @@ from torch.nn.functional import max_pool2d
 
 ROOT = Path(__file__).resolve().parents[2]
 DENSE = 1 << 20  # KD_DENSE_ELEMENTS
+SMALL = 32
 
 Call = list[int]
 
@@ -41,18 +42,28 @@ def matmul(call: Call) -> bool:
     return bool(torch.allclose(a.bmm(b), a.double().bmm(b.double()).float(), rtol=1e-3))
 
 
+def matmul_inputs(call: Call) -> int:
+    batch, m, k, n = call
+    return batch * k * (m + n)
+
+
 class Operator(NamedTuple):
+    name: str
     compare: Callable[[Call], bool]
     """Compares f32 with f64 on fresh random data."""
     elements: Callable[[Call], int]
     runs: int
+    small_sizes: str = ""
+    """Those that are kept to SMALL."""
 
 
-OPERATORS = {
-    "maxpool": Operator(maxpool, lambda call: math.prod(call[:4]), 100_000),
-    "softmax": Operator(softmax, math.prod, 30_000),
-    "matmul": Operator(matmul, lambda call: call[0] * call[2] * (call[1] + call[3]), 30_000),
-}
+OPERATORS = [
+    Operator("maxpool", maxpool, lambda call: math.prod(call[:4]), 300_000),
+    Operator("softmax", softmax, math.prod, 200_000),
+    Operator("softmax", softmax, math.prod, 400_000, "rows cols"),
+    Operator("matmul", matmul, matmul_inputs, 150_000),
+    Operator("matmul", matmul, matmul_inputs, 400_000, "batch m k n"),
+]
 
 
 def build(folder: Path) -> Path:
@@ -62,10 +73,12 @@ def build(folder: Path) -> Path:
     return plugin
 
 
-def fuzz(command: Path, target: str, folder: Path, name: str, jobs: int = 1) -> float:
+def fuzz(command: Path, target: str, folder: Path, operator: Operator, jobs: int = 1) -> float:
     """Judged cases a second, start-up included."""
     report = folder / "report.json"
-    flags = ["--ops", name, "--runs", jobs * OPERATORS[name].runs, "--seed", 1, "--jobs", jobs]
+    flags = ["--ops", operator.name, "--runs", jobs * operator.runs, "--seed", 1, "--jobs", jobs]
+    if sizes := operator.small_sizes.split():
+        flags += ["--where", " && ".join(f"{size} <= {SMALL}" for size in sizes)]
     words = [command, "fuzz", target, *flags, "--json", report]
     started = time.perf_counter()
     subprocess.run([*map(str, words)], cwd=folder, check=True, capture_output=True)
@@ -85,20 +98,22 @@ def with_range(values: list[float]) -> str:
     return f"{statistics.median(values):.2f} ({min(values):.2f} to {max(values):.2f})"
 
 
-def measure(command: Path, plugin: Path, name: str, rounds: int) -> list[str]:
-    operator, folder = OPERATORS[name], plugin.parent
-    fuzz(command, f"{plugin}:{name}.txt", folder, name)
-    lines = (folder / f"{name}.txt").read_text().splitlines()
+def measure(command: Path, plugin: Path, operator: Operator, rounds: int) -> list[str]:
+    folder = plugin.parent
+    listed = folder / "calls.txt"
+    fuzz(command, f"{plugin}:{listed.name}", folder, operator)
+    lines = listed.read_text().splitlines()
+    listed.unlink()
     calls = [[int(word) for word in line.split()] for line in lines]
     # The loop would take minutes over the calls that the checker fills only sparsely.
     calls = [call for call in calls if operator.elements(call) <= DENSE]
     ones, twos, peers = [], [], []
     for _ in range(rounds):
-        ones.append(fuzz(command, str(plugin), folder, name))
-        twos.append(fuzz(command, str(plugin), folder, name, jobs=2))
+        ones.append(fuzz(command, str(plugin), folder, operator))
+        twos.append(fuzz(command, str(plugin), folder, operator, jobs=2))
         peers.append(loop(operator, calls))
     return [
-        f"`{name}`",
+        f"`{operator.name}`" + (f", sizes to {SMALL}" if operator.small_sizes else ""),
         f"{statistics.mean(map(operator.elements, calls)):,.0f}",
         f"{statistics.median(ones):,.0f}",
         f"{statistics.median(peers):,.0f}",
@@ -115,8 +130,8 @@ def main() -> None:
     print("| --- " * 6 + "|")
     with tempfile.TemporaryDirectory() as folder, torch.inference_mode():
         plugin = build(Path(folder))
-        for name in OPERATORS:
-            print("|", " | ".join(measure(command, plugin, name, rounds)), "|", flush=True)
+        for operator in OPERATORS:
+            print("|", " | ".join(measure(command, plugin, operator, rounds)), "|", flush=True)
 
 
 if __name__ == "__main__":
