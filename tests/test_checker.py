@@ -38,6 +38,7 @@ def test_the_kernel_passes_when_it_behaves(kerndiff, plugin):
         ("modify", "maxpool", "input-modified", "x[0,0,0]", 3),
         ("skip", "maxpool", "unwritten", "y[0,0,2]", 3),
         ("flaky", "maxpool", "nondeterministic", "the same call", 3),
+        ("streaks", "maxpool", "nondeterministic", "the same call", 3),
         ("overwrite", "maxpool_grad", "gradient", "dx[0,0,1]", 3),
         ("nan_to_zero", "maxpool", "nan", "should be nan", 1),
         ("start_at_zero", "maxpool", "value", "is 0, and should be -1", 1),

@@ -131,6 +131,22 @@ static void try_alone(inquiry *q, kd_sequence *sequence) {
     kd_sequence_remove(sequence, 0, sequence->count - 1);
 }
 
+/* A race can give one wrong answer in all of a worker's few reruns. */
+static void try_for_race(inquiry *q, kd_sequence *sequence) {
+  enum { REPEAT = 16, SHARE_OF_AFFORDABLE = 8 };
+  kd_shape *shape = &kd_last_call(sequence)->shape;
+  if (!q->verdict.located || q->verdict.kind == KD_NONDETERMINISTIC || sequence->count > 1 ||
+      shape->repeat > 1 || !can_afford(q, sequence, SHARE_OF_AFFORDABLE * REPEAT))
+    return;
+  kd_verdict verdict;
+  shape->repeat = REPEAT;
+  run(q, sequence, false, &verdict);
+  if (verdict.outcome == KD_FOUND && verdict.kind == KD_NONDETERMINISTIC)
+    q->verdict = verdict;
+  else
+    shape->repeat = 1;
+}
+
 /* Shrinking keeps a lucky trial, so a failure that needs luck is given repeats to spare. */
 static bool settle(inquiry *q, kd_sequence *sequence) {
   kd_shape *shape = &kd_last_call(sequence)->shape;
@@ -285,6 +301,7 @@ static kd_finding *find_smallest(inquiry *q, kd_failure failure, kd_sequence *or
 
   session->hangs |= q->verdict.kind == KD_HANG && session->runner.hang_seconds == 0;
   try_alone(q, &sequence);
+  try_for_race(q, &sequence);
   q->fresh = sequence.count > 1 || q->verdict.refused;
   if (!q->keeps_kind) try_guards(q, &sequence);
   kd_sequence_copy(original, &sequence);

@@ -58,6 +58,7 @@ static void misbehave_after(const kd_call *call, int64_t outputs) {
   if (does("read_before")) (void)x[-1];
   if (does("modify")) x[0] = -x[0];
   if (does("flaky") && ++calls % 50 == 0) y[0] = y[0] == 1 ? 2 : 1;
+  if (does("streaks") && calls++ / 8 % 2 == 0) y[0] = 12345;
 }
 
 static kd_status run(const kd_call *call) {
