@@ -46,7 +46,7 @@ uint64_t kd_quieten(kd_dtype dtype, uint64_t bits) {
 static double round_small(double value) { return value + 0x1.8p52 - 0x1.8p52; }
 
 /* To one of the 16-bit types. With the type a constant, all that describes it is one too. */
-__attribute__((always_inline)) static inline uint64_t encode_short(kd_dtype dtype, double value) {
+KD_INLINE uint64_t encode_short(kd_dtype dtype, double value) {
   const kd_dtype_info *type = &kd_dtypes[dtype];
   const uint64_t sign = signbit(value) ? sign_bit(dtype) : 0;
   const double magnitude = fabs(value);
@@ -60,7 +60,7 @@ __attribute__((always_inline)) static inline uint64_t encode_short(kd_dtype dtyp
   return sign | (bits < infinity_bits(dtype) ? bits : infinity_bits(dtype));
 }
 
-__attribute__((always_inline)) static inline uint64_t encode_narrow(kd_dtype dtype, double value) {
+KD_INLINE uint64_t encode_narrow(kd_dtype dtype, double value) {
   const double lowest = (double)kd_dtypes[dtype].lowest, highest = (double)kd_dtypes[dtype].highest;
   value = value < lowest ? lowest : value;
   return (uint64_t)(int64_t)round_small(value > highest ? highest : value) & all_bits(dtype);

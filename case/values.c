@@ -68,10 +68,8 @@ void kd_set_bits(kd_values *values, int64_t element, uint64_t bits) {
   kd_store(values->data + slot * bytes, bytes, bits);
 }
 
-__attribute__((always_inline)) static inline void decode_as(kd_dtype dtype, int bytes,
-                                                            const unsigned char *data,
-                                                            int64_t count,
-                                                            double *restrict decoded) {
+KD_INLINE void decode_as(kd_dtype dtype, int bytes, const unsigned char *data, int64_t count,
+                         double *restrict decoded) {
   for (int64_t i = 0; i < count; i++)
     decoded[i] = kd_decode_double(dtype, kd_load(data + i * bytes, bytes));
 }

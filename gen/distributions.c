@@ -39,17 +39,15 @@ typedef struct {
 
 typedef uint64_t rule(palette *from);
 
-#define INLINE __attribute__((always_inline)) static inline
-
 static int64_t below(palette *from, int64_t limit) {
   return (int64_t)((kd_random(&from->random) >> 32) * (uint64_t)limit >> 32);
 }
 /* By its number, so that the loops for f32 know it as they are compiled. */
 static bool is_float(const palette *from) { return from->dtype <= KD_BF16; }
-INLINE uint64_t bits_of(const palette *from, double value) {
+KD_INLINE uint64_t bits_of(const palette *from, double value) {
   return kd_encode_double(from->dtype, value);
 }
-INLINE uint64_t bits_of_whole(const palette *from, int64_t value) {
+KD_INLINE uint64_t bits_of_whole(const palette *from, int64_t value) {
   return from->dtype == KD_I64 ? (uint64_t)value : bits_of(from, (double)value);
 }
 static uint64_t sign_bit(const palette *from) { return (uint64_t)1 << (8 * from->type->bytes - 1); }
@@ -64,15 +62,15 @@ static double two_to(int exponent) {
 /* From 0 up to 1. */
 static double fraction(palette *from) { return (double)(kd_random(&from->random) >> 11) * 0x1p-53; }
 
-INLINE uint64_t any_bits(palette *from) { return kd_random(&from->random); }
+KD_INLINE uint64_t any_bits(palette *from) { return kd_random(&from->random); }
 
-INLINE uint64_t uniform(palette *from) {
+KD_INLINE uint64_t uniform(palette *from) {
   if (is_float(from)) return bits_of(from, 8 * fraction(from) - 4);
   return from->type->bytes == 1 ? any_bits(from) : bits_of_whole(from, below(from, 2001) - 1000);
 }
 
 /* Whole numbers, in an order that 251 cells in a row do not repeat. */
-INLINE uint64_t distinct(palette *from) {
+KD_INLINE uint64_t distinct(palette *from) {
   const int64_t number =
       (from->element * (int64_t)(from->key % 200 + 25) + (from->key >> 56)) % 251;
   return bits_of_whole(from, number + (from->dtype == KD_U8 ? 1 : -100));
@@ -80,7 +78,7 @@ INLINE uint64_t distinct(palette *from) {
 
 /* Neighbouring values of the type for as long as it has them, so that the last cell of a window is
  * its largest, however long that is. Where there are many, they are spaced further apart. */
-INLINE uint64_t climb(const palette *from, int64_t step) {
+KD_INLINE uint64_t climb(const palette *from, int64_t step) {
   if (!is_float(from))
     return bits_of_whole(from, from->type->bytes > 1 || from->plane <= 120
                                    ? step + 1
@@ -91,50 +89,52 @@ INLINE uint64_t climb(const palette *from, int64_t step) {
          (from->plane <= levels ? step * (levels / from->plane) : step * levels / from->plane);
 }
 
-INLINE uint64_t rising(palette *from) { return climb(from, from->cell) + from->planes_before % 7; }
+KD_INLINE uint64_t rising(palette *from) {
+  return climb(from, from->cell) + from->planes_before % 7;
+}
 
-INLINE uint64_t falling(palette *from) {
+KD_INLINE uint64_t falling(palette *from) {
   return climb(from, from->plane - 1 - from->cell) + from->planes_before % 7;
 }
 
-INLINE uint64_t negative(palette *from) {
+KD_INLINE uint64_t negative(palette *from) {
   if (is_float(from)) return bits_of(from, -0.25 - 8 * fraction(from));
   return from->dtype == KD_U8 ? (uint64_t)below(from, 3)
                               : bits_of_whole(from, -1 - below(from, 128));
 }
 
-INLINE uint64_t small_integer(palette *from) {
+KD_INLINE uint64_t small_integer(palette *from) {
   return bits_of_whole(from, below(from, 12) - (from->key & 1 ? 8 : 2));
 }
 
-INLINE uint64_t few_levels(palette *from) {
+KD_INLINE uint64_t few_levels(palette *from) {
   return bits_of_whole(from, below(from, 2 + (from->key & 1)) + (int64_t)(from->key >> 1 & 3) - 2);
 }
 
-INLINE uint64_t constant(palette *from) {
+KD_INLINE uint64_t constant(palette *from) {
   return bits_of_whole(from, (int64_t)(from->key % 5) - 1);
 }
 
-INLINE uint64_t signed_zero(palette *from) {
+KD_INLINE uint64_t signed_zero(palette *from) {
   return below(from, 4) == 0 ? bits_of(from, -1) : random_sign(from);
 }
 
 /* A few steps apart in the type, so that any narrower type ties them. */
-INLINE uint64_t near_tie(palette *from) {
+KD_INLINE uint64_t near_tie(palette *from) {
   const uint64_t whole = from->key >> (from->key & 1 ? 2 : 34) << 3;
   const double real = ((double)(from->key >> 40) - 0x1p23) * 0x1p-20 + 0x1p-21;
   return (is_float(from) ? bits_of(from, real) : whole) + below(from, 4);
 }
 
-INLINE uint64_t zero(palette *from) {
+KD_INLINE uint64_t zero(palette *from) {
   (void)from;
   return 0;
 }
 
-INLINE uint64_t lowest(palette *from) { return from->marks[MINUS_INFINITY]; }
+KD_INLINE uint64_t lowest(palette *from) { return from->marks[MINUS_INFINITY]; }
 
 /* The bottom of the type, and numbers below those that people start a maximum at. */
-INLINE uint64_t very_low(palette *from) {
+KD_INLINE uint64_t very_low(palette *from) {
   const double share = 0.5 + fraction(from) / 2;
   const int64_t choice = (int64_t)(from->key & 1) + below(from, 2 + (from->key >> 1 & 1));
   const int marks[] = {MINUS_INFINITY, LOWEST, LOWEST_BUT_ONE};
@@ -142,32 +142,32 @@ INLINE uint64_t very_low(palette *from) {
                     : bits_of(from, (double)from->type->lowest * share);
 }
 
-INLINE uint64_t extreme(palette *from) { return from->marks[below(from, LOWEST_BUT_ONE)]; }
+KD_INLINE uint64_t extreme(palette *from) { return from->marks[below(from, LOWEST_BUT_ONE)]; }
 
-INLINE uint64_t subnormal(palette *from) {
+KD_INLINE uint64_t subnormal(palette *from) {
   const uint64_t magnitude = any_bits(from) >> (64 - from->type->digits + from->key % 4);
   return magnitude | (from->key & 4 ? random_sign(from) : 0);
 }
 
 /* The upper part of the type's range, where sums overflow. */
-INLINE uint64_t high(palette *from) {
+KD_INLINE uint64_t high(palette *from) {
   const double end =
       from->key % 3 || from->type->lowest == 0 ? from->type->highest : from->type->lowest;
   return bits_of(from, end * (1 - fraction(from) / (from->key & 8 ? 2 : 32)));
 }
 
 /* One sign and one magnitude: rounding errors pile up, and no cancellation widens the bound. */
-INLINE uint64_t level(palette *from) {
+KD_INLINE uint64_t level(palette *from) {
   return bits_of(from, (1 + fraction(from)) * (is_float(from) && from->key & 1 ? 1 : 60));
 }
 
 /* Ordinary numbers times one power of two, which may be any that the type has. */
-INLINE uint64_t scaled(palette *from) {
+KD_INLINE uint64_t scaled(palette *from) {
   const int range = top_exponent(from) - 3;
   return bits_of(from, (8 * fraction(from) - 4) * two_to((int)(from->key % (2 * range)) - range));
 }
 
-INLINE uint64_t any_magnitude(palette *from) {
+KD_INLINE uint64_t any_magnitude(palette *from) {
   const int range = (int)kd_min(top_exponent(from), 40);
   const double digits = 1 + fraction(from);
   const uint64_t magnitude = bits_of(from, digits * two_to((int)below(from, 2 * range) - range));
@@ -175,12 +175,12 @@ INLINE uint64_t any_magnitude(palette *from) {
 }
 
 /* No more different ones than the type can add exactly. */
-INLINE uint64_t power_of_two(palette *from) {
+KD_INLINE uint64_t power_of_two(palette *from) {
   return bits_of_whole(from, (int64_t)1 << (from->element + from->key % 8) %
                                                kd_min(from->type->digits, 16));
 }
 
-INLINE uint64_t nan_of_any_kind(palette *from) {
+KD_INLINE uint64_t nan_of_any_kind(palette *from) {
   const uint64_t infinity = from->marks[PLUS_INFINITY];
   const uint64_t quiet = infinity | (uint64_t)1 << (from->type->digits - 2);
   const uint64_t payload = any_bits(from) >> (65 - from->type->digits);
@@ -189,17 +189,19 @@ INLINE uint64_t nan_of_any_kind(palette *from) {
   return kinds[from->key >> 8 & 7] | (from->key >> 11 & 1 ? random_sign(from) : 0);
 }
 
-INLINE uint64_t infinite(palette *from) { return from->marks[PLUS_INFINITY] | random_sign(from); }
+KD_INLINE uint64_t infinite(palette *from) {
+  return from->marks[PLUS_INFINITY] | random_sign(from);
+}
 
 /* Large enough to swallow the rest of a sum, or to win any window. */
-INLINE uint64_t spike(palette *from) {
+KD_INLINE uint64_t spike(palette *from) {
   if (!is_float(from)) return from->marks[HIGHEST] - below(from, 8);
   return bits_of(from, fmin(from->type->highest / 4, 0x1p60) * (1 + fraction(from)));
 }
 
 /* A loop of its own for each rule, and within that for f32, lets the compiler inline the rule. */
-INLINE void put_all(palette *shared, rule *make, kd_dtype dtype, int bytes,
-                    const kd_values *values) {
+KD_INLINE void put_all(palette *shared, rule *make, kd_dtype dtype, int bytes,
+                       const kd_values *values) {
   palette from = *shared;
   const kd_dtype_info type = *from.type; /* which no store can then seem to change */
   unsigned char *data = values->data;

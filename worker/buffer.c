@@ -66,8 +66,7 @@ static unsigned char *address_of(const kd_buffer *buffer, int64_t element) {
 typedef enum { FILL, WRITE, READ, COMPARE } pass;
 
 /* FILL repeats the one element that `packed` has. Gives the first that differs, or -1. */
-__attribute__((always_inline)) static inline int64_t walk_as(const kd_buffer *buffer, pass what,
-                                                             int bytes, unsigned char *packed) {
+KD_INLINE int64_t walk_as(const kd_buffer *buffer, pass what, int bytes, unsigned char *packed) {
   int inner = buffer->rank - 1;
   while (inner > 0 && buffer->size[inner] == 1) inner--;
   const int64_t length = buffer->size[inner], step = buffer->stride[inner] * bytes;
@@ -95,8 +94,7 @@ __attribute__((always_inline)) static inline int64_t walk_as(const kd_buffer *bu
 }
 
 /* Walks a tensor's elements in N, C, spatial order. */
-__attribute__((always_inline)) static inline int64_t walk(const kd_buffer *buffer, pass what,
-                                                          void *packed) {
+KD_INLINE int64_t walk(const kd_buffer *buffer, pass what, void *packed) {
   switch (buffer->bytes) {
   case 1: return walk_as(buffer, what, 1, packed);
   case 2: return walk_as(buffer, what, 2, packed);
