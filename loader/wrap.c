@@ -30,7 +30,7 @@ const char *kd_c_name(const char *name) {
   const bool reserved =
       kd_among(name, "do double default delete int long short float char new this class case "
                      "if else for while const signed auto bool switch template union");
-  snprintf(text, sizeof text, "%s%s", name, reserved ? "_" : "");
+  snprintf(text, sizeof text, "%.*s%s", (int)sizeof text - 2, name, reserved ? "_" : "");
   return text;
 }
 

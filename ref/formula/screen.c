@@ -23,9 +23,11 @@ static int64_t length_of(screening s, const kd_node *node, int axis) {
                       s.block->length);
 }
 
-static int64_t count_of(screening s, const kd_node *node) {
+/* Over all of its axes but so many at the end. */
+static int64_t count_of(screening s, const kd_node *node, int left_out) {
   int64_t count = 1;
-  for (int axis = 0; axis < node->rank; axis++) count = kd_times(count, length_of(s, node, axis));
+  for (int axis = 0; axis < node->rank - left_out; axis++)
+    count = kd_times(count, length_of(s, node, axis));
   return count;
 }
 
@@ -54,12 +56,12 @@ static void load(screening s, const kd_node *input, double *numbers, kd_dot_part
   while (kd_walk_on(&rows.walk));
 }
 
-static bool screen_softmax(screening s, const kd_node *node, int64_t count, kd_ranges ranges) {
+static bool screen_softmax(screening s, const kd_node *node, kd_ranges ranges) {
   const int64_t length = length_of(s, node, -1);
   if (node->axis != node->rank - 1 || length > LONGEST_LINE || !is_tensor(s, input_of(s, node, 0)))
     return false;
   load(s, input_of(s, node, 0), ranges.high, NULL);
-  kd_screen_softmax(&s.e->rules, count / length, length, ranges);
+  kd_screen_softmax(&s.e->rules, count_of(s, node, 1), length, ranges);
   return true;
 }
 
@@ -71,7 +73,7 @@ static int64_t load_factor(screening s, const kd_node *product, int which, int64
                        kd_min(node->axis, node->number) == node->rank - 2 &&
                        node->axis != node->number;
   if (swapped) node = input_of(s, node, 0);
-  const int64_t count = count_of(s, node);
+  const int64_t count = count_of(s, node, 0);
   if (!is_tensor(s, node) || count > KD_COUNT(room) - used) return 0;
   const int64_t rows = length_of(s, node, -2), columns = length_of(s, node, -1);
   load(s, node, NULL, room + used);
@@ -82,11 +84,11 @@ static int64_t load_factor(screening s, const kd_node *product, int which, int64
 
 static bool screen_product(screening s, const kd_node *node, int64_t count, kd_ranges ranges,
                            int64_t *unjudged) {
-  kd_screened_product product = {.depth = length_of(s, input_of(s, node, 0), -1), .sums = room};
+  kd_screened_product product = {
+      .batch = count_of(s, node, 2), .depth = length_of(s, input_of(s, node, 0), -1), .sums = room};
   if (product.depth > LONGEST_LINE || s.e->rules.tf32 || s.e->rules.has_padding) return false;
   const int64_t left = load_factor(s, node, 0, count, &product.left);
   if (!left || !load_factor(s, node, 1, count + left, &product.right)) return false;
-  product.batch = count / (product.left.lines * product.right.lines);
   *unjudged = kd_screen_product(&s.e->rules, &product, ranges);
   return true;
 }
@@ -134,11 +136,11 @@ int64_t kd_screen_block(const kd_evaluation *evaluation, const kd_block *block, 
   const kd_formula *formula = evaluation->formula;
   const kd_node *node = &formula->nodes[formula->operands[output].node];
   const kd_ranges ranges = {lows, highs};
-  const int64_t count = count_of(s, node);
+  const int64_t count = count_of(s, node, 0);
   int64_t vague = 0;
   if (count == 0 || count > MOST_ELEMENTS || ilogb(evaluation->rules.u) != -FLT_MANT_DIG) return 0;
   const bool has_ranges =
-      (node->primitive == KD_NODE_SOFTMAX && screen_softmax(s, node, count, ranges)) ||
+      (node->primitive == KD_NODE_SOFTMAX && screen_softmax(s, node, ranges)) ||
       (node->primitive == KD_NODE_MATMUL && screen_product(s, node, count, ranges, &vague));
   if (!has_ranges || !clears(s, output, values, ranges)) return 0;
   *unjudged += vague;
