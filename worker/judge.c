@@ -223,7 +223,7 @@ void kd_map_errors(kd_reference *reference, const kd_values outputs[KD_OPERANDS]
   if (values->sparse || !values->count || kd_shape_work(shape) > MOST_WORK) return;
   kd_start_map(map, shape, output);
   if (reference->oracle)
-    kd_oracle_scan(reference->oracle, output, values, &(kd_scan){map_element, &j, .screens = true});
+    kd_oracle_scan(reference->oracle, output, values, &(kd_scan){map_element, &j, .resolution = 0});
   for (int64_t element = 0; !reference->oracle && element < values->count; element++)
     map_element(&j, output, element);
 }

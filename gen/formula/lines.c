@@ -46,7 +46,7 @@ KD_INLINE double whole_part(double value) { return (int)value; }
   for (int64_t i = 0; i < l->count; i++) l->at[i] = (value)
 #define ANY(low, high) part_way(l->at[i], low, high)
 
-KD_INLINE int64_t telling_place_in(uint64_t *random, int64_t length) {
+int64_t kd_telling_place(uint64_t *random, int64_t length) {
   const uint64_t bits = kd_random(random);
   const int way = bits & 7, tile = (int)share_of(bits << 16, 64 - __builtin_clzll(length));
   const int64_t coin = bits >> 3 & 1, inward = coin * share_of(bits & 0xffff0000, 3);
@@ -60,10 +60,7 @@ KD_INLINE int64_t telling_place_in(uint64_t *random, int64_t length) {
   return kd_max(0, kd_min(places[kd_min(way, KD_COUNT(places) - 1)], length - 1));
 }
 
-int64_t kd_telling_place(uint64_t *random, int64_t length) {
-  return telling_place_in(random, length);
-}
-static int64_t telling_place(line *l) { return telling_place_in(&l->random, l->count); }
+static int64_t telling_place(line *l) { return kd_telling_place(&l->random, l->count); }
 static void put_somewhere(line *l, double value) { l->at[telling_place(l)] = value; }
 
 static void uniform(line *l) {

@@ -91,6 +91,25 @@ void kd_start_operand_walk(const kd_shape *shape, kd_operand operand, const kd_b
     rows->row *= rows->size[--rows->walk.rank];
 }
 
+void kd_start_reading(const kd_shape *shape, kd_operand operand, const kd_block *block,
+                      const kd_values *values, kd_reader *reader) {
+  reader->values = values;
+  reader->done = 0;
+  kd_start_operand_walk(shape, operand, block, &reader->rows);
+}
+
+int64_t kd_read_on(kd_reader *reader, double *numbers) {
+  if (reader->done == reader->rows.row) {
+    if (!kd_walk_on(&reader->rows.walk)) return 0;
+    reader->done = 0;
+  }
+  const int64_t count = kd_min(reader->rows.row - reader->done, KD_DECODED_AT_ONCE);
+  reader->first = reader->rows.walk.offset[0] + reader->done;
+  reader->done += count;
+  kd_decode_values(reader->values, reader->first, count, numbers);
+  return count;
+}
+
 /* Gives a view strides in row-major order, and counts its elements. */
 static int64_t put_in_order(kd_view *view, int rank) {
   int64_t count = 1;
@@ -113,22 +132,18 @@ static void spread(kd_evaluation *e, kd_interval value, kd_view *view) {
 
 static void load(kd_evaluation *e, const kd_node *node, kd_view *view) {
   const kd_operand operand = node->number;
-  const kd_values *values = &e->call->values[operand];
   if (!kd_carries(&e->call->shape, operand)) {
     spread(e, kd_constant_interval(&e->rules, e->formula->operands[operand].absent), view);
     return;
   }
   kd_interval *to = allocate(e, view, node->rank);
-  kd_operand_walk rows;
-  kd_start_operand_walk(&e->call->shape, operand, &e->block, &rows);
+  if (!to) return;
+  kd_reader reader;
+  kd_start_reading(&e->call->shape, operand, &e->block, &e->call->values[operand], &reader);
   const kd_arithmetic rules = e->rules;
   double numbers[KD_DECODED_AT_ONCE];
-  for (bool more = to; more; more = kd_walk_on(&rows.walk))
-    for (int64_t done = 0; done < rows.row; done += KD_DECODED_AT_ONCE) {
-      const int64_t count = kd_min(rows.row - done, KD_DECODED_AT_ONCE);
-      kd_decode_values(values, rows.walk.offset[0] + done, count, numbers);
-      for (int64_t i = 0; i < count; i++) kd_put(to++, kd_given(&rules, numbers[i]));
-    }
+  for (int64_t count; (count = kd_read_on(&reader, numbers));)
+    for (int64_t i = 0; i < count; i++) kd_put(to++, kd_given(&rules, numbers[i]));
 }
 
 static const kd_view *view_of(kd_evaluation *e, int at);

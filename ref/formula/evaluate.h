@@ -65,4 +65,17 @@ typedef struct {
 void kd_start_operand_walk(const kd_shape *shape, kd_operand operand, const kd_block *block,
                            kd_operand_walk *rows);
 
+/* Decodes an operand's part of a block in row-major order, some elements at a time. */
+typedef struct {
+  const kd_values *values;
+  kd_operand_walk rows;
+  int64_t done;  /* of the row */
+  int64_t first; /* the element that the latest numbers start with */
+} kd_reader;
+
+void kd_start_reading(const kd_shape *shape, kd_operand operand, const kd_block *block,
+                      const kd_values *values, kd_reader *reader);
+/* Gives how many numbers it wrote: up to KD_DECODED_AT_ONCE, and 0 at the end. */
+int64_t kd_read_on(kd_reader *reader, double *numbers);
+
 #endif

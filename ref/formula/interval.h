@@ -58,6 +58,10 @@ static inline bool kd_holds_zero(const kd_interval *a) { return a->low <= 0 && a
 static inline bool kd_says_nothing(double radius, double mass) {
   return (radius > 0x1p-10) & !(radius < mass / 4);
 }
+/* Whether a value outside a range is what the nearer end rounds to. */
+static inline bool kd_is_rounded_end(kd_dtype dtype, double value, double low, double high) {
+  return value == kd_decode_double(dtype, kd_encode_double(dtype, value < low ? low : high));
+}
 /* The relative error of that many roundings. */
 static inline double kd_roundings(double u, double count) {
   const double first_order = u * count;

@@ -155,7 +155,7 @@ static void count_in(const kd_interval *x, int64_t count, double rounding, kd_sc
 static bool clears(const kd_interval *x, kd_dtype dtype, double got) {
   if ((x->low <= got) & (got <= x->high)) return true;
   if (!isfinite(got) || kd_only_nan(x)) return x->nan && !isfinite(got);
-  return got == kd_decode_double(dtype, kd_encode_double(dtype, got < x->low ? x->low : x->high));
+  return kd_is_rounded_end(dtype, got, x->low, x->high);
 }
 
 static bool scan_block(kd_oracle *oracle, kd_operand output, const kd_block *block,
@@ -166,24 +166,23 @@ static bool scan_block(kd_oracle *oracle, kd_operand output, const kd_block *blo
   const bool indexes = kd_holds_indexes(e->call->shape.op, output);
   const double rounding = ldexp(1, -kd_dtypes[dtype].digits);
   double got[KD_DECODED_AT_ONCE];
-  kd_operand_walk rows;
-  kd_start_operand_walk(&e->call->shape, output, block, &rows);
-  scan->unjudged += x ? 0 : values->count;
-  for (bool more = x; more; more = kd_walk_on(&rows.walk))
-    for (int64_t done = 0; done < rows.row; done += KD_DECODED_AT_ONCE) {
-      const int64_t first = rows.walk.offset[0] + done;
-      const int64_t count = kd_min(rows.row - done, KD_DECODED_AT_ONCE);
-      kd_decode_values(values, first, count, got);
-      if (indexes)
-        scan->judged += count;
-      else
-        count_in(x, count, rounding, scan);
-      for (int64_t i = 0; i < count; i++)
-        if ((indexes || !clears(x++, dtype, got[i])) &&
-            !scan->suspect(scan->context, output, first + i))
-          return false;
-    }
-  return x;
+  if (!x) {
+    scan->unjudged += values->count;
+    return false;
+  }
+  kd_reader reader;
+  kd_start_reading(&e->call->shape, output, block, values, &reader);
+  for (int64_t count; (count = kd_read_on(&reader, got));) {
+    if (indexes)
+      scan->judged += count;
+    else
+      count_in(x, count, rounding, scan);
+    for (int64_t i = 0; i < count; i++)
+      if ((indexes || !clears(x++, dtype, got[i])) &&
+          !scan->suspect(scan->context, output, reader.first + i))
+        return false;
+  }
+  return true;
 }
 
 void kd_oracle_scan(kd_oracle *oracle, kd_operand output, const kd_values *values, kd_scan *scan) {

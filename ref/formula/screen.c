@@ -39,28 +39,30 @@ static bool is_tensor(screening s, const kd_node *node) {
   return node->primitive == KD_NODE_INPUT && kd_carries(&s.e->call->shape, node->number);
 }
 
-/* Gives an input's part of the block as numbers, or else as parts. */
-static void load(screening s, const kd_node *input, double *numbers, kd_dot_parts *parts) {
-  const kd_values *values = &s.e->call->values[input->number];
-  double some[KD_DECODED_AT_ONCE];
-  kd_operand_walk rows;
-  kd_start_operand_walk(&s.e->call->shape, input->number, s.block, &rows);
-  int64_t at = 0;
-  do
-    for (int64_t done = 0; done < rows.row; done += KD_DECODED_AT_ONCE) {
-      const int64_t count = kd_min(rows.row - done, KD_DECODED_AT_ONCE);
-      kd_decode_values(values, rows.walk.offset[0] + done, count, numbers ? numbers + at : some);
-      if (!numbers) kd_make_dot_parts(some, count, parts + at);
-      at += count;
-    }
-  while (kd_walk_on(&rows.walk));
+static void start_reading(screening s, const kd_node *input, kd_reader *reader) {
+  const kd_case *call = s.e->call;
+  kd_start_reading(&call->shape, input->number, s.block, &call->values[input->number], reader);
+}
+
+static void load_numbers(screening s, const kd_node *input, double *numbers) {
+  kd_reader reader;
+  start_reading(s, input, &reader);
+  for (int64_t count; (count = kd_read_on(&reader, numbers));) numbers += count;
+}
+
+static void load_parts(screening s, const kd_node *input, kd_dot_parts *parts) {
+  double numbers[KD_DECODED_AT_ONCE];
+  kd_reader reader;
+  start_reading(s, input, &reader);
+  for (int64_t count; (count = kd_read_on(&reader, numbers)); parts += count)
+    kd_make_dot_parts(numbers, count, parts);
 }
 
 static bool screen_softmax(screening s, const kd_node *node, kd_ranges ranges) {
   const int64_t length = length_of(s, node, -1);
   if (node->axis != node->rank - 1 || length > LONGEST_LINE || !is_tensor(s, input_of(s, node, 0)))
     return false;
-  load(s, input_of(s, node, 0), ranges.high, NULL);
+  load_numbers(s, input_of(s, node, 0), ranges.high);
   kd_screen_softmax(&s.e->rules, count_of(s, node, 1), length, ranges);
   return true;
 }
@@ -76,7 +78,7 @@ static int64_t load_factor(screening s, const kd_node *product, int which, int64
   const int64_t count = count_of(s, node, 0);
   if (!is_tensor(s, node) || count > KD_COUNT(room) - used) return 0;
   const int64_t rows = length_of(s, node, -2), columns = length_of(s, node, -1);
-  load(s, node, NULL, room + used);
+  load_parts(s, node, room + used);
   *factor = swapped == (which == 1) ? (kd_screened_factor){room + used, rows, columns, 1}
                                     : (kd_screened_factor){room + used, columns, 1, columns};
   return count;
@@ -107,26 +109,20 @@ KD_VECTORISED bool all_lie_in(const double *got, kd_ranges ranges, int64_t count
 static bool all_round_in(const double *got, kd_ranges ranges, int64_t count, kd_dtype dtype) {
   for (int64_t i = 0; i < count; i++) {
     const double low = ranges.low[i], high = ranges.high[i];
-    if (!lies_in(got[i], low, high) &&
-        got[i] != kd_decode_double(dtype, kd_encode_double(dtype, got[i] < low ? low : high)))
-      return false;
+    if (!lies_in(got[i], low, high) && !kd_is_rounded_end(dtype, got[i], low, high)) return false;
   }
   return true;
 }
 
 static bool clears(screening s, kd_operand output, const kd_values *values, kd_ranges ranges) {
   double got[KD_DECODED_AT_ONCE];
-  kd_operand_walk rows;
-  kd_start_operand_walk(&s.e->call->shape, output, s.block, &rows);
-  do
-    for (int64_t done = 0; done < rows.row; done += KD_DECODED_AT_ONCE) {
-      const int64_t count = kd_min(rows.row - done, KD_DECODED_AT_ONCE);
-      kd_decode_values(values, rows.walk.offset[0] + done, count, got);
-      if (!all_lie_in(got, ranges, count) && !all_round_in(got, ranges, count, values->dtype))
-        return false;
-      ranges.low += count, ranges.high += count;
-    }
-  while (kd_walk_on(&rows.walk));
+  kd_reader reader;
+  kd_start_reading(&s.e->call->shape, output, s.block, values, &reader);
+  for (int64_t count; (count = kd_read_on(&reader, got));) {
+    if (!all_lie_in(got, ranges, count) && !all_round_in(got, ranges, count, values->dtype))
+      return false;
+    ranges.low += count, ranges.high += count;
+  }
   return true;
 }
 
@@ -135,13 +131,14 @@ int64_t kd_screen_block(const kd_evaluation *evaluation, const kd_block *block, 
   const screening s = {evaluation, block};
   const kd_formula *formula = evaluation->formula;
   const kd_node *node = &formula->nodes[formula->operands[output].node];
+  if (node->primitive != KD_NODE_SOFTMAX && node->primitive != KD_NODE_MATMUL) return 0;
   const kd_ranges ranges = {lows, highs};
   const int64_t count = count_of(s, node, 0);
   int64_t vague = 0;
   if (count == 0 || count > MOST_ELEMENTS || ilogb(evaluation->rules.u) != -FLT_MANT_DIG) return 0;
-  const bool has_ranges =
-      (node->primitive == KD_NODE_SOFTMAX && screen_softmax(s, node, ranges)) ||
-      (node->primitive == KD_NODE_MATMUL && screen_product(s, node, count, ranges, &vague));
+  const bool has_ranges = node->primitive == KD_NODE_SOFTMAX
+                              ? screen_softmax(s, node, ranges)
+                              : screen_product(s, node, count, ranges, &vague);
   if (!has_ranges || !clears(s, output, values, ranges)) return 0;
   *unjudged += vague;
   return count;

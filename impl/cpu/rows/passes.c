@@ -19,6 +19,10 @@ INLINE char *column_at(const cpu_row *row, int64_t at, cpu_action action) {
   return (char *)row->columns + (at - row->first_held) * (VECTOR_BYTES / LANES_OF(action));
 }
 
+INLINE int32_t *cells_at(const cpu_row *row, int64_t at) {
+  return row->column_cells + (at - row->first_held);
+}
+
 INLINE void prefetch_group(const cpu_source *source, int64_t at, form how) {
   const int bytes = how.vectors * LANES_OF(how.action) * sizeof(element);
   const char *ahead = (const char *)((const element *)source->values + at);
@@ -42,8 +46,7 @@ INLINE void join_down(const cpu_row *row, int64_t count, int64_t at, form how) {
   FOR_EACH (v, how.vectors) {
     memcpy(column_at(row, at + v * lanes, how.action), &all[v].value, VECTOR_BYTES);
     if (locates(how.action))
-      write_mask(row->column_cells + (at - row->first_held) + v * lanes, 1, LANES, all[v].cell,
-                 false);
+      write_mask(cells_at(row, at + v * lanes), 1, LANES, all[v].cell, false);
   }
 }
 
@@ -79,8 +82,7 @@ INLINE int64_t offset_of(group some, int v, form how) {
 INLINE partial read_column(const cpu_row *row, int64_t column, int64_t at, cpu_action action) {
   partial tap = {.value = load_bits(column_at(row, at, action))};
   if (action == SHARE) tap.value *= (lane)row->width.scales[column];
-  if (locates(action))
-    tap.cell = (mask)load_bits(row->column_cells + (at - row->first_held)) + (mask_lane)column;
+  if (locates(action)) tap.cell = (mask)load_bits(cells_at(row, at)) + (mask_lane)column;
   return tap;
 }
 
@@ -191,9 +193,7 @@ INLINE void drop_columns(cpu_row *row, int64_t output, int64_t done, cpu_action 
     return;
   for (int64_t at = needed; at < done; at += lanes) {
     memcpy(column_at(row, at - dropped, action), column_at(row, at, action), VECTOR_BYTES);
-    if (locates(action))
-      memcpy(row->column_cells + at - needed, row->column_cells + at - row->first_held,
-             VECTOR_BYTES);
+    if (locates(action)) memcpy(cells_at(row, at - dropped), cells_at(row, at), VECTOR_BYTES);
   }
   row->first_held = needed;
 }
