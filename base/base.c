@@ -97,10 +97,12 @@ int kd_utf8_length(const char *text) {
 }
 
 void kd_random_bytes(uint64_t *state, uint8_t *bytes, size_t length) {
-  for (size_t at = 0; at < length; at += sizeof(uint64_t)) {
-    const uint64_t word = kd_random(state);
-    memcpy(bytes + at, &word, length - at < sizeof word ? length - at : sizeof word);
+  uint64_t word;
+  for (; length >= sizeof word; length -= sizeof word, bytes += sizeof word) {
+    word = kd_random(state);
+    memcpy(bytes, &word, sizeof word);
   }
+  if (length) memcpy(bytes, &(uint64_t){kd_random(state)}, length);
 }
 
 uint64_t kd_hash(uint64_t hash, const void *bytes, size_t length) {

@@ -1,6 +1,7 @@
 /* A fuzzing worker: bytes in, sequences run, and a pause for each failure that is news. */
 #include "fuzz/campaign.h"
 
+#include <malloc.h>
 #include <unistd.h>
 
 #include "case/formula/usage.h"
@@ -12,6 +13,7 @@ enum {
       200000, /* since one was judged, after which there is taken to be nothing left to send */
   MOST_VALUE_SETS = 32,
   HOLD_MICROSECONDS = 10000,
+  KEPT_BYTES = 32 << 20,
   FORMULA_WORK_FACTOR = 4, /* by which a formula's small cases have more work than a window's */
   SMALL_CASE_WORK = 1500   /* the kd_effort_of a large case that takes as long as a small one */
 };
@@ -208,6 +210,9 @@ static void step(const uint8_t *bytes) {
 }
 
 void kd_run_campaign(kd_worker *own) {
+  /* Or each large case would give its memory back, for the next to ask for. */
+  mallopt(M_MMAP_THRESHOLD, KEPT_BYTES / 2);
+  mallopt(M_TRIM_THRESHOLD, KEPT_BYTES);
   worker = own;
   campaign = kd_campaign_in(own->channel);
   kd_run_engine(campaign, step);

@@ -32,14 +32,27 @@ static bool resume(uint8_t *data) {
   return false;
 }
 
-/* Each input that it is given comes straight from libFuzzer's corpus, which is how the pool learns
- * of that. Most of what it returns is fresh, since small mutations reach new shapes only slowly. */
+/* libFuzzer takes long to choose from its corpus, so one choice serves several mutations in a row.
+ * It then hands back the latest result, and this puts the choice in its place. It is also how the
+ * pool learns of the corpus. */
+static void take_choice(uint8_t *data, const uint8_t *latest) {
+  static uint8_t choice[KD_GEN_BYTES];
+  if (memcmp(data, latest, KD_GEN_BYTES) == 0) {
+    memcpy(data, choice, KD_GEN_BYTES);
+    return;
+  }
+  memcpy(choice, data, KD_GEN_BYTES);
+  if (resumed == KD_POOL_INPUTS)
+    memcpy(current->pool.inputs[kd_hash(0, data, KD_GEN_BYTES) % KD_POOL_INPUTS], data, KD_GEN_BYTES);
+}
+
+/* Most of what it returns is fresh, since small mutations reach new shapes only slowly. */
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned seed) {
   enum { FRESH = 10, PARTLY_FRESH = 12, RESUMED = 14, ALL = 16 };
+  static uint8_t latest[KD_GEN_BYTES];
   uint64_t random = seed ^ kd_random(&current->random);
   if (most < KD_GEN_BYTES) return size;
-  if (size == KD_GEN_BYTES && resumed == KD_POOL_INPUTS)
-    memcpy(current->pool.inputs[kd_hash(0, data, size) % KD_POOL_INPUTS], data, size);
+  if (size == KD_GEN_BYTES) take_choice(data, latest);
 
   const int64_t roll = size == KD_GEN_BYTES ? kd_random_below(&random, ALL) : 0;
   if (roll < FRESH) {
@@ -51,6 +64,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned
   } else if (roll >= RESUMED || !resume(data)) {
     for (int i = 0; i < 4; i++) LLVMFuzzerMutate(data, KD_GEN_BYTES, KD_GEN_BYTES);
   }
+  memcpy(latest, data, KD_GEN_BYTES);
   return KD_GEN_BYTES;
 }
 
@@ -81,7 +95,7 @@ void kd_run_engine(kd_campaign *campaign, void (*step)(const uint8_t *bytes)) {
    * differ from run to run. */
   kd_command flags = {0};
   kd_command_add_split(&flags,
-                       "kerndiff -verbosity=0 -len_control=0 -mutate_depth=1 -reduce_inputs=0 "
+                       "kerndiff -verbosity=0 -len_control=0 -mutate_depth=8 -reduce_inputs=0 "
                        "-use_cmp=0 -use_memmem=0 -entropic=0 -timeout=0 -report_slow_units=1000000 "
                        "-rss_limit_mb=0 -malloc_limit_mb=0 -detect_leaks=0 -print_funcs=0 "
                        "-purge_allocator_interval=-1 -exact_artifact_path=/dev/null "

@@ -319,8 +319,9 @@ static void put_accents(kd_draw *draw, palette *from, rule *accent, kd_values *v
   put(from, accent, way == ONE ? below(from, values->count) : first, values);
   for (int64_t plane = 1; way == EACH_PLANE && plane < values->count / from->plane; plane++)
     put(from, accent, plane * from->plane + (first + plane) % from->plane, values);
-  for (int64_t element = 0; way > EACH_PLANE && element < values->count; element++)
-    if (below(from, way) == 0) put(from, accent, element, values);
+  for (int64_t element = below(from, way); way > EACH_PLANE && element < values->count;
+       element += 1 + below(from, 2 * way - 1))
+    put(from, accent, element, values);
 }
 
 static void fill_with_one(kd_draw *draw, const urn *choices, int64_t plane, kd_values *values) {

@@ -19,6 +19,11 @@ static inline kd_draw kd_draw_from_seed(uint64_t seed) {
   return (kd_draw){.seeded = true, .state = seed};
 }
 
+/* Choices that never run out, and that depend on all that `from` has left. */
+static inline kd_draw kd_draw_afresh(kd_draw from, int64_t salt) {
+  return kd_draw_from_seed(kd_hash(from.state + salt, from.bytes, from.left));
+}
+
 /* From 0 to limit - 1, for a limit of 1 to 2^48. */
 int64_t kd_below(kd_draw *draw, int64_t limit);
 /* An index, as likely as its weight is large; -1 if every weight is 0. */

@@ -256,18 +256,21 @@ bool kd_draw_shape(kd_draw *draw, kd_scope scope, kd_recipe recipe, int64_t focu
                    kd_shape *shape) {
   const kd_draw start = *draw;
   kd_draft blank = {.draw = draw, .scope = close_scope(scope), .focus = focus};
-  kd_draw retries = kd_draw_from_seed(kd_hash(start.state, start.bytes, start.left));
+  kd_draw retries;
   kd_recipe chosen = recipe;
   int nearest = INT32_MAX;
   for (int try = 0; try < TRIES && nearest > 0; try++) {
+    if (try == 1) retries = kd_draw_afresh(start, 0);
     /* A recipe gets several tries, or those that often miss would be crowded out. */
     if (recipe == KD_ANY_RECIPE && try % 8 == 0) chosen = draw_recipe(&blank);
     kd_draft draft = blank;
     draft.recipe = chosen;
     if (!draw_kind(&draft, &recipes[chosen])) return false;
     /* The same wishes for several tries, or the costly ones would be crowded out. */
-    kd_draw wishes = kd_draw_from_seed(kd_hash(start.state + try / 12, start.bytes, start.left));
-    if (scope.varied) want_attributes(&draft, &wishes);
+    if (scope.varied) {
+      kd_draw wishes = kd_draw_afresh(start, try / 12);
+      want_attributes(&draft, &wishes);
+    }
     recipes[chosen].draw(&draft);
     restrict_sizes(&draft);
     kd_shape_resolve(&draft.shape);

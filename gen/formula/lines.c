@@ -63,22 +63,20 @@ int64_t kd_telling_place(uint64_t *random, int64_t length) {
 static int64_t telling_place(line *l) { return kd_telling_place(&l->random, l->count); }
 static void put_somewhere(line *l, double value) { l->at[telling_place(l)] = value; }
 
-static void uniform(line *l) {
-  const double reach = PICK(l, 1, 1, 2, 4, 4, 10);
-  FILL(ordinary(ANY(-reach, reach)));
+KD_VECTORISED void spread_evenly(double *at, int64_t count, double low, double high) {
+  for (int64_t i = 0; i < count; i++) at[i] = ordinary(part_way(at[i], low, high));
 }
+static void around(line *l, double centre, double reach) {
+  spread_evenly(l->at, l->count, centre - reach, centre + reach);
+}
+
+static void uniform(line *l) { around(l, 0, PICK(l, 1, 1, 2, 4, 4, 10)); }
 static void one_sign(line *l) {
   const double level = PICK(l, 1, -1, 5, -5, 0.25, 3);
-  FILL(ordinary(level * ANY(0.5, 2)));
+  around(l, 1.25 * level, 0.75 * level);
 }
-static void off_centre(line *l) {
-  const double centre = PICK(l, 1, 3, -3, 8, -8);
-  FILL(ordinary(centre + ANY(-2, 2)));
-}
-static void faint(line *l) {
-  const double reach = PICK(l, 0.1, 0.01, 0.003);
-  FILL(ordinary(ANY(-reach, reach)));
-}
+static void off_centre(line *l) { around(l, PICK(l, 1, 3, -3, 8, -8), 2); }
+static void faint(line *l) { around(l, 0, PICK(l, 0.1, 0.01, 0.003)); }
 static void integers(line *l) {
   const double reach = PICK(l, 1, 1, 1, 2, 3, 8);
   FILL(copysign(1 + whole_part(fabs(ANY(-reach, reach))), ANY(-1, 1)));
@@ -115,7 +113,7 @@ static void spikes(line *l) {
 }
 /* Ordinary values, of which a few are the largest. */
 static void tied_peaks(line *l) {
-  FILL(ordinary(ANY(-4, 4)));
+  around(l, 0, 4);
   for (int64_t left = 1 + choose(l, 3); left > 0; left--) put_somewhere(l, 10);
 }
 
@@ -248,20 +246,32 @@ static int draw_distribution(line *l, int use) {
   return tickets[use][choose(l, totals[use])];
 }
 
+/* Two share a random number, and each leads with its own half of that. */
 KD_VECTORISED uint64_t draw_fractions(uint64_t random, int64_t count, double *fractions) {
-  for (int64_t i = 0; i < count; i++) fractions[i] = fraction_of(kd_random(&random));
+  for (int64_t pair = 0; pair < count / 2; pair++) {
+    const uint64_t bits = kd_random(&random);
+    fractions[2 * pair] = fraction_of(bits);
+    fractions[2 * pair + 1] = fraction_of(bits << 32 | bits >> 32);
+  }
+  fractions[count - 1] = fraction_of(kd_random(&random));
   return random;
 }
 
 void kd_draw_lines(kd_lines *lines, int64_t count, double *numbers) {
   const double *end = numbers + count * lines->length;
-  line l = {numbers, lines->length, lines->dtype, lines->settings,
-            draw_fractions(lines->random, end - numbers, numbers)};
-  for (; l.at < end; l.at += l.count) {
+  line l = {numbers, .dtype = lines->dtype,
+            .random = draw_fractions(lines->random, end - numbers, numbers)};
+  while (l.at < end) {
+    l.settings = lines->settings;
     const int distribution = draw_distribution(&l, lines->use);
-    if (lines->alike && distributions[distribution].by_element) l.count = end - l.at;
-    distributions[distribution].fill(&l);
-    if (lines->alike) l.settings = lines->settings;
+    const uint64_t settings = l.settings;
+    const int64_t length = kd_min(lines->run * lines->length, end - l.at);
+    l.count = distributions[distribution].by_element ? length : lines->length;
+    for (const double *run_end = l.at + length; l.at < run_end; l.at += l.count) {
+      l.settings = settings;
+      distributions[distribution].fill(&l);
+    }
+    if (!lines->alike) lines->settings = l.settings;
   }
-  lines->settings = l.settings, lines->random = l.random;
+  lines->random = l.random;
 }

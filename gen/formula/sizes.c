@@ -248,10 +248,12 @@ static bool draw_dtype(kd_draft *draft) {
 
 bool kd_draw_formula_shape(kd_draw *draw, kd_op op, kd_scope scope, kd_size_plan plan,
                            kd_shape *shape) {
-  kd_draw retries = kd_draw_from_seed(kd_hash(draw->state, draw->bytes, draw->left));
+  const kd_draw start = *draw;
+  kd_draw retries;
   kd_draft draft = {.draw = draw, .scope = scope};
   const kd_formula *formula = kd_ops[op].formula;
   for (int try = 0; try < TRIES; try++, draft.draw = &retries) {
+    if (try == 1) retries = kd_draw_afresh(start, 0);
     draft.shape = kd_formula_shape(op);
     if (!draw_dtype(&draft)) return false;
     const uint64_t sought = draw_sizes(&draft, plan);

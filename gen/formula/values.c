@@ -22,10 +22,11 @@ static void fill_lines(kd_lines *lines, int64_t first, int64_t end, int64_t step
   free(numbers);
 }
 
-/* Lines run along the last axis, or at times along the longest. Each may have a distribution of its
+/* Lines run along the last axis, or at times along the longest. Each run of them may have a distribution of its
  * own, and odd values are often in only some of them. */
 static void fill_numbers(kd_draw *draw, int use, const kd_shape *shape, kd_operand operand,
                          kd_values *values) {
+  enum { MOST_RUNS = 32 };
   int64_t size[KD_AXES], step = 1;
   kd_operand_sizes(shape, operand, size);
   int axis = kd_operand_axes(shape, operand) - 1;
@@ -37,6 +38,7 @@ static void fill_numbers(kd_draw *draw, int use, const kd_shape *shape, kd_opera
   const bool odd = use == KD_EXTREME_TIER || use == KD_NONFINITE_TIER;
   uint64_t seed = kd_draw_seed(draw);
   kd_lines lines = {values->dtype, size[axis], use, .alike = kd_one_in(draw, 2)};
+  lines.run = lines.alike ? count : kd_ceil_divide(count, MOST_RUNS);
   lines.settings = kd_random(&seed);
   lines.random = kd_random(&seed);
   if (!odd || !kd_one_in(draw, 3)) {

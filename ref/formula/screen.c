@@ -6,11 +6,11 @@
 #include "ref/formula/screen_parts.h"
 
 /* The rules' margins hold for lines up to LONGEST_LINE, and for an accumulator like f32. */
-enum { MOST_ELEMENTS = 1 << 19, LONGEST_LINE = 1 << 18 };
+enum { MOST_ELEMENTS = 1 << 19, LONGEST_LINE = 1 << 18, ROOM = 4 * MOST_ELEMENTS };
 
 /* Mapped as it is touched. */
-static kd_dot_parts room[2 * MOST_ELEMENTS] __attribute__((aligned(64)));
-static double lows[MOST_ELEMENTS], highs[MOST_ELEMENTS];
+static double room[ROOM + KD_SCREEN_LANES];
+static double lows[MOST_ELEMENTS + KD_SCREEN_LANES], highs[MOST_ELEMENTS + KD_SCREEN_LANES];
 
 typedef struct {
   const kd_evaluation *e;
@@ -50,14 +50,6 @@ static void load_numbers(screening s, const kd_node *input, double *numbers) {
   for (int64_t count; (count = kd_read_on(&reader, numbers));) numbers += count;
 }
 
-static void load_parts(screening s, const kd_node *input, kd_dot_parts *parts) {
-  double numbers[KD_DECODED_AT_ONCE];
-  kd_reader reader;
-  start_reading(s, input, &reader);
-  for (int64_t count; (count = kd_read_on(&reader, numbers)); parts += count)
-    kd_make_dot_parts(numbers, count, parts);
-}
-
 static bool screen_softmax(screening s, const kd_node *node, kd_ranges ranges) {
   const int64_t length = length_of(s, node, -1);
   if (node->axis != node->rank - 1 || length > LONGEST_LINE || !is_tensor(s, input_of(s, node, 0)))
@@ -67,30 +59,55 @@ static bool screen_softmax(screening s, const kd_node *node, kd_ranges ranges) {
   return true;
 }
 
-/* Takes an input as it is, or with its last two axes swapped. Gives its count, or 0. */
-static int64_t load_factor(screening s, const kd_node *product, int which, int64_t used,
-                           kd_screened_factor *factor) {
-  const kd_node *node = input_of(s, product, which);
+static void transpose(const double *from, int64_t count, int64_t rows, int64_t columns,
+                      double *to) {
+  for (const double *end = from + count; from < end; to += rows * columns)
+    for (int64_t row = 0; row < rows; row++)
+      for (int64_t column = 0; column < columns; column++) to[column * rows + row] = *from++;
+}
+
+/* Takes an input as it is, or with its last two axes swapped, and moves `next` past it. */
+static const double *load_factor(screening s, const kd_node *node, double **next) {
   const bool swapped = node->primitive == KD_NODE_TRANSPOSE &&
                        kd_min(node->axis, node->number) == node->rank - 2 &&
                        node->axis != node->number;
   if (swapped) node = input_of(s, node, 0);
   const int64_t count = count_of(s, node, 0);
-  if (!is_tensor(s, node) || count > KD_COUNT(room) - used) return 0;
-  const int64_t rows = length_of(s, node, -2), columns = length_of(s, node, -1);
-  load_parts(s, node, room + used);
-  *factor = swapped == (which == 1) ? (kd_screened_factor){room + used, rows, columns, 1}
-                                    : (kd_screened_factor){room + used, columns, 1, columns};
-  return count;
+  double *factor = *next;
+  if (!is_tensor(s, node) || count > (room + ROOM - factor) >> swapped) return NULL;
+  *next += count;
+  load_numbers(s, node, swapped ? *next : factor);
+  if (swapped) transpose(*next, count, length_of(s, node, -2), length_of(s, node, -1), factor);
+  return factor;
+}
+
+/* The input that a sum adds to each row of a product, or NULL if it is no such sum. */
+static const kd_node *bias_of(screening s, const kd_node *sum) {
+  if (sum->primitive != KD_NODE_ADD || input_of(s, sum, 0)->primitive != KD_NODE_MATMUL ||
+      input_of(s, sum, 1)->primitive != KD_NODE_BROADCAST)
+    return NULL;
+  const kd_node *bias = input_of(s, input_of(s, sum, 1), 0);
+  const bool fits = bias->primitive == KD_NODE_INPUT && bias->rank == 1 &&
+                    bias->shape[0] == sum->shape[sum->rank - 1];
+  return fits && (is_tensor(s, bias) || s.e->formula->operands[bias->number].absent == 0) ? bias
+                                                                                          : NULL;
 }
 
 static bool screen_product(screening s, const kd_node *node, int64_t count, kd_ranges ranges,
                            int64_t *unjudged) {
-  kd_screened_product product = {
-      .batch = count_of(s, node, 2), .depth = length_of(s, input_of(s, node, 0), -1), .sums = room};
-  if (product.depth > LONGEST_LINE || s.e->rules.tf32 || s.e->rules.has_padding) return false;
-  const int64_t left = load_factor(s, node, 0, count, &product.left);
-  if (!left || !load_factor(s, node, 1, count + left, &product.right)) return false;
+  const kd_node *bias = bias_of(s, node);
+  if (bias) node = input_of(s, node, 0);
+  if (node->primitive != KD_NODE_MATMUL || s.e->rules.tf32 || s.e->rules.has_padding) return false;
+  kd_screened_product product = {.batch = count_of(s, node, 2),
+                                 .rows = length_of(s, node, -2),
+                                 .depth = length_of(s, input_of(s, node, 0), -1),
+                                 .columns = length_of(s, node, -1),
+                                 .terms = room};
+  double *next = room + count + KD_SCREEN_LANES;
+  if (product.depth > LONGEST_LINE || !(product.left = load_factor(s, input_of(s, node, 0), &next)) ||
+      !(product.right = load_factor(s, input_of(s, node, 1), &next)) ||
+      (bias && is_tensor(s, bias) && !(product.bias = load_factor(s, bias, &next))))
+    return false;
   *unjudged = kd_screen_product(&s.e->rules, &product, ranges);
   return true;
 }
@@ -131,7 +148,6 @@ int64_t kd_screen_block(const kd_evaluation *evaluation, const kd_block *block, 
   const screening s = {evaluation, block};
   const kd_formula *formula = evaluation->formula;
   const kd_node *node = &formula->nodes[formula->operands[output].node];
-  if (node->primitive != KD_NODE_SOFTMAX && node->primitive != KD_NODE_MATMUL) return 0;
   const kd_ranges ranges = {lows, highs};
   const int64_t count = count_of(s, node, 0);
   int64_t vague = 0;

@@ -1,5 +1,5 @@
 /* A quick pass that spares the oracle its work where an output is one softmax or one matrix product
- * of inputs. It works out, in double, a range for each element that lies inside the oracle's
+ * of inputs, with or without a bias. It works out, in double, a range for each element that lies inside the oracle's
  * interval. It condemns nothing: a block that it does not clear goes to the oracle, and a test
  * holds it to clear only what the oracle allows. */
 #ifndef KD_REF_FORMULA_SCREEN_H

@@ -12,22 +12,15 @@ typedef struct {
 /* It takes the logits in `ranges.high`. */
 void kd_screen_softmax(const kd_arithmetic *rules, int64_t rows, int64_t length, kd_ranges ranges);
 
-/* What a number brings to the four dot products that give an element of a product. */
-typedef double kd_dot_parts __attribute__((vector_size(4 * sizeof(double)), aligned(8)));
+/* A product may read and write up to so many numbers past the end of each array. */
+enum { KD_SCREEN_LANES = 8 };
 
-void kd_make_dot_parts(const double *numbers, int64_t count, kd_dot_parts *parts);
-
-/* Dense matrices, one after another. Their lines are the rows of the first factor, or the columns
- * of the second. */
+/* The factors are row-major matrices, one after another. */
 typedef struct {
-  const kd_dot_parts *first;
-  int64_t lines, line_step, depth_step;
-} kd_screened_factor;
-
-typedef struct {
-  int64_t batch, depth;
-  kd_screened_factor left, right;
-  kd_dot_parts *sums; /* room for one for each element of the result */
+  int64_t batch, rows, depth, columns;
+  const double *left, *right;
+  const double *bias; /* a row that is added to each, or NULL */
+  double *terms;      /* room for a number for each element of the result */
 } kd_screened_product;
 
 /* Gives how many of the ranges say nothing. */

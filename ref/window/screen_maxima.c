@@ -30,19 +30,19 @@ static plane plane_of(const kd_screener *s) {
 
 /* Of the window's numbers. */
 static inline double largest_in(const plane *p, const kd_patch *patch, bool *holds_nan) {
-  double largest = -INFINITY;
-  bool nan = false;
+  double largest = -INFINITY, magnitude = 0;
   KD_EACH_TAP(p->s, patch) {
-    largest = p->x[cell] > largest ? p->x[cell] : largest;
-    nan |= isnan(p->x[cell]);
+    largest = largest < p->x[cell] ? p->x[cell] : largest;
+    magnitude += fabs(p->x[cell]);
   }
-  *holds_nan = nan;
+  *holds_nan = isnan(magnitude);
   return largest;
 }
 
 /* The one cell that the rules let win, or UNSURE. */
-static inline int32_t winner_of(const plane *p, const kd_patch *patch, double largest,
-                                bool holds_nan) {
+static inline int32_t winner_of(const plane *p, const kd_patch *patch) {
+  bool holds_nan;
+  const double largest = largest_in(p, patch, &holds_nan);
   if (!holds_nan && (largest <= p->bottom || fabs(largest) < p->least)) return UNSURE;
   int32_t first = INT32_MAX, last = UNSURE;
   KD_EACH_TAP(p->s, patch) {
@@ -58,29 +58,33 @@ static inline int32_t winner_of(const plane *p, const kd_patch *patch, double la
 }
 
 static void clear_maxima(const plane *p, int64_t first) {
-  const kd_screener *s = p->s;
-  const uint32_t convention = s->reference->rules.of[KD_INDEX];
-  const bool indexed = s->cleared[KD_ARGMAX] && (convention & -convention) < KD_WINDOW;
-  double offset = 0, step = 0;
-  if (indexed) {
-    const kd_frame frame =
-        kd_frame_of(&s->reference->grid, s->first_plane * s->reference->grid.windows + first);
-    offset = (double)kd_index_of_cell(&frame, convention, 0);
-    step = (double)kd_index_of_cell(&frame, convention, 1) - offset;
-  }
-  const double *y = s->values[KD_Y] + first;
-  bool *cleared = s->cleared[KD_Y] + first;
-  for (int64_t window = 0, windows = s->reference->grid.windows; window < windows; window++) {
-    const kd_patch *patch = &s->patches[window];
+  const kd_screener s = *p->s; /* which no store can then seem to change */
+  const plane own = {&s, p->x, .nan = 0};
+  const bool may_keep_nan = p->nan & (KD_PROPAGATE | KD_NAN_ANY),
+             may_skip_nan = p->nan & (KD_IGNORE | KD_NAN_ANY);
+  const double *y = s.values[KD_Y] + first;
+  bool *cleared = s.cleared[KD_Y] + first;
+  for (int64_t window = 0, windows = s.reference->grid.windows; window < windows; window++) {
     bool holds_nan;
-    const double largest = largest_in(p, patch, &holds_nan);
-    cleared[window] = isnan(y[window]) ? holds_nan && p->nan & (KD_PROPAGATE | KD_NAN_ANY)
-                                       : y[window] == largest &&
-                                             (!holds_nan || p->nan & (KD_IGNORE | KD_NAN_ANY));
-    if (!indexed || !cleared[window]) continue;
-    const int32_t winner = winner_of(p, patch, largest, holds_nan);
+    const double largest = largest_in(&own, &s.patches[window], &holds_nan);
+    cleared[window] = ((bool)isnan(y[window]) & holds_nan & may_keep_nan) |
+                      ((y[window] == largest) & (!holds_nan | may_skip_nan));
+  }
+}
+
+static void clear_indexes(const plane *p, int64_t first) {
+  const kd_screener *s = p->s;
+  const kd_grid *grid = &s->reference->grid;
+  const uint32_t convention = s->reference->rules.of[KD_INDEX];
+  if ((convention & -convention) >= KD_WINDOW) return;
+  const kd_frame frame = kd_frame_of(grid, s->first_plane * grid->windows + first);
+  const double offset = (double)kd_index_of_cell(&frame, convention, 0),
+               step = (double)kd_index_of_cell(&frame, convention, 1) - offset;
+  for (int64_t window = 0; window < grid->windows; window++) {
+    const int32_t winner = winner_of(p, &s->patches[window]);
     s->cleared[KD_ARGMAX][first + window] =
-        winner != UNSURE && s->values[KD_ARGMAX][first + window] == offset + winner * step;
+        s->cleared[KD_Y][first + window] && winner != UNSURE &&
+        s->values[KD_ARGMAX][first + window] == offset + winner * step;
   }
 }
 
@@ -89,9 +93,7 @@ static void route_gradients(const plane *p, int64_t first, kd_quick_sum *dx) {
   const double *dy = s->values[KD_DY] + first;
   for (int64_t window = 0; window < s->reference->grid.windows; window++) {
     const kd_patch *patch = &s->patches[window];
-    bool holds_nan;
-    const double largest = largest_in(p, patch, &holds_nan);
-    const int32_t winner = winner_of(p, patch, largest, holds_nan);
+    const int32_t winner = winner_of(p, patch);
     if (winner != UNSURE)
       kd_quick_add(&dx[winner], dy[window]);
     else
@@ -121,5 +123,6 @@ void kd_screen_maxima(kd_screener *s) {
       route_gradients(&p, number * grid->windows, s->sums + base);
     else
       clear_maxima(&p, number * grid->windows);
+    if (s->cleared[KD_ARGMAX]) clear_indexes(&p, number * grid->windows);
   }
 }

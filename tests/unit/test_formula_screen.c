@@ -107,6 +107,7 @@ static void it_clears_what_is_right_and_nothing_else(void **state) {
       "rows(x[rows, cols]):\n    y = softmax(x, -1)\n",
       "batched(a[batch, m, k], b[batch, k, n]):\n    c = a @ b\n",
       "by_rows(a[m, k], b[n, k]):\n    c = a @ b.T\n",
+      "biased(a[m, k], b[n, k], bias[n] = 0):\n    c = a @ b.T + bias\n",
       "by_columns(a[batch, k, m], b[batch, k, n]):\n    c = a.T @ b\n"};
   for (int i = 0; i < KD_COUNT(formulas); i++) {
     const score total = screen_calls(formulas[i], CASES);
@@ -122,6 +123,8 @@ static void it_leaves_other_formulas_to_the_oracle(void **state) {
       "columns(x[rows, cols]):\n    y = softmax(x, 0)\n",
       "scaled(x[rows, cols]):\n    y = softmax(2 * x, -1)\n",
       "shared(a[batch, m, k], b[k, n]):\n    c = a @ b\n",
+      "row_bias(a[m, k], b[k, n], bias[m, 1]):\n    c = a @ b + bias\n",
+      "one_bias(a[m, k], b[k, n], bias[1]):\n    c = a @ b + bias\n",
       "swapped(a[m, batch, k], b[batch, k, n]):\n    c = transpose(a, 0, 1) @ b\n"};
   for (int i = 0; i < KD_COUNT(formulas); i++) {
     const score total = screen_calls(formulas[i], 100);
