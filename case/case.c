@@ -57,8 +57,7 @@ void kd_case_free(kd_case *call) {
 
 static bool share_input(const kd_shape *shape, kd_operand operand, kd_values *values) {
   int64_t size[KD_AXES], stride[KD_AXES], at[KD_AXES];
-  kd_operand_sizes(shape, operand, size);
-  kd_operand_strides(shape, operand, stride);
+  kd_sizes_and_strides(shape, operand, size, stride);
   bool shared = false, changed = false;
   for (int axis = 0; axis < KD_AXES; axis++) shared |= stride[axis] == 0 && size[axis] > 1;
   for (int64_t element = 0; shared && element < values->count; element++) {

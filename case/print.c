@@ -41,8 +41,8 @@ static void print_storage(FILE *out, const kd_shape *shape, kd_operand operand) 
   const char *name = kd_operand_name(shape->op, operand);
   const int place = shape->storage[operand].place;
   if (shape->layout == KD_STRIDED) {
-    int64_t stride[KD_AXES];
-    kd_operand_strides(shape, operand, stride);
+    int64_t size[KD_AXES], stride[KD_AXES];
+    kd_sizes_and_strides(shape, operand, size, stride);
     fprintf(out, " %s.strides=", name);
     kd_print_axes(out, stride, kd_operand_axes(shape, operand));
   }

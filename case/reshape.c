@@ -21,7 +21,7 @@ static void refit_strides(const kd_shape *old, kd_shape *shape, kd_operand opera
   kd_operand_sizes(old, operand, old_size);
   kd_operand_sizes(shape, operand, size);
   if (!dropped && memcmp(size, old_size, sizeof size) == 0) return;
-  kd_operand_strides(old, operand, stride);
+  kd_sizes_and_strides(old, operand, old_size, stride);
   kd_order_axes(stride, order);
   for (int64_t turn = 0, reached = 1; turn < KD_AXES; turn++) {
     const int axis = order[turn];

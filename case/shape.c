@@ -90,15 +90,16 @@ int64_t kd_shape_elements(const kd_shape *shape) {
   return most;
 }
 
-void kd_operand_strides(const kd_shape *shape, kd_operand operand, int64_t stride[KD_AXES]) {
+void kd_sizes_and_strides(const kd_shape *shape, kd_operand operand, int64_t size[KD_AXES],
+                          int64_t stride[KD_AXES]) {
+  kd_operand_sizes(shape, operand, size);
   const kd_storage *storage = &shape->storage[operand];
   const int last = kd_operand_axes(shape, operand) - 1;
   for (int axis = 0; axis < KD_AXES; axis++)
     stride[axis] = axis <= last ? storage->stride[axis] : 1;
   if (shape->layout == KD_STRIDED && storage->has_strides) return;
 
-  int64_t size[KD_AXES], step = 1;
-  kd_operand_sizes(shape, operand, size);
+  int64_t step = 1;
   const bool channels_last = shape->layout == KD_CHANNELS_LAST && last >= KD_SPATIAL;
   for (int turn = 0; turn <= last; turn++) {
     const int moved = turn == 0 ? KD_C : turn == last ? KD_N : last + 1 - turn;
@@ -110,8 +111,7 @@ void kd_operand_strides(const kd_shape *shape, kd_operand operand, int64_t strid
 
 int64_t kd_operand_extent(const kd_shape *shape, kd_operand operand) {
   int64_t size[KD_AXES], stride[KD_AXES], extent = 1;
-  kd_operand_sizes(shape, operand, size);
-  kd_operand_strides(shape, operand, stride);
+  kd_sizes_and_strides(shape, operand, size, stride);
   for (int axis = 0; axis < KD_AXES; axis++) {
     if (size[axis] == 0) return 0;
     extent += kd_min(kd_times(size[axis] - 1, stride[axis]), INT64_MAX / (KD_AXES + 1));
@@ -236,12 +236,13 @@ static bool check_storage(const kd_shape *shape, kd_operand operand, kd_error *e
   int64_t size[KD_AXES], stride[KD_AXES], reached = 1, room = 1;
   kd_operand_sizes(shape, operand, size);
   for (int axis = 0; axis < KD_AXES; axis++) room = kd_times(room, kd_max(1, size[axis]));
-  if (room > KD_MAX_ELEMENTS || kd_operand_extent(shape, operand) > KD_MAX_ELEMENTS)
+  const bool strided = shape->layout == KD_STRIDED;
+  if (room > KD_MAX_ELEMENTS || (strided && kd_operand_extent(shape, operand) > KD_MAX_ELEMENTS))
     return kd_fail(error, "%s is past the limit of 2^34 elements", name);
-  if (shape->layout != KD_STRIDED) return true;
+  if (!strided) return true;
 
   int order[KD_AXES];
-  kd_operand_strides(shape, operand, stride);
+  kd_sizes_and_strides(shape, operand, size, stride);
   kd_order_axes(stride, order);
   const bool may_share = kd_reads_numbers(shape->op, operand) && room <= KD_DENSE_ELEMENTS;
   for (int turn = 0; turn < KD_AXES; turn++) {

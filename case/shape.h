@@ -139,7 +139,8 @@ int64_t kd_pooled_size(const kd_shape *shape, int axis);
 /* These two work for any operand of the family. One that a call does without may be empty. */
 void kd_operand_sizes(const kd_shape *shape, kd_operand operand, int64_t size[KD_AXES]);
 int64_t kd_operand_count(const kd_shape *shape, kd_operand operand);
-void kd_operand_strides(const kd_shape *shape, kd_operand operand, int64_t stride[KD_AXES]);
+void kd_sizes_and_strides(const kd_shape *shape, kd_operand operand, int64_t size[KD_AXES],
+                          int64_t stride[KD_AXES]);
 /* Elements from a tensor's first to its last in memory, gaps included. */
 int64_t kd_operand_extent(const kd_shape *shape, kd_operand operand);
 /* The axes from the shortest stride to the longest. */

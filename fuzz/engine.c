@@ -43,7 +43,8 @@ static void take_choice(uint8_t *data, const uint8_t *latest) {
   }
   memcpy(choice, data, KD_GEN_BYTES);
   if (resumed == KD_POOL_INPUTS)
-    memcpy(current->pool.inputs[kd_hash(0, data, KD_GEN_BYTES) % KD_POOL_INPUTS], data, KD_GEN_BYTES);
+    memcpy(current->pool.inputs[kd_hash(0, data, KD_GEN_BYTES) % KD_POOL_INPUTS], data,
+           KD_GEN_BYTES);
 }
 
 /* Most of what it returns is fresh, since small mutations reach new shapes only slowly. */

@@ -50,8 +50,7 @@ static void find_region(kd_buffer *buffer, size_t bytes) {
 kd_tensor kd_tensor_of(const kd_shape *shape, kd_operand operand) {
   kd_tensor tensor = {.dtype = kd_operand_dtype(shape, operand),
                       .rank = kd_operand_axes(shape, operand)};
-  kd_operand_sizes(shape, operand, tensor.size);
-  kd_operand_strides(shape, operand, tensor.stride);
+  kd_sizes_and_strides(shape, operand, tensor.size, tensor.stride);
   return tensor;
 }
 
@@ -132,8 +131,7 @@ static unsigned char *slack_end(const kd_buffer *buffer) {
 }
 
 static void measure(kd_buffer *buffer, const kd_shape *shape) {
-  kd_operand_sizes(shape, buffer->operand, buffer->size);
-  kd_operand_strides(shape, buffer->operand, buffer->stride);
+  kd_sizes_and_strides(shape, buffer->operand, buffer->size, buffer->stride);
   buffer->rank = kd_operand_axes(shape, buffer->operand);
   buffer->bytes = kd_dtypes[kd_operand_dtype(shape, buffer->operand)].bytes;
   buffer->count = buffer->extent = 1;

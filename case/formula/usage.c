@@ -70,8 +70,7 @@ static int64_t row_length(const kd_shape *shape, kd_operand operand) {
 
 int64_t kd_row_gap(const kd_shape *shape, kd_operand operand) {
   int64_t size[KD_AXES], stride[KD_AXES];
-  kd_operand_sizes(shape, operand, size);
-  kd_operand_strides(shape, operand, stride);
+  kd_sizes_and_strides(shape, operand, size, stride);
   const int innermost = (int)kd_max(0, kd_operand_axes(shape, operand) - 2);
   int axis = innermost;
   while (axis >= 0 && size[axis] == 1) axis--;
@@ -137,8 +136,7 @@ static bool has_only_padded_rows(const kd_shape *shape) {
     int64_t size[KD_AXES], stride[KD_AXES];
     if (kd_padded_operands(formula) >> operand & 1) gaps[operand] = kd_row_gap(shape, (int)operand);
     set_gap(&padded, (int)operand, gaps[operand]);
-    kd_operand_sizes(shape, (int)operand, size);
-    kd_operand_strides(shape, (int)operand, stride);
+    kd_sizes_and_strides(shape, (int)operand, size, stride);
     for (int axis = 0; axis < KD_AXES; axis++)
       if (size[axis] > 1 && stride[axis] != padded.storage[operand].stride[axis]) return false;
   }

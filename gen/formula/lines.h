@@ -11,8 +11,8 @@ typedef struct {
   kd_dtype dtype;
   int64_t length;
   int use;
-  int64_t run;               /* so many lines in a row have one distribution, with the same settings */
-  bool alike;                /* and so have all runs */
+  int64_t run; /* so many lines in a row have one distribution, with the same settings */
+  bool alike;  /* and so have all runs */
   uint64_t settings, random; /* seeds: of a distribution's choices, and of its elements' */
 } kd_lines;
 

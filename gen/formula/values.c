@@ -22,8 +22,8 @@ static void fill_lines(kd_lines *lines, int64_t first, int64_t end, int64_t step
   free(numbers);
 }
 
-/* Lines run along the last axis, or at times along the longest. Each run of them may have a distribution of its
- * own, and odd values are often in only some of them. */
+/* Lines run along the last axis, or at times along the longest. Each run of them may have a
+ * distribution of its own, and odd values are often in only some of them. */
 static void fill_numbers(kd_draw *draw, int use, const kd_shape *shape, kd_operand operand,
                          kd_values *values) {
   enum { MOST_RUNS = 32 };

@@ -104,7 +104,8 @@ static bool screen_product(screening s, const kd_node *node, int64_t count, kd_r
                                  .columns = length_of(s, node, -1),
                                  .terms = room};
   double *next = room + count + KD_SCREEN_LANES;
-  if (product.depth > LONGEST_LINE || !(product.left = load_factor(s, input_of(s, node, 0), &next)) ||
+  if (product.depth > LONGEST_LINE ||
+      !(product.left = load_factor(s, input_of(s, node, 0), &next)) ||
       !(product.right = load_factor(s, input_of(s, node, 1), &next)) ||
       (bias && is_tensor(s, bias) && !(product.bias = load_factor(s, bias, &next))))
     return false;

@@ -1,7 +1,7 @@
 /* A quick pass that spares the oracle its work where an output is one softmax or one matrix product
- * of inputs, with or without a bias. It works out, in double, a range for each element that lies inside the oracle's
- * interval. It condemns nothing: a block that it does not clear goes to the oracle, and a test
- * holds it to clear only what the oracle allows. */
+ * of inputs, with or without a bias. It works out, in double, a range for each element that lies
+ * inside the oracle's interval. It condemns nothing: a block that it does not clear goes to the
+ * oracle, and a test holds it to clear only what the oracle allows. */
 #ifndef KD_REF_FORMULA_SCREEN_H
 #define KD_REF_FORMULA_SCREEN_H
 

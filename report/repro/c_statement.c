@@ -29,8 +29,8 @@ static void print_argument(FILE *out, const kd_shape *shape, const kd_parameter 
   } else {
     KD_EACH_OPERAND(operand, kd_placed(shape)) {
       char *name = kd_format("%s_stride", formula->operands[operand].name);
-      int64_t stride[KD_AXES];
-      kd_operand_strides(shape, operand, stride);
+      int64_t size[KD_AXES], stride[KD_AXES];
+      kd_sizes_and_strides(shape, operand, size, stride);
       if (strcmp(name, parameter->name) == 0)
         fprintf(out, "/* %s */ %" PRId64, name,
                 stride[kd_max(0, kd_operand_axes(shape, operand) - 2)]);

@@ -14,8 +14,7 @@ static const char *const type_names[KD_DTYPES] = {
 
 int64_t kd_c_offset(const kd_shape *shape, kd_operand operand, int64_t element) {
   int64_t size[KD_AXES], stride[KD_AXES], at[KD_AXES], offset = 0;
-  kd_operand_sizes(shape, operand, size);
-  kd_operand_strides(shape, operand, stride);
+  kd_sizes_and_strides(shape, operand, size, stride);
   kd_unravel(size, element, at);
   for (int axis = 0; axis < KD_AXES; axis++) offset += at[axis] * stride[axis];
   return offset;

@@ -198,9 +198,8 @@ static bool pack_densely(kd_edit *edit, int operand, int64_t amount) {
   dense.layout = KD_CHANNELS_FIRST;
   int64_t size[KD_AXES], old[KD_AXES];
   kd_storage *storage = &edit->shape.storage[operand];
-  kd_operand_sizes(&dense, operand, size);
-  kd_operand_strides(&edit->shape, operand, old);
-  kd_operand_strides(&dense, operand, storage->stride);
+  kd_sizes_and_strides(&edit->shape, operand, size, old);
+  kd_sizes_and_strides(&dense, operand, size, storage->stride);
   bool differs = false;
   for (int axis = 0; axis < KD_AXES; axis++) differs |= old[axis] != storage->stride[axis];
   storage->has_strides = true;
