@@ -59,32 +59,34 @@ static kd_span_taken join(kd_span_taken a, kd_span_taken b) {
   return both;
 }
 
+static kd_span_taken only(int64_t value) { return (kd_span_taken){value, value, value, 0}; }
+
 static kd_span_taken span_of(const int64_t *values, int count) {
-  kd_span_taken span = {values[0], values[0], values[0], 0};
-  for (int i = 1; i < count; i++) span = join(span, span_of(values + i, 1));
+  kd_span_taken span = only(values[0]);
+  for (int i = 1; i < count; i++)
+    if (values[i] != values[i - 1]) span = join(span, only(values[i]));
   return span;
 }
 
 static void measure(const kd_shape *shape, kd_span_taken spans[KD_SPANS]) {
   for (int size = 0; kd_is_formula(shape->op) && size < KD_SPANS; size++)
-    spans[size] = span_of(&(int64_t){(int64_t)shape->variable[size]}, 1);
+    spans[size] = only((int64_t)shape->variable[size]);
   if (kd_is_formula(shape->op)) return;
   const kd_window *window = &shape->window;
   const int rank = window->rank, first = kd_first_sized_axis(shape), axes = kd_axes_of(shape);
-  const int64_t elements = kd_operand_count(shape, KD_X);
   const kd_span_taken all[KD_SPANS] = {
       span_of(window->kernel, rank),
       span_of(window->stride, rank),
       span_of(window->dilation, rank),
       rank ? join(span_of(window->pad_before, rank), span_of(window->pad_after, rank))
            : join(span_of(shape->border.before, axes), span_of(shape->border.after, axes)),
-      rank ? span_of(&shape->size[KD_N], 1) : (kd_span_taken){0},
-      rank ? span_of(&shape->size[KD_C], 1) : (kd_span_taken){0},
-      span_of(&shape->filters, 1),
+      rank ? only(shape->size[KD_N]) : (kd_span_taken){0},
+      rank ? only(shape->size[KD_C]) : (kd_span_taken){0},
+      only(shape->filters),
       span_of(shape->size + first, axes - first),
       span_of(shape->out, rank),
-      span_of(&shape->depth, 1),
-      span_of(&elements, 1)};
+      only(shape->depth),
+      only(kd_operand_count(shape, KD_X))};
   memcpy(spans, all, sizeof all);
 }
 

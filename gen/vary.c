@@ -97,11 +97,14 @@ static bool settle(kd_draft *draft) {
   shape->has_bias &= kd_reads(shape->op, KD_BIAS);
   for (kd_operand operand = 0; operand < KD_OPERANDS; operand++)
     if (!kd_carries(shape, operand)) shape->storage[operand] = (kd_storage){0};
-  kd_shape dense = *shape;
-  dense.layout = KD_CHANNELS_FIRST;
-  if (!kd_shape_check(&dense, &error)) return false;
-  if (!kd_shape_check(shape, &error)) kd_draw_storage(draft);
-  return kd_shape_check(shape, &error) && kd_has_op(draft->scope.ops, shape->op) &&
+  if (!kd_shape_check(shape, &error)) {
+    kd_shape dense = *shape;
+    dense.layout = KD_CHANNELS_FIRST;
+    if (!kd_shape_check(&dense, &error)) return false;
+    kd_draw_storage(draft);
+    if (!kd_shape_check(shape, &error)) return false;
+  }
+  return kd_has_op(draft->scope.ops, shape->op) &&
          kd_within(kd_shape_features(shape), draft->scope.allowed) &&
          !(kd_reads(shape->op, KD_ARGMAX) && kd_has_empty_window(shape));
 }

@@ -46,11 +46,12 @@ double kd_reckon(kd_primitive primitive, double a, double b, double c) {
 static double reckon_once(const kd_formula *formula, int node, const double *variables, bool *known,
                           double *values) {
   const kd_node *own = &formula->nodes[node];
-  if (own->primitive <= KD_NODE_VARIABLE) return kd_number_of(formula, node, variables);
   if (known[node]) return values[node];
   double inputs[3];
   for (int i = 0; i < 3; i++)
-    inputs[i] = reckon_once(formula, own->input[i], variables, known, values);
+    inputs[i] = formula->nodes[own->input[i]].primitive <= KD_NODE_VARIABLE
+                    ? kd_number_of(formula, own->input[i], variables)
+                    : reckon_once(formula, own->input[i], variables, known, values);
   known[node] = true;
   return values[node] = kd_reckon(own->primitive, inputs[0], inputs[1], inputs[2]);
 }

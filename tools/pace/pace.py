@@ -73,10 +73,12 @@ def build(folder: Path) -> Path:
     return plugin
 
 
-def fuzz(command: Path, target: str, folder: Path, operator: Operator, jobs: int = 1) -> float:
+def fuzz(
+    command: Path, target: str, folder: Path, operator: Operator, seed: int, jobs: int = 1
+) -> float:
     """Judged cases a second, start-up included."""
     report = folder / "report.json"
-    flags = ["--ops", operator.name, "--runs", jobs * operator.runs, "--seed", 1, "--jobs", jobs]
+    flags = ["--ops", operator.name, "--runs", jobs * operator.runs, "--seed", seed, "--jobs", jobs]
     if sizes := operator.small_sizes.split():
         flags += ["--where", " && ".join(f"{size} <= {SMALL}" for size in sizes)]
     words = [command, "fuzz", target, *flags, "--json", report]
@@ -84,6 +86,16 @@ def fuzz(command: Path, target: str, folder: Path, operator: Operator, jobs: int
     subprocess.run([*map(str, words)], cwd=folder, check=True, capture_output=True)
     seconds = time.perf_counter() - started
     return float(json.loads(report.read_text())["targets"][0]["cases"]) / seconds
+
+
+def calls_of(command: Path, plugin: Path, operator: Operator, seed: int) -> list[Call]:
+    listed = plugin.parent / "calls.txt"
+    fuzz(command, f"{plugin}:{listed.name}", plugin.parent, operator, seed)
+    lines = listed.read_text().splitlines()
+    listed.unlink()
+    calls = [[int(word) for word in line.split()] for line in lines]
+    # The loop would take minutes over the calls that the checker fills only sparsely.
+    return [call for call in calls if operator.elements(call) <= DENSE]
 
 
 def loop(operator: Operator, calls: list[Call]) -> float:
@@ -99,22 +111,17 @@ def with_range(values: list[float]) -> str:
 
 
 def measure(command: Path, plugin: Path, operator: Operator, rounds: int) -> list[str]:
-    folder = plugin.parent
-    listed = folder / "calls.txt"
-    fuzz(command, f"{plugin}:{listed.name}", folder, operator)
-    lines = listed.read_text().splitlines()
-    listed.unlink()
-    calls = [[int(word) for word in line.split()] for line in lines]
-    # The loop would take minutes over the calls that the checker fills only sparsely.
-    calls = [call for call in calls if operator.elements(call) <= DENSE]
-    ones, twos, peers = [], [], []
-    for _ in range(rounds):
-        ones.append(fuzz(command, str(plugin), folder, operator))
-        twos.append(fuzz(command, str(plugin), folder, operator, jobs=2))
+    ones, twos, peers, sizes = [], [], [], []
+    for seed in range(1, rounds + 1):
+        calls = calls_of(command, plugin, operator, seed)
+        sizes.append(statistics.mean(map(operator.elements, calls)))
+        # With one job in the middle, a machine whose speed drifts disturbs both ratios least.
+        twos.append(fuzz(command, str(plugin), plugin.parent, operator, seed, jobs=2))
+        ones.append(fuzz(command, str(plugin), plugin.parent, operator, seed))
         peers.append(loop(operator, calls))
     return [
         f"`{operator.name}`" + (f", sizes to {SMALL}" if operator.small_sizes else ""),
-        f"{statistics.mean(map(operator.elements, calls)):,.0f}",
+        f"{statistics.mean(sizes):,.0f}",
         f"{statistics.median(ones):,.0f}",
         f"{statistics.median(peers):,.0f}",
         with_range([one / peer for one, peer in zip(ones, peers, strict=True)]),
@@ -124,7 +131,7 @@ def measure(command: Path, plugin: Path, operator: Operator, rounds: int) -> lis
 
 def main() -> None:
     command = Path(sys.argv[1]).resolve() / "kerndiff"
-    rounds = int(sys.argv[2]) if len(sys.argv) > 2 else 3
+    rounds = int(sys.argv[2]) if len(sys.argv) > 2 else 5
     torch.set_num_threads(1)
     print("| Operator | Mean input elements | `fuzz` | The loop | Ratio | Two jobs over one |")
     print("| --- " * 6 + "|")
