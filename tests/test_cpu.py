@@ -105,6 +105,27 @@ def overlapping_gradients():
         yield f"{op} dtype={dtype} layout={layout} n=3 c={c} {keys}"
 
 
+def long_cells():
+    """Global windows over so many channels that they are taken in batches, with and without a rest."""
+    chance = random.Random(1)
+    windows = [
+        "size=7x7 kernel=7",
+        "size=2x3 kernel=2x3",
+        "size=4x3 kernel=6x3 pad=1x0",
+        "size=5x3x4 kernel=2x3x4 stride=1",
+        "size=12x1 kernel=11x3 stride=1 pad=0x2",
+    ]
+    kinds = [("f32", 512), ("f32", 1003), ("bf16", 1030), ("f16", 1024), ("i8", 2051)]
+    for op, keys, (dtype, c) in itertools.product(POOLING[:3] + ["avgpool"], windows, kinds):
+        if op == "avgpool":
+            keys += f" count_pad={chance.randrange(2)}"
+        if "grad" not in op or dtype != "i8":
+            yield f"{op} dtype={dtype} layout=nhwc n=2 c={c} {keys}"
+    for op in POOLING[:3]:
+        values = chance.choices(["nan", "-0", "0", *["-inf", "-1"] * 8], k=515 * 12)
+        yield f"{op} layout=nhwc n=1 c=515 size=3x4 kernel=3x4 x={','.join(values)}"
+
+
 def extreme_means():
     """8-bit sums at the ends of their range, and at every remainder, around the most taps that
     16-bit lanes take."""
@@ -136,7 +157,8 @@ def blocked_calls():
 
 @pytest.mark.parametrize("path", ["isa=avx2", "isa=avx512", *BEYOND_THE_CACHE])
 @pytest.mark.parametrize(
-    "make_calls", [tuned_calls, row_calls, overlapping_gradients, extreme_means, blocked_calls]
+    "make_calls",
+    [tuned_calls, row_calls, overlapping_gradients, long_cells, extreme_means, blocked_calls],
 )
 def test_calls_that_are_cut_into_pieces(kerndiff, tmp_path, path, make_calls):
     calls = list(make_calls())

@@ -15,8 +15,7 @@ CPU_KERNELS := $(foreach isa,$(CPU_ISAS),$(CPU_TYPES:%=$(BUILD)/impl/cpu/$(isa)_
 CPU_TUNED := $(CPU_TUNED_ISAS:%=$(BUILD)/impl/cpu/tuned_%.o)
 CPU_ROW_VARIANTS := $(foreach isa,$(CPU_TUNED_ISAS),$(addprefix $(isa)_,F32 F16 BF16 I8 U8))
 CPU_PASSES := $(CPU_ROW_VARIANTS:%=$(BUILD)/impl/cpu/rows_%.o)
-CPU_ROW_SOURCES := $(if $(CPU_TUNED_ISAS),impl/cpu/rows/rows.c impl/cpu/rows/transpose.c)
-CPU_ROWS := $(CPU_ROW_SOURCES:impl/cpu/rows/%.c=$(BUILD)/impl/cpu/%.o)
+CPU_ROWS := $(if $(CPU_TUNED_ISAS),$(BUILD)/impl/cpu/rows.o)
 
 # $(call cpu_variant,ISA TYPE) gives the flags of one compilation.
 cpu_variant = $(CPU_FLAGS_$(word 1,$(1))) -DTYPE_$(word 2,$(1)) \
@@ -56,9 +55,8 @@ $(BUILD)/targets/cpu.so: $(CPU_PASSES) $(CPU_ROWS) $(CPU_TUNED) $(CPU_KERNELS) $
 
 TARGETS += $(BUILD)/targets/cpu.so
 TIDY += $(CPU_SOURCES) impl/cpu/kernels.c $(if $(CPU_TUNED_ISAS),impl/cpu/tuned/tuned.c)
-TIDY += $(CPU_ROW_SOURCES) $(if $(CPU_TUNED_ISAS),impl/cpu/rows/passes.c)
+TIDY += $(if $(CPU_TUNED_ISAS),impl/cpu/rows/rows.c impl/cpu/rows/passes.c)
 TIDY_FLAGS_impl/cpu/kernels.c := $(call cpu_variant,portable F16)
 TIDY_FLAGS_impl/cpu/tuned/tuned.c := $(call cpu_variant,avx2 F32)
 TIDY_FLAGS_impl/cpu/rows/passes.c := $(call cpu_variant,avx2 BF16)
 TIDY_FLAGS_impl/cpu/rows/rows.c := $(call cpu_variant,avx2 F32)
-TIDY_FLAGS_impl/cpu/rows/transpose.c := $(call cpu_variant,avx2 F32)

@@ -5,9 +5,14 @@
 
 #include "row.h"
 
-/* In bytes: how much one pass asks for ahead, in all; and the first of two, in all and of a source.
- * A window of more than MOST_REREAD has left the nearest cache when the next one needs its taps. */
-enum { ALL_AHEAD = 10240, ALL_AHEAD_DOWN = 12288, SOURCE_AHEAD = 2048, MOST_REREAD = 20000 };
+/* In bytes: how much one pass asks for ahead, in all, for f32 and for narrower types; and the first
+ * of two, in all and of a source. A window of more than MOST_REREAD has left the nearest cache when
+ * the next one needs its taps. */
+enum { ALL_AHEAD = 6144, NARROW_AHEAD = 10240 };
+enum { ALL_AHEAD_DOWN = 12288, SOURCE_AHEAD = 2048, MOST_REREAD = 20000 };
+
+/* From so many bytes on, the cells of a global window are taken as its rows, and in batches. */
+enum { LONG_CELL = 2048 };
 
 typedef struct row_shape {
   const cpu_axis *axis;
@@ -38,10 +43,13 @@ static inline void choose_pooling(cpu_row *row, row_shape shape) {
   const int64_t step = step_of(width), channels = shape.channels, size = shape.element_size;
   row->in_one_pass = taps <= (rows + column_cost(shape)) * step + taps_of(width) &&
                      taps * channels * size <= MOST_REREAD;
+  row->in_batches = width->size == 1 && channels * size >= LONG_CELL;
   if (shape.copied) return;
   const int64_t new_taps =
       new_taps_of(&axis[DEPTH]) * new_taps_of(&axis[HEIGHT]) * new_taps_of(width);
-  const int64_t ahead = cpu_divide_up(ALL_AHEAD / size, new_taps * shape.lanes) * shape.lanes;
+  const int64_t ahead =
+      cpu_divide_up((size == 4 ? ALL_AHEAD : NARROW_AHEAD) / size, new_taps * shape.lanes) *
+      shape.lanes;
   row->lead = (cpu_lead){
       .down = cpu_min(SOURCE_AHEAD, cpu_divide_up(ALL_AHEAD_DOWN, rows * CACHE_LINE) * CACHE_LINE) /
               size,

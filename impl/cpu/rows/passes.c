@@ -1,12 +1,12 @@
 /* The loops over one row. This file is compiled for AVX2 and AVX-512 and for each of five types,
  * and PASSES names the table that each compilation provides. */
 #include "lanes.h"
+#include "transpose.h"
 #if IS_FLOAT
 #include "scatter.h"
 #endif
 
-/* About so many bytes of a row make a turn. AVX-512 is tuned on Zen 5, and AVX2 on Zen 3. */
-enum { TURN = VECTOR_BYTES == 64 ? 256 * (int)sizeof(float) / (int)sizeof(element) : 1024 };
+enum { BATCH = 4 };
 
 /* What is constant in one compiled copy of a loop. */
 typedef struct form {
@@ -21,6 +21,18 @@ INLINE char *column_at(const cpu_row *row, int64_t at, cpu_action action) {
 
 INLINE int32_t *cells_at(const cpu_row *row, int64_t at) {
   return row->column_cells + (at - row->first_held);
+}
+
+INLINE partial read_column(const cpu_row *row, int64_t column, int64_t at, cpu_action action) {
+  partial tap = {.value = load_bits(column_at(row, at, action))};
+  if (action == SHARE) tap.value *= (lane)row->width.scales[column];
+  if (locates(action)) tap.cell = (mask)load_bits(cells_at(row, at)) + (mask_lane)column;
+  return tap;
+}
+
+INLINE void write_column(const cpu_row *row, int64_t at, partial all, cpu_action action) {
+  memcpy(column_at(row, at, action), &all.value, VECTOR_BYTES);
+  if (locates(action)) write_mask(cells_at(row, at), 1, LANES, all.cell, false);
 }
 
 INLINE void prefetch_group(const cpu_source *source, int64_t at, form how) {
@@ -43,11 +55,7 @@ INLINE void join_down(const cpu_row *row, int64_t count, int64_t at, form how) {
     FOR_EACH (v, how.vectors)
       all[v] = join(all[v], read_source(source, at + v * lanes, how.action), how.action, false);
   }
-  FOR_EACH (v, how.vectors) {
-    memcpy(column_at(row, at + v * lanes, how.action), &all[v].value, VECTOR_BYTES);
-    if (locates(how.action))
-      write_mask(cells_at(row, at + v * lanes), 1, LANES, all[v].cell, false);
-  }
+  FOR_EACH (v, how.vectors) write_column(row, at + v * lanes, all[v], how.action);
 }
 
 /* Makes the columns' elements from `at` to `end` or a little further, and returns how far. */
@@ -62,8 +70,45 @@ INLINE int64_t go_down_over(const cpu_row *row, int64_t count, int64_t at, int64
   return at;
 }
 
+typedef struct batch {
+  cpu_source sources[BATCH];
+  int count;
+  bool starts; /* so the column holds nothing yet */
+} batch;
+
+INLINE partial read_batch(const cpu_row *row, const batch *some, int64_t at, cpu_action action) {
+  partial all = read_source(some->sources, at, action);
+  FOR_EACH (i, some->count - 1)
+    all = join(all, read_source(&some->sources[i + 1], at, action), action, false);
+  return some->starts ? all : join(read_column(row, 0, at, action), all, action, false);
+}
+
+/* The last vector steps back to be whole, so it is read before the others are written. */
+INLINE void join_batch(const cpu_row *row, int64_t first, int count, bool starts,
+                       cpu_action action) {
+  batch some = {.count = count, .starts = starts};
+  FOR_EACH (i, count) some.sources[i] = row->sources[first + i];
+  const int64_t last = row->channels - LANES_OF(action);
+  const partial end = read_batch(row, &some, last, action);
+  IN_PAIRS for (int64_t at = 0; at < last; at += LANES_OF(action))
+      write_column(row, at, read_batch(row, &some, at, action), action);
+  write_column(row, last, end, action);
+}
+
+/* For rows of one cell. The processor's prefetcher follows only so many sources, and the nearest
+ * cache holds only so many that are a power of two apart. */
+INLINE int64_t go_down_in_batches(const cpu_row *row, cpu_action action) {
+  int64_t next = 1;
+  join_batch(row, 0, 1, true, action);
+  for (; next + BATCH <= row->source_count; next += BATCH)
+    join_batch(row, next, BATCH, false, action);
+  for (; next < row->source_count; next++) join_batch(row, next, 1, false, action);
+  return row->channels;
+}
+
 /* With a load of its own for each source, the processor's prefetcher follows them better. */
 INLINE int64_t go_down(const cpu_row *row, int64_t at, int64_t end, cpu_action action) {
+  if (action != SHARE && row->in_batches) return go_down_in_batches(row, action);
   return row->source_count == 3 ? go_down_over(row, 3, at, end, action)
                                 : go_down_over(row, row->source_count, at, end, action);
 }
@@ -77,13 +122,6 @@ typedef struct group {
 
 INLINE int64_t offset_of(group some, int v, form how) {
   return v + 1 < how.vectors ? v * LANES_OF(how.action) : some.last;
-}
-
-INLINE partial read_column(const cpu_row *row, int64_t column, int64_t at, cpu_action action) {
-  partial tap = {.value = load_bits(column_at(row, at, action))};
-  if (action == SHARE) tap.value *= (lane)row->width.scales[column];
-  if (locates(action)) tap.cell = (mask)load_bits(cells_at(row, at)) + (mask_lane)column;
-  return tap;
 }
 
 INLINE void join_columns(const cpu_row *row, group some, form how, partial *all) {
@@ -238,7 +276,12 @@ static void note_given(int32_t *winners, const int64_t *argmax, int64_t count) {
 #endif
 
 const cpu_row_kernels PASSES = {
-    .turn_bytes = TURN,
+    /* AVX-512 is tuned on Zen 5, and AVX2 on Zen 3. */
+    .turn_bytes = VECTOR_BYTES == 64 ? 1024 / sizeof(element) : 1024,
+    .chunk_bytes = VECTOR_BYTES == 64 ? 512 * sizeof(element) : 512,
+    .planes = 2 * VECTOR_BYTES / sizeof(element),
+    .transpose_elements = transpose_elements,
+    .transpose_indices = transpose_indices,
     ENTRY(maximum, MAXIMUM),
     ENTRY(locate, LOCATE),
     ENTRY(average, AVERAGE),

@@ -73,6 +73,7 @@ typedef struct cpu_row {
   int64_t first_held;     /* the element of the columns that those two start with */
   void *values, *indices; /* the outputs */
   bool stream, in_one_pass;
+  bool in_batches; /* the pass down takes a few sources at a time */
   cpu_lead lead;
   int64_t skipped; /* elements from the end of a source to its like for the next row of outputs */
 
@@ -88,13 +89,25 @@ typedef struct cpu_sums {
   int64_t cells, pitch; /* the pitch is 0 if the call does not scatter */
 } cpu_sums;
 
+/* `from` has `rows` rows of `columns` elements. Pitches are in bytes. */
+typedef struct cpu_transposition {
+  char *to;
+  const char *from;
+  int64_t to_pitch, from_pitch, rows, columns;
+} cpu_transposition;
+
+typedef void cpu_transposer(cpu_transposition matrix);
+
 /* What one compilation of passes.c provides. */
 struct cpu_row_kernels {
   struct {
     void (*in_one_pass)(const cpu_row *row), (*in_two_passes)(const cpu_row *row);
     int64_t lanes;
   } of[ACTIONS];
-  int64_t turn_bytes;
+  /* About so much of a channels-last row makes a turn, and so much of each plane a chunk. A block
+   * of a maximum or an average has so many planes. */
+  int64_t turn_bytes, chunk_bytes, planes;
+  cpu_transposer *transpose_elements, *transpose_indices;
   void (*note_given)(int32_t *winners, const int64_t *argmax, int64_t count);
   void (*scatter_row)(const cpu_sums *sums, const cpu_source *source, int64_t windows,
                       int64_t channels);

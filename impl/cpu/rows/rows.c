@@ -152,17 +152,31 @@ static bool suits(const cpu_plan *plan, const cpu_kernels *kernels) {
          (plan->channels >= FEWEST_PLANES || runs_alike);
 }
 
+/* Makes each cell of a global window a row of its own, if that is long enough. */
+static bool stand_upright(cpu_plan *plan, const cpu_kernels *kernels) {
+  cpu_axis *axis = plan->axis;
+  if (!plan->channels_last || plan->dx || plan->channels * kernels->element_size < LONG_CELL ||
+      axis[HEIGHT].windows != 1 || !cpu_join_rows(axis))
+    return false;
+  const cpu_axis one_cell = axis[DEPTH];
+  memmove(axis, axis + 1, (AXES - 1) * sizeof *axis);
+  axis[WIDTH] = one_cell;
+  return true;
+}
+
 bool cpu_pool_by_rows(const cpu_plan *plan, const cpu_kernels *kernels, int threads) {
   static const cpu_action actions[] = {
       [KD_MAXPOOL] = MAXIMUM,           [KD_MAXPOOL_ARGMAX] = LOCATE, [KD_MAXPOOL_GRAD] = ROUTE,
       [KD_MAXPOOL_GRAD_ARGMAX] = ROUTE, [KD_AVGPOOL] = AVERAGE,       [KD_AVGPOOL_GRAD] = SHARE};
+  cpu_plan upright = *plan;
+  if (stand_upright(&upright, kernels)) plan = &upright;
   if (!suits(plan, kernels)) return false;
   job work = {plan,         kernels->rows, actions[plan->op], kernels->element_size,
               plan->images, plan->channels};
   if (!plan->channels_last) {
     /* Memory follows few planes best. The actions that have more to do need whole groups. */
     const int64_t planes = work.action == MAXIMUM || work.action == AVERAGE
-                               ? CACHE_LINE / work.element_size
+                               ? work.kernels->planes
                                : GROUP_VECTORS * work.kernels->of[work.action].lanes;
     work.block_channels = plan->channels < FEWEST_PLANES ? 1 : cpu_min(planes, plan->channels);
     work.blocks = cpu_divide_up(plan->channels, work.block_channels);

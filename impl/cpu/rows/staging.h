@@ -7,7 +7,6 @@
 
 #include "../access.h"
 #include "row.h"
-#include "transpose.h"
 
 /* Recent chunks. Those that one row of outputs needs never share a slot. */
 typedef struct ring {
@@ -21,9 +20,10 @@ typedef struct stage {
   char *data;
   int64_t element_size, depth, height, width, chunk_rows;
   int64_t depth_step; /* from one that is read to the next in its place */
-  bool copied, transposed;
-  bool streamed;    /* an output, whose copies bypass the cache */
-  cpu_parts *ahead; /* or NULL */
+  bool copied;
+  cpu_transposer *transpose; /* or NULL */
+  bool streamed;             /* an output, whose copies bypass the cache */
+  cpu_parts *ahead;          /* or NULL */
   ring recent;
 
   int64_t block, channels;
@@ -80,7 +80,7 @@ static inline void stream_copy(char *to, const char *from, int64_t bytes) {
 
 /* Copies rows of the block to a slot or from it, and starts to prefetch the next. */
 static void copy_rows(const stage *tensor, char *slot, bool inward, int64_t first, int64_t rows) {
-  if (!tensor->transposed) {
+  if (!tensor->transpose) {
     char *own = tensor->start + first * row_bytes(tensor);
     if (tensor->streamed)
       stream_copy(own, slot, rows * row_bytes(tensor));
@@ -92,9 +92,9 @@ static void copy_rows(const stage *tensor, char *slot, bool inward, int64_t firs
   const int64_t plane = cells_of(tensor) * size, channels = tensor->channels;
   const int64_t cells = rows * tensor->width;
   char *own = tensor->start + first * line;
-  cpu_transpose(inward ? (cpu_transposition){slot, own, channels * size, plane, channels, cells}
-                       : (cpu_transposition){own, slot, plane, channels * size, cells, channels},
-                size);
+  tensor->transpose(inward
+                        ? (cpu_transposition){slot, own, channels * size, plane, channels, cells}
+                        : (cpu_transposition){own, slot, plane, channels * size, cells, channels});
   if (!tensor->ahead) return;
   const int64_t step = tensor->depth_step, place = first / tensor->height % step;
   int64_t next = first + rows;

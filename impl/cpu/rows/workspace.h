@@ -6,8 +6,8 @@
 #include "staging.h"
 #include "tap_table.h"
 
-/* Of transposed planes, about so much of each makes a chunk, and so much of a row a turn. */
-enum { CHUNK_BYTES = 512, TURN_BYTES = 1024 };
+/* Of transposed planes, about so much of a row makes a turn. */
+enum { TURN_BYTES = 1024 };
 /* About so much makes a chunk that is streamed out. */
 enum { STREAMED_BYTES = 8192 };
 
@@ -61,10 +61,12 @@ static stage stage_of(const workspace *own, const void *data, int64_t size, bool
                 .depth = of_windows ? axis[DEPTH].windows : axis[DEPTH].size,
                 .height = of_windows ? axis[HEIGHT].windows : axis[HEIGHT].size,
                 .width = of_windows ? axis[WIDTH].windows : axis[WIDTH].size,
-                .depth_step = 1,
-                .transposed = !work->plan->channels_last && work->block_channels > 1};
-  made.copied = made.transposed || work->block_channels < work->kernels->of[work->action].lanes;
-  const int64_t chunks = made.height * made.width * work->element_size / CHUNK_BYTES;
+                .depth_step = 1};
+  if (!work->plan->channels_last && work->block_channels > 1)
+    made.transpose = size == work->element_size ? work->kernels->transpose_elements
+                                                : work->kernels->transpose_indices;
+  made.copied = made.transpose || work->block_channels < work->kernels->of[work->action].lanes;
+  const int64_t chunks = made.height * made.width * work->element_size / work->kernels->chunk_bytes;
   made.chunk_rows = cpu_divide_up(made.height, cpu_max(chunks, 1));
   return made;
 }
@@ -150,8 +152,7 @@ static void lay_out(workspace *own) {
                  .column_cells = take(own, column_bytes),
                  .stream = plan->stream,
                  .turn = cpu_divide_up(turn_bytes, cell_bytes),
-                 .prefetcher =
-                     plan->prefetch && own->of[OF_X].transposed ? &own->prefetcher : NULL};
+                 .prefetcher = plan->prefetch && own->of[OF_X].transpose ? &own->prefetcher : NULL};
   own->pooling = own->spreading = row;
   own->pooling.sources = own->cell_rows;
   own->pooling.width = own->windows[WIDTH];
