@@ -47,11 +47,11 @@ INLINE void join_down(const cpu_row *row, int64_t count, int64_t at, form how) {
   const int64_t wanted = at + row->lead.down;
   const int64_t ahead = wanted + (wanted < row->width.inputs * row->channels ? 0 : row->skipped);
   partial all[GROUP_VECTORS];
-  prefetch_group(row->sources, ahead, how);
+  if (row->lead.down) prefetch_group(row->sources, ahead, how);
   FOR_EACH (v, how.vectors) all[v] = read_source(row->sources, at + v * lanes, how.action);
   IN_PAIRS for (int64_t i = 1; i < count; i++) {
     const cpu_source *source = &row->sources[i];
-    prefetch_group(source, ahead, how);
+    if (row->lead.down) prefetch_group(source, ahead, how);
     FOR_EACH (v, how.vectors)
       all[v] = join(all[v], read_source(source, at + v * lanes, how.action), how.action, false);
   }
