@@ -18,9 +18,18 @@ OPERATORS = (
     "maxpool_grad_argmax",
     "avgpool_grad",
 )
-PEERS = {"onednn": "oneDNN", "torch": "PyTorch", "xnnpack": "XNNPACK"}
-# oneDNN has one backward pass for a max, and both of our gradients are set against it.
-STAND_INS = {("onednn", "maxpool_grad_argmax"): "maxpool_grad"}
+PEERS = {
+    "onednn": "oneDNN",
+    "onednn_both": "oneDNN, both passes",
+    "torch": "PyTorch",
+    "xnnpack": "XNNPACK",
+}
+# oneDNN has one backward pass for a max, and both of our gradients are set against it. Given only
+# x and dy, it needs its forward pass as well.
+PASSES = {
+    ("onednn", "maxpool_grad_argmax"): ["maxpool_grad"],
+    ("onednn_both", "maxpool_grad"): ["maxpool", "maxpool_grad"],
+}
 
 
 def timed(target: dict[str, Any]) -> Timings:
@@ -39,14 +48,17 @@ def ratios(
 ) -> list[float]:
     """For each layer, the peer's time over the first target's."""
     ours = timed(report["targets"][0])
-    theirs = next((timed(t) for t in report["targets"] if t["name"] == peer), {})
+    name = peer.removesuffix("_both")
+    theirs = next((timed(t) for t in report["targets"] if t["name"] == name), {})
     if peer == "floor":
         theirs = {key: {"seconds": timing["floor_seconds"]} for key, timing in ours.items()}
-    stand_in = STAND_INS.get((peer, operator), operator)
+    passes = PASSES.get((peer, operator), [operator] if name == peer else [])
     return [
-        theirs[stand_in, dtype, layout, key[3]]["seconds"] / timing["seconds"]
+        sum(theirs[one, *key[1:]]["seconds"] for one in passes) / timing["seconds"]
         for key, timing in ours.items()
-        if key[:3] == (operator, dtype, layout) and (stand_in, dtype, layout, key[3]) in theirs
+        if key[:3] == (operator, dtype, layout)
+        and passes
+        and all((one, *key[1:]) in theirs for one in passes)
     ]
 
 

@@ -137,15 +137,14 @@ INLINE void join_columns(const cpu_row *row, group some, form how, partial *all)
   }
 }
 
-INLINE partial read_tap(const cpu_row *row, cpu_source source, int64_t column, int64_t at,
-                        mask cell, cpu_action action) {
-  if (action == ROUTE) {
-    const mask won = (mask)load_bits(source.winners + at) == cell;
-    return (partial){.value = (vector)(won & (mask)load((const element *)source.values + at))};
-  }
+INLINE partial join_tap(const cpu_row *row, partial all, cpu_source source, int64_t column,
+                        int64_t at, mask cell, cpu_action action) {
   source.cell += (int32_t)column;
   if (action == SHARE) source.scale *= row->width.scales[column];
-  return read_source(&source, at, action);
+  const partial joined = join(all, read_source(&source, at, action), action, false);
+  if (action != ROUTE) return joined;
+  const mask won = (mask)load_bits(source.winners + at) == cell;
+  return (partial){.value = (vector)blend(won, (mask)joined.value, (mask)all.value)};
 }
 
 INLINE void join_taps(const cpu_row *row, group some, form how, partial *all) {
@@ -160,9 +159,8 @@ INLINE void join_taps(const cpu_row *row, group some, form how, partial *all) {
     for (int64_t left = some.taps.count; left > 0; left--) {
       if (left <= lead.taps) prefetch_group(source, at + ahead, how);
       FOR_EACH (v, how.vectors)
-        all[v] = join(
-            all[v], read_tap(row, *source, column, at + offset_of(some, v, how), cell, how.action),
-            how.action, false);
+        all[v] =
+            join_tap(row, all[v], *source, column, at + offset_of(some, v, how), cell, how.action);
       column += row->width.step;
       at += row->width.step * row->channels;
     }

@@ -1,5 +1,6 @@
-/* Prefetches the next part of each plane in a block, a few planes at each step of a kernel. The
- * processor's own prefetcher cannot follow so many streams, and all at once would stall it. */
+/* Prefetches parts that a kernel will need next, such as some rows of each plane in a block, a few
+ * at each of its steps. The processor's own prefetcher cannot foresee them, and all at once would
+ * stall it. */
 #ifndef CPU_ROWS_PREFETCH_H
 #define CPU_ROWS_PREFETCH_H
 

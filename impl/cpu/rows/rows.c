@@ -41,12 +41,27 @@ static void pool_row(workspace *own, cpu_action action, int64_t depth, int64_t h
   make_row(own->work, action, &own->pooling);
 }
 
+/* While a gradient routes one row of windows, it prefetches the rows of x that the next one adds.
+ */
+static void name_next_rows(workspace *own, int64_t depth, int64_t height) {
+  enum { PART = 4 * CACHE_LINE, MOST_BYTES = 1 << 18 };
+  stage *x = &own->of[OF_X];
+  const cpu_taps depths = own->windows[DEPTH].taps[depth], rows = own->windows[HEIGHT].taps[height];
+  const int64_t count = cpu_min(cpu_min(depths.count, x->depth_step), DEPTHS_AHEAD);
+  const int64_t bytes = rows_to_next(&own->windows[HEIGHT], height) * row_bytes(x);
+  if (x->copied || !x->ahead || count * bytes > MOST_BYTES) return;
+  for (int64_t i = 0; i < count; i++)
+    cpu_name_parts(x->ahead + i, (uintptr_t)input_row(x, depths.reach - 1 - i, rows.reach), PART,
+                   PART, bytes / PART);
+}
+
 static const int32_t *winners_of(workspace *own, int64_t d, int64_t h) {
   char *slot;
   if (!claim_slot(&own->notes, d, h, &slot)) return (int32_t *)slot;
   if (own->work->plan->x) {
     own->pooling.indices = slot;
     pool_row(own, NOTE, d, h);
+    name_next_rows(own, d, h);
   } else {
     own->work->kernels->note_given((int32_t *)slot, input_row(&own->of[OF_ARGMAX], d, h),
                                    own->notes.width * own->notes.channels);

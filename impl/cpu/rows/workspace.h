@@ -6,7 +6,7 @@
 #include "staging.h"
 #include "tap_table.h"
 
-/* Of transposed planes, about so much of a row makes a turn. */
+/* About so much of a row makes a turn of the prefetcher. */
 enum { TURN_BYTES = 1024 };
 /* About so much makes a chunk that is streamed out. */
 enum { STREAMED_BYTES = 8192 };
@@ -157,6 +157,10 @@ static void lay_out(workspace *own) {
   own->pooling.sources = own->cell_rows;
   own->pooling.width = own->windows[WIDTH];
   own->pooling.turn = cpu_divide_up(row.turn, axis[WIDTH].stride);
+  if (plan->prefetch && plan->x && !own->of[OF_X].copied) {
+    own->spreading.prefetcher = &own->prefetcher;
+    own->spreading.turn = cpu_divide_up(TURN_BYTES, cell_bytes);
+  }
   own->spreading.sources = own->window_rows;
   own->spreading.width = own->covers[WIDTH];
   const row_shape shape = {axis, work->block_channels, work->element_size,
