@@ -212,7 +212,6 @@ static void step(const uint8_t *bytes) {
 void kd_run_campaign(kd_worker *own) {
   /* Or each large case would give its memory back, for the next to ask for. */
   mallopt(M_MMAP_THRESHOLD, KEPT_BYTES / 2);
-  mallopt(M_MXFAST, 0);
   mallopt(M_TRIM_THRESHOLD, KEPT_BYTES);
   worker = own;
   campaign = kd_campaign_in(own->channel);

@@ -5,7 +5,7 @@ import json
 import statistics
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 Timings = dict[tuple[str, str, str, str], dict[str, Any]]
 
@@ -18,18 +18,25 @@ OPERATORS = (
     "maxpool_grad_argmax",
     "avgpool_grad",
 )
-PEERS = {
-    "onednn": "oneDNN",
-    "onednn_both": "oneDNN, both passes",
-    "torch": "PyTorch",
-    "xnnpack": "XNNPACK",
-}
-# oneDNN has one backward pass for a max, and both of our gradients are set against it. Given only
-# x and dy, it needs its forward pass as well.
-PASSES = {
-    ("onednn", "maxpool_grad_argmax"): ["maxpool_grad"],
-    ("onednn_both", "maxpool_grad"): ["maxpool", "maxpool_grad"],
-}
+
+
+class Peer(NamedTuple):
+    target: str
+    title: str
+    passes: dict[str, list[str]]
+    """For each of our operators, those of its own that are set against it."""
+
+
+ALIKE = {operator: [operator] for operator in OPERATORS}
+FLOOR = Peer("floor", "the floor", ALIKE)
+# oneDNN has one backward pass for a max. Given only x and dy, it needs its forward pass as well.
+PEERS = [
+    Peer("onednn", "oneDNN", ALIKE | {"maxpool_grad_argmax": ["maxpool_grad"]}),
+    Peer("onednn", "oneDNN, both passes", {"maxpool_grad": ["maxpool", "maxpool_grad"]}),
+    Peer("torch", "PyTorch", ALIKE),
+    Peer("xnnpack", "XNNPACK", ALIKE),
+    FLOOR,
+]
 
 
 def timed(target: dict[str, Any]) -> Timings:
@@ -44,21 +51,18 @@ def timed(target: dict[str, Any]) -> Timings:
 
 
 def ratios(
-    report: dict[str, Any], peer: str, operator: str, dtype: str, layout: str
+    report: dict[str, Any], peer: Peer, operator: str, dtype: str, layout: str
 ) -> list[float]:
     """For each layer, the peer's time over the first target's."""
     ours = timed(report["targets"][0])
-    name = peer.removesuffix("_both")
-    theirs = next((timed(t) for t in report["targets"] if t["name"] == name), {})
-    if peer == "floor":
+    theirs = next((timed(t) for t in report["targets"] if t["name"] == peer.target), {})
+    if peer is FLOOR:
         theirs = {key: {"seconds": timing["floor_seconds"]} for key, timing in ours.items()}
-    passes = PASSES.get((peer, operator), [operator] if name == peer else [])
+    passes = peer.passes[operator]
     return [
-        sum(theirs[one, *key[1:]]["seconds"] for one in passes) / timing["seconds"]
+        sum(theirs[one, dtype, layout, key[3]]["seconds"] for one in passes) / timing["seconds"]
         for key, timing in ours.items()
-        if key[:3] == (operator, dtype, layout)
-        and passes
-        and all((one, *key[1:]) in theirs for one in passes)
+        if key[:3] == (operator, dtype, layout) and all((one, *key[1:]) in theirs for one in passes)
     ]
 
 
@@ -83,17 +87,17 @@ def main(paths: list[str]) -> None:
     print_row("Against", "Type", "Operator", *headings)
     print_row(*["---"] * (len(columns) + 3))
     dtypes = dict.fromkeys(key[1] for report in reports for key in timed(report["targets"][0]))
-    for peer, name in {**PEERS, "floor": "the floor"}.items():
-        for dtype, operator in itertools.product(dtypes, OPERATORS):
+    for peer in PEERS:
+        for dtype, operator in itertools.product(dtypes, peer.passes):
             cells = [
                 summary(
                     ratios(report, peer, operator, dtype, layout),
-                    len(ratios(report, "floor", operator, dtype, layout)),
+                    len(ratios(report, FLOOR, operator, dtype, layout)),
                 )
                 for report, layout in columns
             ]
             if set(cells) != {"-"}:
-                print_row(name, dtype, f"`{operator}`", *cells)
+                print_row(peer.title, dtype, f"`{operator}`", *cells)
     targets = [target for report in reports for target in report["targets"]]
     versions = sorted({f"{t['name']} ({t['version'] or 'unstated'})" for t in targets if timed(t)})
     spreads = [timing["spread"] for target in targets for timing in timed(target).values()]

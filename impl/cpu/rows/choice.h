@@ -5,11 +5,12 @@
 
 #include "row.h"
 
-/* In bytes: how much one pass asks for ahead, in all, for f32 and for narrower types; and the first
- * of two, in all and of a source. A window of more than MOST_REREAD has left the nearest cache when
- * the next one needs its taps. */
-enum { ALL_AHEAD = 6144, NARROW_AHEAD = 10240 };
-enum { ALL_AHEAD_DOWN = 12288, SOURCE_AHEAD = 2048, MOST_REREAD = 20000 };
+/* How many bytes one pass asks for ahead, in f32 and in narrower types; and the first of two
+ * passes, in all and of one source. */
+enum { F32_AHEAD = 6144, NARROW_AHEAD = 10240, ALL_AHEAD_DOWN = 12288, SOURCE_AHEAD = 2048 };
+
+/* A window of more bytes has left the nearest cache when the next one needs its taps. */
+enum { MOST_REREAD = 20000 };
 
 /* From so many bytes on, the cells of a global window are taken as its rows, and in batches. */
 enum { LONG_CELL = 2048 };
@@ -47,9 +48,8 @@ static inline void choose_pooling(cpu_row *row, row_shape shape) {
   if (shape.copied) return;
   const int64_t new_taps =
       new_taps_of(&axis[DEPTH]) * new_taps_of(&axis[HEIGHT]) * new_taps_of(width);
-  const int64_t ahead =
-      cpu_divide_up((size == 4 ? ALL_AHEAD : NARROW_AHEAD) / size, new_taps * shape.lanes) *
-      shape.lanes;
+  const int64_t all_ahead = (size == sizeof(float) ? F32_AHEAD : NARROW_AHEAD) / size;
+  const int64_t ahead = cpu_divide_up(all_ahead, new_taps * shape.lanes) * shape.lanes;
   row->lead = (cpu_lead){
       .down = cpu_min(SOURCE_AHEAD, cpu_divide_up(ALL_AHEAD_DOWN, rows * CACHE_LINE) * CACHE_LINE) /
               size,

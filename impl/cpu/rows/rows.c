@@ -41,8 +41,7 @@ static void pool_row(workspace *own, cpu_action action, int64_t depth, int64_t h
   make_row(own->work, action, &own->pooling);
 }
 
-/* While a gradient routes one row of windows, it prefetches the rows of x that the next one adds.
- */
+/* While a gradient routes one row of windows, it prefetches the next one's new rows of x. */
 static void name_next_rows(workspace *own, int64_t depth, int64_t height) {
   enum { PART = 4 * CACHE_LINE, MOST_BYTES = 1 << 18 };
   stage *x = &own->of[OF_X];
@@ -167,8 +166,8 @@ static bool suits(const cpu_plan *plan, const cpu_kernels *kernels) {
          (plan->channels >= FEWEST_PLANES || runs_alike);
 }
 
-/* Makes each cell of a global window a row of its own, if that is long enough. */
-static bool stand_upright(cpu_plan *plan, const cpu_kernels *kernels) {
+/* For a global window whose cells are long enough. */
+static bool take_cells_as_rows(cpu_plan *plan, const cpu_kernels *kernels) {
   cpu_axis *axis = plan->axis;
   if (!plan->channels_last || plan->dx || plan->channels * kernels->element_size < LONG_CELL ||
       axis[HEIGHT].windows != 1 || !cpu_join_rows(axis))
@@ -183,8 +182,8 @@ bool cpu_pool_by_rows(const cpu_plan *plan, const cpu_kernels *kernels, int thre
   static const cpu_action actions[] = {
       [KD_MAXPOOL] = MAXIMUM,           [KD_MAXPOOL_ARGMAX] = LOCATE, [KD_MAXPOOL_GRAD] = ROUTE,
       [KD_MAXPOOL_GRAD_ARGMAX] = ROUTE, [KD_AVGPOOL] = AVERAGE,       [KD_AVGPOOL_GRAD] = SHARE};
-  cpu_plan upright = *plan;
-  if (stand_upright(&upright, kernels)) plan = &upright;
+  cpu_plan by_cells = *plan;
+  if (take_cells_as_rows(&by_cells, kernels)) plan = &by_cells;
   if (!suits(plan, kernels)) return false;
   job work = {plan,         kernels->rows, actions[plan->op], kernels->element_size,
               plan->images, plan->channels};
