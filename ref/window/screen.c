@@ -28,12 +28,12 @@ static int64_t add_axis(kd_screener *s, int axis, int64_t count, int32_t row, in
                      ? kd_taps_before(window, axis, reach.start, size + window->pad_after[axis])
                      : taps);
     for (int64_t i = 0; i < count; i++) {
-      const kd_patch inner = patches[i];
-      patches[at * count + i] = (kd_patch){.cell = inner.cell + cell,
-                                           .weight = inner.weight + weight,
-                                           .taps = {inner.taps[0], inner.taps[1], inner.taps[2]},
-                                           .divisor = inner.divisor * counted};
-      patches[at * count + i].taps[slot] = taps;
+      kd_patch *patch = &patches[at * count + i];
+      *patch = patches[i];
+      patch->cell += cell;
+      patch->weight += weight;
+      patch->taps[slot] = taps;
+      patch->divisor *= counted;
     }
   }
   return count * windows;
