@@ -315,6 +315,7 @@ void kd_run_sequence(kd_worker *worker, const kd_sequence *sequence,
   kd_channel *channel = worker->channel;
   kd_verdict *verdict = &channel->verdict;
   bool taken[KD_MAX_CALLS + KD_HISTORY_CALLS];
+  memset(taken, false, sequence->count);
   channel->history_count_before_sequence = channel->history_count;
   channel->map.wrong_count = 0;
   verdict->judged = verdict->skipped = verdict->unjudged = verdict->disputed = 0;
