@@ -1,4 +1,6 @@
-/* A distribution is a rule for every element, and perhaps an accent that then replaces a few. */
+/* A distribution is a rule for every element, and perhaps an accent that then replaces a few.
+ * Released baselines name their passed calls by a hash of what this draws, so that must not change.
+ */
 #include "gen/distributions.h"
 
 #include <math.h>
@@ -39,19 +41,16 @@ typedef struct {
 
 typedef uint64_t rule(palette *from);
 
-KD_INLINE int64_t below(palette *from, int64_t limit) {
-  return kd_share_of(kd_random(&from->random) >> 32, limit);
+static int64_t below(palette *from, int64_t limit) {
+  return (int64_t)((kd_random(&from->random) >> 32) * (uint64_t)limit >> 32);
 }
 /* By its number, so that the loops for f32 know it as they are compiled. */
 static bool is_float(const palette *from) { return from->dtype <= KD_BF16; }
-/* For a value that is not NaN. */
 KD_INLINE uint64_t bits_of(const palette *from, double value) {
-  return from->dtype == KD_F32 ? (kd_f32_view){(float)value}.bits
-                               : kd_encode_any_double(from->dtype, value);
+  return kd_encode_double(from->dtype, value);
 }
-/* For a value that fits in 32 bits. */
 KD_INLINE uint64_t bits_of_whole(const palette *from, int64_t value) {
-  return from->dtype == KD_I64 ? (uint64_t)value : bits_of(from, (int32_t)value);
+  return from->dtype == KD_I64 ? (uint64_t)value : bits_of(from, (double)value);
 }
 static uint64_t sign_bit(const palette *from) { return (uint64_t)1 << (8 * from->type->bytes - 1); }
 static uint64_t random_sign(palette *from) { return below(from, 2) ? sign_bit(from) : 0; }
@@ -62,7 +61,8 @@ static int top_exponent(const palette *from) {
 static double two_to(int exponent) {
   return (kd_f64_view){.bits = (uint64_t)(exponent + 1023) << 52}.value;
 }
-KD_INLINE double fraction(palette *from) { return kd_fraction_of(kd_random(&from->random)); }
+/* From 0 up to 1. */
+static double fraction(palette *from) { return (double)(kd_random(&from->random) >> 11) * 0x1p-53; }
 
 KD_INLINE uint64_t any_bits(palette *from) { return kd_random(&from->random); }
 
@@ -73,8 +73,8 @@ KD_INLINE uint64_t uniform(palette *from) {
 
 /* Whole numbers, in an order that 251 cells in a row do not repeat. */
 KD_INLINE uint64_t distinct(palette *from) {
-  const uint32_t start = from->key >> 56, step = from->key % 200 + 25;
-  const int64_t number = ((uint32_t)from->element % 251 * step + start) % 251;
+  const int64_t number =
+      (from->element * (int64_t)(from->key % 200 + 25) + (from->key >> 56)) % 251;
   return bits_of_whole(from, number + (from->dtype == KD_U8 ? 1 : -100));
 }
 
@@ -202,26 +202,23 @@ KD_INLINE uint64_t spike(palette *from) {
 }
 
 /* A loop of its own for each rule, and within that for f32, lets the compiler inline the rule. */
-KD_INLINE void put_all(const palette *shared, rule *make, kd_dtype dtype, int bytes,
+KD_INLINE void put_all(palette *shared, rule *make, kd_dtype dtype, int bytes,
                        const kd_values *values) {
   palette from = *shared;
   const kd_dtype_info type = *from.type; /* which no store can then seem to change */
   unsigned char *data = values->data;
   from.dtype = dtype;
   from.type = &type;
-  const uint64_t seed = from.random;
-  const int64_t count = values->count, run = make == rising || make == falling ? from.plane : count;
-  for (int64_t first = 0; first < count; first += run, from.planes_before++)
-    for (int64_t cell = 0, cells = kd_min(run, count - first); cell < cells; cell++) {
-      palette own = from;
-      own.cell = cell, own.element = first + cell;
-      own.random = seed + ((uint64_t)own.element << 32);
-      kd_store(data + own.element * bytes, bytes, make(&own));
-    }
+  for (const int64_t count = values->count; from.element < count; from.planes_before++) {
+    const int64_t cells = kd_min(from.plane, count - from.element);
+    for (from.cell = 0; from.cell < cells; from.cell++, from.element++)
+      kd_store(data + from.element * bytes, bytes, make(&from));
+  }
+  shared->random = from.random;
 }
 
 #define FILLER(make)                                                                               \
-  KD_VECTORISED void all_##make(const palette *from, const kd_values *values) {                    \
+  static void all_##make(palette *from, const kd_values *values) {                                 \
     if (from->dtype == KD_F32)                                                                     \
       put_all(from, make, KD_F32, sizeof(float), values);                                          \
     else                                                                                           \
@@ -253,7 +250,7 @@ FILLER(any_magnitude)
 enum { HEAVIEST = 20 };
 
 static const struct {
-  void (*every)(const palette *from, const kd_values *values);
+  void (*every)(palette *from, const kd_values *values);
   rule *accent;
   bool needs_float;
   int weight;
@@ -324,9 +321,8 @@ static void put_accents(kd_draw *draw, palette *from, rule *accent, kd_values *v
   put(from, accent, way == ONE ? below(from, values->count) : first, values);
   for (int64_t plane = 1; way == EACH_PLANE && plane < values->count / from->plane; plane++)
     put(from, accent, plane * from->plane + (first + plane) % from->plane, values);
-  for (int64_t element = below(from, way); way > EACH_PLANE && element < values->count;
-       element += 1 + below(from, 2 * way - 1))
-    put(from, accent, element, values);
+  for (int64_t element = 0; way > EACH_PLANE && element < values->count; element++)
+    if (below(from, way) == 0) put(from, accent, element, values);
 }
 
 static void fill_with_one(kd_draw *draw, const urn *choices, int64_t plane, kd_values *values) {
@@ -337,7 +333,6 @@ static void fill_with_one(kd_draw *draw, const urn *choices, int64_t plane, kd_v
   from.random = kd_draw_seed(draw);
   from.key = kd_random(&from.random);
   distributions[distribution].every(&from, values);
-  from.random = from.key;
   if (distributions[distribution].accent)
     put_accents(draw, &from, distributions[distribution].accent, values);
 }

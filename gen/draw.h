@@ -6,7 +6,7 @@
 #ifndef KD_GEN_DRAW_H
 #define KD_GEN_DRAW_H
 
-#include "base/dtype.h"
+#include "base/base.h"
 
 typedef struct {
   const uint8_t *bytes;
@@ -37,14 +37,6 @@ static inline int64_t kd_between(kd_draw *draw, int64_t least, int64_t most) {
 }
 static inline bool kd_one_in(kd_draw *draw, int odds) { return kd_below(draw, odds) == odds - 1; }
 static inline uint64_t kd_draw_seed(kd_draw *draw) { return (uint64_t)kd_below(draw, 1 << 24); }
-
-/* Random bits as a number from 0 up to 1, or to a limit of at most 2^32, in ways that vectorise. */
-KD_INLINE double kd_fraction_of(uint64_t bits) {
-  return (kd_f64_view){.bits = bits >> 12 | (kd_f64_view){1}.bits}.value - 1;
-}
-KD_INLINE int64_t kd_share_of(uint32_t bits, int64_t limit) {
-  return (int64_t)((uint64_t)bits * (uint64_t)limit >> 32);
-}
 
 /* One of the numbers listed. They must not draw. */
 #define KD_ONE_OF(draw, ...)                                                                       \

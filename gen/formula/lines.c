@@ -4,8 +4,6 @@
 
 #include <math.h>
 
-#include "gen/draw.h"
-
 /* Each element comes holding a random fraction, from 0 up to 1. */
 typedef struct {
   double *at;
@@ -14,19 +12,23 @@ typedef struct {
   uint64_t settings, random;
 } line;
 
+KD_INLINE double fraction_of(uint64_t bits) {
+  return (kd_f64_view){.bits = bits >> 12 | (kd_f64_view){1}.bits}.value - 1;
+}
+KD_INLINE int64_t share_of(uint32_t bits, int64_t limit) {
+  return (int64_t)((uint64_t)bits * (uint64_t)limit >> 32);
+}
 KD_INLINE double part_way(double fraction, double low, double high) {
   return low + (high - low) * fraction;
 }
 KD_INLINE double between(line *l, double low, double high) {
-  return part_way(kd_fraction_of(kd_random(&l->random)), low, high);
+  return part_way(fraction_of(kd_random(&l->random)), low, high);
 }
-KD_INLINE int64_t below(line *l, int64_t limit) {
-  return kd_share_of(kd_random(&l->random), limit);
-}
+KD_INLINE int64_t below(line *l, int64_t limit) { return share_of(kd_random(&l->random), limit); }
 
 /* These are the same for lines that are alike. */
 KD_INLINE int64_t choose(line *l, int64_t limit) {
-  return kd_share_of(kd_random(&l->settings), limit);
+  return share_of(kd_random(&l->settings), limit);
 }
 #define PICK(l, ...)                                                                               \
   ((const double[]){__VA_ARGS__})[choose(l, KD_COUNT(((const double[]){__VA_ARGS__})))]
@@ -46,15 +48,15 @@ KD_INLINE double whole_part(double value) { return (int)value; }
 
 int64_t kd_telling_place(uint64_t *random, int64_t length) {
   const uint64_t bits = kd_random(random);
-  const int way = bits & 7, tile = (int)kd_share_of(bits << 16, 64 - __builtin_clzll(length));
-  const int64_t coin = bits >> 3 & 1, inward = coin * kd_share_of(bits & 0xffff0000, 3);
+  const int way = bits & 7, tile = (int)share_of(bits << 16, 64 - __builtin_clzll(length));
+  const int64_t coin = bits >> 3 & 1, inward = coin * share_of(bits & 0xffff0000, 3);
   const int64_t aside = (int64_t)(bits >> 4 & 1) - 1 + coin * (int64_t)(bits >> 5 & 1);
   const int64_t places[] = {inward,
                             length - 1 - inward,
                             (length >> tile << tile) + aside,
                             ((int64_t)1 << tile) + aside,
-                            (kd_share_of(bits >> 32, (length >> tile) + 1) << tile) + aside,
-                            kd_share_of(bits >> 32, length)};
+                            (share_of(bits >> 32, (length >> tile) + 1) << tile) + aside,
+                            share_of(bits >> 32, length)};
   return kd_max(0, kd_min(places[kd_min(way, KD_COUNT(places) - 1)], length - 1));
 }
 
@@ -248,10 +250,10 @@ static int draw_distribution(line *l, int use) {
 KD_VECTORISED uint64_t draw_fractions(uint64_t random, int64_t count, double *fractions) {
   for (int64_t pair = 0; pair < count / 2; pair++) {
     const uint64_t bits = kd_random(&random);
-    fractions[2 * pair] = kd_fraction_of(bits);
-    fractions[2 * pair + 1] = kd_fraction_of(bits << 32 | bits >> 32);
+    fractions[2 * pair] = fraction_of(bits);
+    fractions[2 * pair + 1] = fraction_of(bits << 32 | bits >> 32);
   }
-  fractions[count - 1] = kd_fraction_of(kd_random(&random));
+  fractions[count - 1] = fraction_of(kd_random(&random));
   return random;
 }
 

@@ -65,7 +65,7 @@ static void the_whole_suite_is_fixed_and_fills_every_group(void **state) {
   assert_true(
       kd_within(kd_features_for_all(KD_WINDOW_OPS) & ~KD_VALUE_FEATURES & ~KD_BIT(KD_HAS_SEQUENCE),
                 all.seen));
-  assert_int_equal(all.hash, 0x563dff9f75a74c01U);
+  assert_int_equal(all.hash, 0x7f51423d59bbd61cU);
 }
 
 static void a_narrow_target_gets_cases_of_each_size(void **state) {
