@@ -106,7 +106,7 @@ def overlapping_gradients():
 
 
 def long_cells():
-    """Global windows over so many channels that they are taken in batches, with and without a rest."""
+    """Global windows over so many channels that they are taken in batches."""
     chance = random.Random(1)
     windows = [
         "size=7x7 kernel=7",
@@ -116,7 +116,7 @@ def long_cells():
         "size=12x1 kernel=11x3 stride=1 pad=0x2",
     ]
     kinds = [("f32", 512), ("f32", 1003), ("bf16", 1030), ("f16", 1024), ("i8", 2051)]
-    for op, keys, (dtype, c) in itertools.product(POOLING[:3] + ["avgpool"], windows, kinds):
+    for op, keys, (dtype, c) in itertools.product([*POOLING[:3], "avgpool"], windows, kinds):
         if op == "avgpool":
             keys += f" count_pad={chance.randrange(2)}"
         if "grad" not in op or dtype != "i8":
