@@ -39,14 +39,10 @@ static bool is_tensor(screening s, const kd_node *node) {
   return node->primitive == KD_NODE_INPUT && kd_carries(&s.e->call->shape, node->number);
 }
 
-static void start_reading(screening s, const kd_node *input, kd_reader *reader) {
-  const kd_case *call = s.e->call;
-  kd_start_reading(&call->shape, input->number, s.block, &call->values[input->number], reader);
-}
-
 static void load_numbers(screening s, const kd_node *input, double *numbers) {
+  const kd_case *call = s.e->call;
   kd_reader reader;
-  start_reading(s, input, &reader);
+  kd_start_reading(&call->shape, input->number, s.block, &call->values[input->number], &reader);
   for (int64_t count; (count = kd_read_on(&reader, numbers));) numbers += count;
 }
 
