@@ -108,7 +108,11 @@ void kd_random_bytes(uint64_t *state, uint8_t *bytes, size_t length) {
 uint64_t kd_hash(uint64_t hash, const void *bytes, size_t length) {
   for (size_t at = 0; at < length; at += sizeof(uint64_t)) {
     uint64_t word = 0;
-    memcpy(&word, (const char *)bytes + at, length - at < sizeof word ? length - at : sizeof word);
+    /* A copy of a constant length is one load, and the other a call. */
+    if (length - at >= sizeof word)
+      memcpy(&word, (const char *)bytes + at, sizeof word);
+    else
+      memcpy(&word, (const char *)bytes + at, length - at);
     hash ^= word;
     hash = kd_random(&hash);
   }

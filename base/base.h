@@ -16,7 +16,10 @@
 #define KD_INLINE __attribute__((always_inline)) static inline
 /* A static function whose loops are worth the processor's widest vectors. All of its builds give
  * the same results, since the command is compiled with no fused multiply-add. */
-#ifdef __x86_64__
+#if defined __x86_64__ && defined __clang__
+/* DQ multiplies 64-bit integers, as kd_random does. GCC cannot choose a clone by it. */
+#define KD_VECTORISED __attribute__((target_clones("avx512dq", "avx2", "default"))) static
+#elif defined __x86_64__
 #define KD_VECTORISED __attribute__((target_clones("avx512f", "avx2", "default"))) static
 #else
 #define KD_VECTORISED static

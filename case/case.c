@@ -38,7 +38,12 @@ static kd_values *clear_input(kd_case *call, kd_operand operand, int64_t dense_l
 
 void kd_case_init(kd_case *call, const kd_shape *shape) {
   *call = (kd_case){.shape = *shape};
-  KD_EACH_OPERAND(operand, kd_ops[shape->op].inputs) {
+  kd_case_clear(call);
+}
+
+void kd_case_clear(kd_case *call) {
+  kd_case_free(call);
+  KD_EACH_OPERAND(operand, kd_ops[call->shape.op].inputs) {
     clear_input(call, operand, KD_DENSE_ELEMENTS);
     if (kd_holds_indexes(call->shape.op, operand)) fill_indexes(call, operand, NULL, 0);
   }

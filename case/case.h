@@ -21,6 +21,8 @@ typedef struct {
 /* Gives a checked shape inputs of all zeros, with each argmax on its window's first cell. An argmax
  * is always dense, so such a shape must have no more than KD_MAX_STORED windows. */
 void kd_case_init(kd_case *call, const kd_shape *shape);
+/* The same for the shape that it has. */
+void kd_case_clear(kd_case *call);
 void kd_case_copy(kd_case *to, const kd_case *from);
 void kd_case_free(kd_case *call);
 /* Where an input has a stride of 0, gives the elements that share memory the value of the first.

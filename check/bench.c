@@ -131,7 +131,7 @@ static void run_round(entrant *e) {
 /* A failure may need the benchmark's threads or repeats. It is then reported as it stands. */
 static void report_failure(entrant *e, const kd_sequence *sequence) {
   kd_session *session = e->session;
-  kd_investigate(session, (kd_failure){sequence, &e->verdict, NULL});
+  kd_investigate(session, (kd_failure){sequence, &e->verdict, .recall = NULL});
   if (session->findings.count > 0 || kd_interrupted) return;
   kd_sequence copy;
   kd_sequence_copy(&copy, sequence);

@@ -60,6 +60,19 @@ static void report_unshrunk(kd_session *session, const kd_sequence *sequence,
   kd_session_add_finding(session, finding);
 }
 
+static void copy_history(const void *from, kd_sequence *history) {
+  kd_sequence_copy(history, from);
+}
+
+/* The history is read first, since the trials write over it. */
+static void investigate(kd_session *session, const kd_sequence *sequence,
+                        const kd_verdict *verdict) {
+  kd_sequence history;
+  kd_history_read(session->runner.channel, &history);
+  kd_investigate(session, (kd_failure){sequence, verdict, copy_history, &history});
+  kd_sequence_free(&history);
+}
+
 /* A hang has to be confirmed, and a baseline lists shrunk cases. */
 static void look_into(kd_session *session, const kd_sequence *sequence, const kd_verdict *verdict) {
   if (!kd_known_is_news(&session->known, kd_failing_call(sequence, verdict), verdict)) return;
@@ -67,7 +80,7 @@ static void look_into(kd_session *session, const kd_sequence *sequence, const kd
       verdict->kind != KD_HANG && !session->findings.exact)
     report_unshrunk(session, sequence, verdict);
   else
-    kd_investigate(session, (kd_failure){sequence, verdict, session->runner.channel});
+    investigate(session, sequence, verdict);
   kd_runner_stop(&session->runner);
 }
 

@@ -204,7 +204,7 @@ static kd_finding *counterexample(prober *p, kd_option option, uint32_t value, u
       kd_session_run(p->session, &sequence, &profile, &verdict);
       if (verdict.outcome != KD_FOUND) continue;
       *fits = each->fits;
-      return kd_minimize(p->session, (kd_failure){&sequence, &verdict, NULL}, &profile);
+      return kd_minimize(p->session, (kd_failure){&sequence, &verdict, .recall = NULL}, &profile);
     }
   }
   return NULL;

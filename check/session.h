@@ -134,7 +134,9 @@ bool kd_draw_advised(const kd_session *session, kd_learner *learner, uint64_t *r
 typedef struct {
   const kd_sequence *sequence;
   const kd_verdict *verdict;
-  const kd_channel *channel; /* of the worker that met it, for the calls before; or NULL */
+  /* Unless NULL, it gives the worker's calls before the sequence, oldest first. */
+  void (*recall)(const void *source, kd_sequence *history);
+  const void *source;
 } kd_failure;
 
 /* Reproduces, shrinks and explains a failure under a profile. NULL if it was a false suspicion. */

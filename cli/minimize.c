@@ -35,8 +35,9 @@ static void minimize_target(kd_run *run, kd_result *result, void *context) {
                                         true, &outcome);
     if (outcome == KD_GAVE_UP) kd_session_lacks(session, "a case could not be judged");
     if (!whole) continue;
-    kd_finding *finding = kd_minimize(
-        session, (kd_failure){&whole->sequence, &whole->verdict, NULL}, &session->profile);
+    kd_finding *finding =
+        kd_minimize(session, (kd_failure){&whole->sequence, &whole->verdict, .recall = NULL},
+                    &session->profile);
     kd_finding_free(whole);
     if (!finding) continue;
     kd_session_add_finding(session, finding);

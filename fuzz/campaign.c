@@ -32,8 +32,7 @@ static void keep_sent(const kd_recipe *recipe, kd_sequence *sequence) {
   kd_generate_values(sequence->calls, recipe->scope.tiers, recipe->values);
 }
 
-static void generate(const kd_campaign *from, kd_sequence *sequence) {
-  const kd_recipe *recipe = &from->recipe;
+static void generate(const kd_campaign *from, const kd_recipe *recipe, kd_sequence *sequence) {
   *sequence = (kd_sequence){0};
   if (from->origin_count)
     kd_generate_around(recipe->bytes, &from->origins[recipe->origin], recipe->scope, sequence);
@@ -42,8 +41,28 @@ static void generate(const kd_campaign *from, kd_sequence *sequence) {
 }
 
 void kd_cook(const kd_campaign *from, kd_sequence *sequence) {
-  generate(from, sequence);
+  generate(from, &from->recipe, sequence);
   keep_sent(&from->recipe, sequence);
+}
+
+void kd_cook_history(const void *from, kd_sequence *history) {
+  const kd_campaign *own = from;
+  *history = (kd_sequence){0};
+  for (int64_t i = kd_max(0, own->history_count - KD_HISTORY_CALLS); i < own->history_count; i++) {
+    const kd_recipe *recipe = &own->history[i % KD_HISTORY_CALLS];
+    kd_sequence sequence;
+    generate(own, recipe, &sequence);
+    keep_sent(recipe, &sequence);
+    for (int call = 0; call < sequence.count; call++)
+      kd_case_copy(kd_sequence_add(history), &sequence.calls[call]);
+    kd_sequence_free(&sequence);
+  }
+  kd_sequence_remove(history, 0, (int)kd_max(0, history->count - KD_HISTORY_CALLS));
+}
+
+static void add_to_history(void) {
+  if (worker->channel->verdict.outcome != KD_REFUSED)
+    campaign->history[campaign->history_count++ % KD_HISTORY_CALLS] = campaign->recipe;
 }
 
 static void tell_command(kd_message message) {
@@ -112,6 +131,7 @@ static void resend(const kd_recipe *taken) {
     verdict->call = 0;
   }
   if (verdict->outcome == KD_FOUND) report(&sequence);
+  add_to_history();
   kd_sequence_free(&sequence);
   campaign->recipe = latest;
 }
@@ -124,6 +144,7 @@ static kd_outcome run(const kd_sequence *sequence) {
   kd_tally_count(&campaign->tally, verdict);
   int slot;
   if (outcome == KD_FOUND) report(sequence);
+  add_to_history();
   if (outcome == KD_PASSED && sequence->count == 1 &&
       (slot = kd_slot_for_taken(&campaign->recheck, latest_features)) >= 0)
     campaign->kept[slot] = campaign->recipe;
@@ -151,7 +172,7 @@ static int64_t send_case(const uint8_t *bytes, kd_scope scope) {
   memcpy(recipe->bytes, bytes, KD_GEN_BYTES);
   if (campaign->origin_count)
     recipe->origin = (int)kd_random_below(&campaign->random, campaign->origin_count);
-  generate(campaign, &sequence);
+  generate(campaign, recipe, &sequence);
   /* Nothing at all is a sign that no operator, type, layout and rank are allowed together. */
   if (!sequence.count) campaign->unsent += MOST_UNSENT / 256;
   int64_t work = 0, left = runs_left();
@@ -215,5 +236,6 @@ void kd_run_campaign(kd_worker *own) {
   mallopt(M_TRIM_THRESHOLD, KEPT_BYTES);
   worker = own;
   campaign = kd_campaign_in(own->channel);
+  campaign->history_count = 0;
   kd_run_engine(campaign, step);
 }

@@ -31,6 +31,9 @@ typedef struct {
   kd_learner learner;
   kd_pool pool;
   kd_recipe recipe; /* of the sequence in progress, or the latest */
+  kd_recipe
+      history[KD_HISTORY_CALLS]; /* a ring of those before it that this worker's target took */
+  int64_t history_count;
   kd_recheck recheck;
   kd_recipe kept[KD_KEPT_CALLS];
   kd_tally tally;
@@ -49,6 +52,8 @@ typedef struct {
 
 /* Makes the campaign's latest sequence again. */
 void kd_cook(const kd_campaign *from, kd_sequence *sequence);
+/* Likewise up to KD_HISTORY_CALLS calls before it, oldest first. `from` is a kd_campaign. */
+void kd_cook_history(const void *from, kd_sequence *history);
 
 _Static_assert(sizeof(kd_campaign) <= KD_CAMPAIGN_BYTES, "a campaign must fit in its channel");
 

@@ -68,7 +68,7 @@ static void look_into(fuzzer *f, kd_runner *runner, const kd_verdict *verdict) {
   session->known.credit = campaign->known.credit;
   if (kd_known_is_news(&session->known, call, verdict)) {
     session->runner.channel->pace = runner->channel->pace;
-    kd_investigate(session, (kd_failure){&sequence, verdict, runner->channel});
+    kd_investigate(session, (kd_failure){&sequence, verdict, kd_cook_history, campaign});
   }
   campaign->known = session->known;
   kd_sequence_free(&sequence);

@@ -1,6 +1,4 @@
-/* A distribution is a rule for every element, and perhaps an accent that then replaces a few.
- * Released baselines name their passed calls by a hash of what this draws, so that must not change.
- */
+/* A distribution is a rule for every element, and perhaps an accent that then replaces a few. */
 #include "gen/distributions.h"
 
 #include <math.h>
@@ -41,19 +39,23 @@ typedef struct {
 
 typedef uint64_t rule(palette *from);
 
-static int64_t below(palette *from, int64_t limit) {
+KD_INLINE int64_t below(palette *from, int64_t limit) {
   return (int64_t)((kd_random(&from->random) >> 32) * (uint64_t)limit >> 32);
 }
 /* By its number, so that the loops for f32 know it as they are compiled. */
 static bool is_float(const palette *from) { return from->dtype <= KD_BF16; }
+/* For a value that is not NaN. */
 KD_INLINE uint64_t bits_of(const palette *from, double value) {
-  return kd_encode_double(from->dtype, value);
+  return from->dtype == KD_F32 ? (kd_f32_view){(float)value}.bits
+                               : kd_encode_any_double(from->dtype, value);
 }
+/* For a value that fits in 32 bits. */
 KD_INLINE uint64_t bits_of_whole(const palette *from, int64_t value) {
+  if (from->dtype == KD_F32) return (kd_f32_view){(float)(int32_t)value}.bits;
   return from->dtype == KD_I64 ? (uint64_t)value : bits_of(from, (double)value);
 }
 static uint64_t sign_bit(const palette *from) { return (uint64_t)1 << (8 * from->type->bytes - 1); }
-static uint64_t random_sign(palette *from) { return below(from, 2) ? sign_bit(from) : 0; }
+KD_INLINE uint64_t random_sign(palette *from) { return below(from, 2) ? sign_bit(from) : 0; }
 static int top_exponent(const palette *from) {
   return (1 << (8 * from->type->bytes - 1 - from->type->digits)) - 1;
 }
@@ -62,7 +64,9 @@ static double two_to(int exponent) {
   return (kd_f64_view){.bits = (uint64_t)(exponent + 1023) << 52}.value;
 }
 /* From 0 up to 1. */
-static double fraction(palette *from) { return (double)(kd_random(&from->random) >> 11) * 0x1p-53; }
+KD_INLINE double fraction(palette *from) {
+  return (double)(int64_t)(kd_random(&from->random) >> 11) * 0x1p-53;
+}
 
 KD_INLINE uint64_t any_bits(palette *from) { return kd_random(&from->random); }
 
@@ -73,8 +77,8 @@ KD_INLINE uint64_t uniform(palette *from) {
 
 /* Whole numbers, in an order that 251 cells in a row do not repeat. */
 KD_INLINE uint64_t distinct(palette *from) {
-  const int64_t number =
-      (from->element * (int64_t)(from->key % 200 + 25) + (from->key >> 56)) % 251;
+  const uint32_t start = from->key >> 56, step = from->key % 200 + 25;
+  const int64_t number = ((uint32_t)from->element % 251 * step + start) % 251;
   return bits_of_whole(from, number + (from->dtype == KD_U8 ? 1 : -100));
 }
 
@@ -201,24 +205,32 @@ KD_INLINE uint64_t spike(palette *from) {
   return bits_of(from, fmin(from->type->highest / 4, 0x1p60) * (1 + fraction(from)));
 }
 
-/* A loop of its own for each rule, and within that for f32, lets the compiler inline the rule. */
+/* A loop of its own for each rule, and within that for f32, lets the compiler inline the rule. It
+ * vectorises the loop only if nothing comes out of it, so the accent's place in the random stream
+ * is worked out apart: a rule that has an accent draws equally often for each element. */
 KD_INLINE void put_all(palette *shared, rule *make, kd_dtype dtype, int bytes,
                        const kd_values *values) {
-  palette from = *shared;
-  const kd_dtype_info type = *from.type; /* which no store can then seem to change */
-  unsigned char *data = values->data;
-  from.dtype = dtype;
-  from.type = &type;
-  for (const int64_t count = values->count; from.element < count; from.planes_before++) {
-    const int64_t cells = kd_min(from.plane, count - from.element);
-    for (from.cell = 0; from.cell < cells; from.cell++, from.element++)
+  palette start = *shared;
+  const kd_dtype_info type = *start.type; /* which no store can then seem to change */
+  unsigned char *restrict data = values->data;
+  start.dtype = dtype;
+  start.type = &type;
+  const int64_t count = values->count,
+                run = make == rising || make == falling ? start.plane : count;
+  for (int64_t first = 0; first < count; first += run, start.planes_before++) {
+    palette from = start;
+    const int64_t cells = kd_min(run, count - first);
+    for (from.cell = 0; from.cell < cells; from.cell++) {
+      from.element = first + from.cell;
       kd_store(data + from.element * bytes, bytes, make(&from));
+    }
   }
-  shared->random = from.random;
+  make(&start);
+  shared->random += (start.random - shared->random) * (uint64_t)count;
 }
 
 #define FILLER(make)                                                                               \
-  static void all_##make(palette *from, const kd_values *values) {                                 \
+  KD_VECTORISED void all_##make(palette *from, const kd_values *values) {                          \
     if (from->dtype == KD_F32)                                                                     \
       put_all(from, make, KD_F32, sizeof(float), values);                                          \
     else                                                                                           \

@@ -1,4 +1,7 @@
-/* From bytes to a case. Every byte string gives a valid one, and a shorter string a simpler one. */
+/* From bytes to a case. Every byte string gives a valid one, and a shorter string a simpler one.
+ *
+ * Released baselines name their passed calls by a hash. So the shapes and values that a seed gives
+ * a window operator must not change. */
 #ifndef KD_GEN_GEN_H
 #define KD_GEN_GEN_H
 

@@ -83,6 +83,16 @@ def test_a_stale_cache_is_stored_with_the_call_that_filled_it(kerndiff, plugin):
         assert kerndiff("replay", f"{plugin}:stale", finding["file"]).code == 1
 
 
+@pytest.mark.parametrize("command", [("fuzz", *QUICK), ("conform", "--size", "small")])
+def test_a_fault_is_stored_with_a_call_from_long_before_it(kerndiff, plugin, command):
+    result = kerndiff(command[0], f"{plugin}:spoilt", *command[1:], "--ops", "maxpool", report=True)
+    [finding] = result.findings
+    first, last = finding["case"].split("then ")
+    assert "c=17" in first
+    assert "kernel=9" in last
+    assert kerndiff("replay", f"{plugin}:spoilt", finding["file"]).code == 1
+
+
 def test_a_feature_that_always_fails_is_one_finding(kerndiff, plugin):
     (finding,) = kerndiff("fuzz", f"{plugin}:no_dilation", *QUICK, report=True).findings
     assert "every call with dilation > 1 fails" in finding["message"]

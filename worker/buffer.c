@@ -130,6 +130,11 @@ static unsigned char *slack_end(const kd_buffer *buffer) {
   return end + kd_min(SLACK, buffer->region.end - end);
 }
 
+/* Even for no bytes, memset is slow to pass over a guard page. */
+static void put_junk(const kd_buffer *buffer, unsigned char *from, const unsigned char *to) {
+  if (from < to) memset(from, buffer->junk, to - from);
+}
+
 static void measure(kd_buffer *buffer, const kd_shape *shape) {
   kd_sizes_and_strides(shape, buffer->operand, buffer->size, buffer->stride);
   buffer->rank = kd_operand_axes(shape, buffer->operand);
@@ -164,9 +169,9 @@ void kd_buffer_open(kd_buffer *buffer, const kd_shape *shape, kd_operand operand
   buffer->data = place == KD_AT_END ? buffer->region.end - rounded : buffer->region.start + before;
 
   unsigned char *end = buffer->data + buffer->extent;
-  memset(slack_start(buffer), junk, buffer->data - slack_start(buffer));
-  memset(end, junk, slack_end(buffer) - end);
-  if (!buffer->lazy && (!input || buffer->has_gaps)) memset(buffer->data, junk, buffer->extent);
+  const bool all_junk = !buffer->lazy && (!input || buffer->has_gaps);
+  put_junk(buffer, slack_start(buffer), all_junk ? slack_end(buffer) : buffer->data);
+  if (!all_junk) put_junk(buffer, end, slack_end(buffer));
   if (input)
     write_input(buffer, input);
   else if (buffer->lazy)

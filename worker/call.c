@@ -327,7 +327,8 @@ void kd_run_sequence(kd_worker *worker, const kd_sequence *sequence,
     if (outcome == KD_REFUSED &&
         (was_taken(sequence, taken, verdict->call) || is_taken_now(worker, call, features)))
       outcome = kd_found_refusal(verdict);
-    if ((taken[verdict->call] = outcome != KD_REFUSED)) kd_history_add(channel, call);
+    taken[verdict->call] = outcome != KD_REFUSED;
+    if (taken[verdict->call] && worker->keeps_history) kd_history_add(channel, call);
     ++*(outcome == KD_PASSED || outcome == KD_FOUND ? &verdict->judged : &verdict->skipped);
     verdict->unjudged += outcome == KD_GAVE_UP;
     if (each) each(call, features, outcome);

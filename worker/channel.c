@@ -116,15 +116,11 @@ void kd_adopt_operators(kd_channel *channel) {
 
 /* A call with too many values is kept as its shape, which is what a cache goes by. */
 void kd_history_add(kd_channel *channel, const kd_case *call) {
-  enum { LINE = 64, USUAL_VALUE_BYTES = 512 };
   const int64_t slot = channel->history_count++ % KD_HISTORY_CALLS;
   if ((channel->has_values[slot] = packed_size(call) <= KD_HISTORY_BYTES))
     pack(call, channel->history[slot]);
   else
     memcpy(channel->history[slot], &call->shape, sizeof call->shape);
-  /* The next slot left the cache long ago. */
-  for (size_t at = 0; at < sizeof call->shape + USUAL_VALUE_BYTES; at += LINE)
-    __builtin_prefetch(channel->history[(slot + 1) % KD_HISTORY_CALLS] + at, 1, 2);
 }
 
 void kd_history_read(const kd_channel *channel, kd_sequence *history) {

@@ -64,7 +64,7 @@ typedef struct {
 
   kd_error_map map; /* of the latest sequence, under `maps` */
 
-  /* The latest calls. A failure may depend on what they left behind. */
+  /* The latest calls that came with KD_RUN. A failure may depend on what they left behind. */
   int64_t history_count, history_count_before_sequence;
   bool has_values[KD_HISTORY_CALLS];
   unsigned char history[KD_HISTORY_CALLS][KD_HISTORY_BYTES];

@@ -88,6 +88,7 @@ static _Noreturn void work(const host *h, const int descriptors[KD_SPAWN_DESCRIP
        kd_send(worker.socket, reply, NULL) && take_order(&worker, &message, &sequence);
        reply = KD_DONE) {
     if (message == KD_FUZZ) h->campaign(&worker);
+    worker.keeps_history = true;
     kd_run_sequence(&worker, &sequence, NULL);
     kd_sequence_free(&sequence);
   }

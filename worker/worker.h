@@ -24,6 +24,7 @@ typedef struct {
   kd_channel *channel;
   int socket;
   kd_float_mode own_mode, target_mode;
+  bool keeps_history; /* in the channel */
   kd_backoff retries;
   int64_t ordinary_calls[KD_OPS][KD_DTYPES];
   kd_buffer buffers[KD_OPERANDS]; /* of the call in progress */

@@ -51,21 +51,22 @@ static kd_trial try_candidate(void *context, const kd_sequence *candidate) {
              : KD_NEITHER;
 }
 
-static bool fails_after_history(inquiry *q, const kd_sequence *history, kd_sequence *sequence) {
-  for (int64_t length = 1; length < 8 * (int64_t)history->count; length *= 8) {
+static bool fails_after_history(inquiry *q, kd_failure failure, kd_sequence *sequence) {
+  kd_sequence history = {0};
+  if (failure.recall) failure.recall(failure.source, &history);
+  bool found = false;
+  for (int64_t length = 1; !found && length < 8 * (int64_t)history.count; length *= 8) {
     kd_sequence longer = {0};
-    for (int64_t i = kd_max(0, history->count - length); i < history->count; i++)
-      kd_case_copy(kd_sequence_add(&longer), &history->calls[i]);
+    for (int64_t i = kd_max(0, history.count - length); i < history.count; i++)
+      kd_case_copy(kd_sequence_add(&longer), &history.calls[i]);
     for (int i = 0; i < sequence->count; i++)
       kd_case_copy(kd_sequence_add(&longer), &sequence->calls[i]);
-    const bool found = fails(q, &longer);
+    found = fails(q, &longer);
     kd_sequence_free(found ? sequence : &longer);
-    if (found) {
-      *sequence = longer;
-      return true;
-    }
+    if (found) *sequence = longer;
   }
-  return false;
+  kd_sequence_free(&history);
+  return found;
 }
 
 /* About how long it takes to make the last call this often. */
@@ -85,14 +86,14 @@ static bool fails_when_repeated(inquiry *q, kd_sequence *sequence, int repeat) {
 }
 
 /* The failure may need luck, or what earlier calls left behind. */
-static bool reproduce(inquiry *q, const kd_sequence *history, kd_sequence *sequence) {
+static bool reproduce(inquiry *q, kd_failure failure, kd_sequence *sequence) {
   if (fails(q, sequence)) return true;
   const int repeat = kd_last_call(sequence)->shape.repeat;
   if (fails_when_repeated(q, sequence, 64) ||
       (q->verdict.refused && fails_when_repeated(q, sequence, 1 << 9)))
     return true;
   kd_last_call(sequence)->shape.repeat = repeat;
-  return fails_after_history(q, history, sequence) || fails_when_repeated(q, sequence, 1 << 12) ||
+  return fails_after_history(q, failure, sequence) || fails_when_repeated(q, sequence, 1 << 12) ||
          fails_when_repeated(q, sequence, MOST_REPEATS);
 }
 
@@ -287,17 +288,14 @@ static kd_finding *unrepeatable(inquiry *q, kd_sequence *sequence) {
 
 static kd_finding *find_smallest(inquiry *q, kd_failure failure, kd_sequence *original) {
   kd_session *session = q->session;
-  kd_sequence sequence, history = {0};
+  kd_sequence sequence;
   kd_sequence_copy(&sequence, failure.sequence);
   kd_sequence_cut(&sequence, failure.verdict->call);
-  if (failure.channel) kd_history_read(failure.channel, &history);
   session->runner.patience = session->hangs ? KD_WATCHFUL : KD_PATIENT;
   /* That a large call hangs was told from its growth, and the limits for small ones do not fit. */
   if (q->verdict.kind == KD_HANG && kd_has(kd_sequence_features(&sequence), KD_HAS_LARGE))
     session->runner.hang_seconds = session->large_hang_seconds;
-  const bool reproduced = reproduce(q, &history, &sequence);
-  kd_sequence_free(&history);
-  if (!reproduced) return unrepeatable(q, &sequence);
+  if (!reproduce(q, failure, &sequence)) return unrepeatable(q, &sequence);
 
   session->hangs |= q->verdict.kind == KD_HANG && session->runner.hang_seconds == 0;
   try_alone(q, &sequence);
@@ -363,8 +361,8 @@ bool kd_shrinks_to_listed(kd_session *session, const kd_finding *finding,
   if (!session->findings.exact || is_listed(session, finding)) return session->findings.exact;
   inquiry q = {.session = session, .profile = profile, .verdict = finding->verdict};
   kd_sequence original = {0};
-  kd_finding *shrunk =
-      find_smallest(&q, (kd_failure){&finding->sequence, &finding->verdict, NULL}, &original);
+  kd_finding *shrunk = find_smallest(
+      &q, (kd_failure){&finding->sequence, &finding->verdict, .recall = NULL}, &original);
   if (shrunk) shrunk = hold_against_baseline(&q, shrunk);
   const bool listed = shrunk && shrunk->known;
   if (shrunk) kd_finding_free(shrunk);

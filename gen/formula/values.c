@@ -90,27 +90,26 @@ static unsigned draw_chosen(kd_draw *draw, const kd_case *call, unsigned inputs,
 
 void kd_fill_formula_inputs(kd_draw *draw, unsigned tiers, kd_case *call) {
   enum { LONG_SIZE = 96 };
-  const kd_shape shape = call->shape;
-  const kd_formula *formula = kd_formula_of(&shape);
-  kd_case_free(call);
-  kd_case_init(call, &shape);
-  const unsigned inputs = formula->inputs & shape.present, numbers = inputs & ~formula->indexes;
+  const kd_shape *shape = &call->shape;
+  const kd_formula *formula = kd_formula_of(shape);
+  kd_case_clear(call);
+  const unsigned inputs = formula->inputs & shape->present, numbers = inputs & ~formula->indexes;
   bool is_long = false;
-  for (int size = 0; size < formula->sizes; size++) is_long |= shape.variable[size] > LONG_SIZE;
-  const kd_tier tier = draw_tier(draw, tiers, kd_shape_work(&shape) >= 1 << 16);
+  for (int size = 0; size < formula->sizes; size++) is_long |= shape->variable[size] > LONG_SIZE;
+  const kd_tier tier = draw_tier(draw, tiers, kd_shape_work(shape) >= 1 << 16);
   const bool exact = tier == KD_ORDINARY && kd_one_in(draw, is_long ? 4 : 10);
   const int use = tier == KD_ORDINARY && is_long && !kd_one_in(draw, 4) ? KD_LONG_SUM : (int)tier;
   const unsigned chosen = numbers ? draw_chosen(draw, call, numbers, use == KD_LONG_SUM) : 0;
   kd_draw rest = kd_draw_from_seed(kd_draw_seed(draw));
   KD_EACH_OPERAND(operand, inputs & ~numbers)
-  fill_indexes(&rest, &shape, operand, &call->values[operand]);
+  fill_indexes(&rest, shape, operand, &call->values[operand]);
   KD_EACH_OPERAND(operand, numbers) {
     const int beside = kd_one_in(&rest, 5) ? KD_ORDINARY : KD_PLAIN_LINE;
     fill_numbers(&rest,
                  exact                   ? KD_EXACT_LINE
                  : chosen >> operand & 1 ? use
                                          : beside,
-                 &shape, operand, &call->values[operand]);
+                 shape, operand, &call->values[operand]);
     kd_values *values = &call->values[operand];
     for (int64_t i = 0; formula->operands[operand].not_negative && i < values->count; i++)
       if (kd_value(values, i) < 0) kd_set_value(values, i, -kd_value(values, i));

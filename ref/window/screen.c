@@ -28,12 +28,12 @@ static int64_t add_axis(kd_screener *s, int axis, int64_t count, int32_t row, in
                      ? kd_taps_before(window, axis, reach.start, size + window->pad_after[axis])
                      : taps);
     for (int64_t i = 0; i < count; i++) {
-      kd_patch *patch = &patches[at * count + i];
-      *patch = patches[i];
-      patch->cell += cell;
-      patch->weight += weight;
-      patch->taps[slot] = taps;
-      patch->divisor *= counted;
+      const kd_patch *inner = &patches[i];
+      patches[at * count + i] = (kd_patch){inner->cell + cell,
+                                           inner->weight + weight,
+                                           {slot == 0 ? taps : 1, slot == 1 ? taps : inner->taps[1],
+                                            slot == 2 ? taps : inner->taps[2]},
+                                           inner->divisor * counted};
     }
   }
   return count * windows;

@@ -62,7 +62,7 @@ static void misbehave_after(const kd_call *call, int64_t outputs) {
 }
 
 static kd_status run(const kd_call *call) {
-  static int64_t cached_size, cached_kernel, cached_stride;
+  static int64_t cached_size, cached_kernel, cached_stride, spoilt;
   const kd_window *w = &call->window;
   const int64_t *size = call->x.size, planes = size[0] * size[1];
   const int64_t windows = (call->op == KD_MAXPOOL_GRAD ? call->dy : call->y).size[2];
@@ -90,6 +90,9 @@ static kd_status run(const kd_call *call) {
   cached_size = size[2];
   cached_kernel = w->kernel[0];
   for (int64_t plane = 0; plane < planes; plane++) pool_row(call, plane, windows, cached_stride);
+  /* The two calls are too unlike for one generated sequence to hold both. */
+  spoilt |= does("spoilt") && size[1] > 16 && w->kernel[0] == 2;
+  if (spoilt && size[1] == 1 && w->kernel[0] > 8) ((float *)call->y.data)[0] = 12345;
   if (odd && call->op == KD_MAXPOOL) misbehave_after(call, planes * windows);
   return KD_OK;
 }

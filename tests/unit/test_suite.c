@@ -55,8 +55,7 @@ static tally walk(kd_suite_size size, const char *offers, int stop_after) {
   return sums;
 }
 
-/* The hash changes with any change to the generator. Then put the new one here, after running
- * `make power POWER=conform`. */
+/* The hash covers the window generator, which released baselines rely on: see gen/gen.h. */
 static void the_whole_suite_is_fixed_and_fills_every_group(void **state) {
   (void)state;
   const tally all = walk(KD_SUITE_HUGE, NULL, 0);
