@@ -90,6 +90,19 @@ def row_calls(seed=1, each=4):
         yield f"{op} dtype={dtype} layout={layout} n=2 c={c} {keys} ceil={chance.randrange(2)}"
 
 
+def long_rows():
+    """Rows that outgrow their room for columns, or whose outputs go abreast with a remainder."""
+    windows = [
+        "c=83 size=6x150 kernel=5 stride=1 pad=2",
+        "c=7 size=7x1500 kernel=6x7 stride=2 pad=3",
+        *(f"c={c} size=5x43 kernel=3 stride={c % 2 + 2} pad=1" for c in [5, 16, 23, 40]),
+        "c=17 size=8x41 kernel=4x8 stride=4x9 dilation=2x1 pad=1x3",
+    ]
+    for op, dtype, keys in itertools.product(POOLING, ["f32", "bf16", "u8"], windows):
+        if "grad" not in op or dtype != "u8":
+            yield f"{op} dtype={dtype} layout=nhwc n=2 {keys}"
+
+
 def overlapping_gradients():
     """Max gradients with so many windows over each cell that they are scattered."""
     windows = [
@@ -158,7 +171,15 @@ def blocked_calls():
 @pytest.mark.parametrize("path", ["isa=avx2", "isa=avx512", *BEYOND_THE_CACHE])
 @pytest.mark.parametrize(
     "make_calls",
-    [tuned_calls, row_calls, overlapping_gradients, long_cells, extreme_means, blocked_calls],
+    [
+        tuned_calls,
+        row_calls,
+        long_rows,
+        overlapping_gradients,
+        long_cells,
+        extreme_means,
+        blocked_calls,
+    ],
 )
 def test_calls_that_are_cut_into_pieces(kerndiff, tmp_path, path, make_calls):
     calls = list(make_calls())

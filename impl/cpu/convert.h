@@ -45,10 +45,14 @@ INLINE vector widen(packed halves) {
   return (vector)((unsigned_mask)WIDEST(cvtepu16_epi32)((half_register)halves) << 16);
 }
 
-INLINE packed narrow(vector values) {
+/* The low halves are left holding anything. */
+INLINE unsigned_mask round_to_high_halves(vector values) {
   const unsigned_mask raw = (unsigned_mask)values;
-  const unsigned_mask rounded = (raw + 0x7fff + (raw >> 16 & 1)) | (unsigned_mask)is_nan(values);
-  return (packed)low_halves((mask)(rounded >> 16));
+  return (raw + 0x7fff + (raw >> 16 & 1)) | (unsigned_mask)is_nan(values);
+}
+
+INLINE packed narrow(vector values) {
+  return (packed)low_halves((mask)(round_to_high_halves(values) >> 16));
 }
 
 #elif (defined TYPE_I8 || defined TYPE_U8) && VECTOR_BYTES == 32

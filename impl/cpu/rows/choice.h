@@ -38,12 +38,17 @@ static inline int64_t new_taps_of(const cpu_axis *axis) {
   return cpu_max(cpu_min(step_of(axis), taps_of(axis)), 1);
 }
 
+static inline bool goes_abreast(row_shape shape, int64_t taps) {
+  return shape.channels <= (GROUP_VECTORS - 1) * shape.lanes && taps <= MOST_LISTED_TAPS;
+}
+
 static inline void choose_pooling(cpu_row *row, row_shape shape) {
   const cpu_axis *axis = shape.axis, *width = &axis[WIDTH];
   const int64_t rows = taps_of(&axis[DEPTH]) * taps_of(&axis[HEIGHT]), taps = rows * taps_of(width);
   const int64_t step = step_of(width), channels = shape.channels, size = shape.element_size;
   row->in_one_pass = taps <= (rows + column_cost(shape)) * step + taps_of(width) &&
                      taps * channels * size <= MOST_REREAD;
+  row->abreast = goes_abreast(shape, taps);
   row->in_batches = width->size == 1 && channels * size >= LONG_CELL;
   if (shape.copied) return;
   const int64_t new_taps =
@@ -67,6 +72,9 @@ static inline void choose_spreading(cpu_row *row, row_shape shape, cpu_action ac
   const int64_t rows = cpu_overlap_of(&axis[DEPTH]) * cpu_overlap_of(&axis[HEIGHT]);
   const int64_t across = cpu_overlap_of(&axis[WIDTH]), ahead = SOURCE_AHEAD / shape.element_size;
   row->in_one_pass = action == ROUTE || rows * across <= rows + column_cost(shape) + across;
+  /* A vector that is wider than a cell of dx would write over one that an earlier group made. */
+  row->abreast = goes_abreast(shape, rows * across) &&
+                 (shape.channels >= shape.lanes || axis[WIDTH].stride == 1);
   if (!shape.copied) row->lead = (cpu_lead){.down = ahead, .taps = 1, .elements = ahead};
 }
 

@@ -14,6 +14,7 @@ typedef WHOLE_VECTOR_OF(uint16_t) shorts;
 typedef struct partial {
   vector value;
   mask cell;
+  vector odd; /* where a sum is split, `value` has only the even elements */
 } partial;
 
 /* A maximum compares keys, which are as wide as the elements and in their order, with NaN last. */
@@ -62,21 +63,45 @@ INLINE vector larger_keys(vector a, vector b) {
 #endif
 }
 
-#if IS_FLOAT
-enum { SUM_LANES = LANES };
-INLINE vector load_terms(const element *from) { return load(from); }
+INLINE vector load_bits(const void *from) {
+  vector value;
+  memcpy(&value, from, sizeof value);
+  return value;
+}
+
+#ifdef TYPE_BF16
+/* Each half of 32 bits is a shift or a mask away from its float, so nothing crosses lanes. */
+enum { SUM_LANES = 2 * LANES, SPLITS_SUMS = true };
+
+INLINE partial load_terms(const element *from) {
+  const unsigned_mask pairs = (unsigned_mask)load_bits(from);
+  return (partial){(vector)(pairs << 16), .odd = (vector)(pairs >> 16 << 16)};
+}
+
 INLINE vector add(vector a, vector b) { return a + b; }
-INLINE void store_means(element *to, vector sums, float scale, bool stream) {
-  write_packed(to, 1, LANES, narrow(sums * scale), stream);
+
+INLINE void store_means(element *to, partial sums, float scale, bool stream) {
+  const unsigned_mask means = round_to_high_halves(sums.value * scale) >> 16 |
+                              round_to_high_halves(sums.odd * scale) >> 16 << 16;
+  put_bytes(to, &means, sizeof means, stream);
+}
+
+#elif IS_FLOAT
+enum { SUM_LANES = LANES, SPLITS_SUMS = false };
+INLINE partial load_terms(const element *from) { return (partial){.value = load(from)}; }
+INLINE vector add(vector a, vector b) { return a + b; }
+INLINE void store_means(element *to, partial sums, float scale, bool stream) {
+  write_packed(to, 1, LANES, narrow(sums.value * scale), stream);
 }
 
 #else
-enum { SUM_LANES = 2 * LANES };
+enum { SUM_LANES = 2 * LANES, SPLITS_SUMS = false };
 
-INLINE vector load_terms(const element *from) {
+INLINE partial load_terms(const element *from) {
   half_register terms;
   memcpy(&terms, from, sizeof terms);
-  return (vector)(LOWEST ? WIDEST(cvtepi8_epi16)(terms) : WIDEST(cvtepu8_epi16)(terms));
+  return (partial){
+      .value = (vector)(LOWEST ? WIDEST(cvtepi8_epi16)(terms) : WIDEST(cvtepu8_epi16)(terms))};
 }
 
 INLINE vector add(vector a, vector b) { return (vector)((shorts)a + (shorts)b); }
@@ -90,8 +115,8 @@ INLINE unsigned_mask round_means(mask sums, float scale) {
   return (unsigned_mask)(snapped + (0x1.8p23F - 0x1.8p12F));
 }
 
-INLINE void store_means(element *to, vector sums, float scale, bool stream) {
-  const unsigned_mask pairs = (unsigned_mask)sums;
+INLINE void store_means(element *to, partial sums, float scale, bool stream) {
+  const unsigned_mask pairs = (unsigned_mask)sums.value;
   const mask even = LOWEST ? (mask)(pairs << 16) >> 16 : (mask)(pairs & UINT16_MAX);
   const mask odd = LOWEST ? (mask)pairs >> 16 : (mask)(pairs >> 16);
   const unsigned_mask means = (round_means(even, scale) & UINT8_MAX) | round_means(odd, scale) << 8;
@@ -102,28 +127,38 @@ INLINE void store_means(element *to, vector sums, float scale, bool stream) {
 
 INLINE bool locates(cpu_action action) { return action == LOCATE || action == NOTE; }
 
+INLINE bool is_split(cpu_action action) { return SPLITS_SUMS && action == AVERAGE; }
+
 #define LANES_OF(action)                                                                           \
   ((action) == MAXIMUM   ? VECTOR_BYTES / (int)sizeof(element)                                     \
    : (action) == AVERAGE ? SUM_LANES                                                               \
                          : LANES)
 
-INLINE vector load_bits(const void *from) {
-  vector value;
-  memcpy(&value, from, sizeof value);
-  return value;
+/* What is constant in one compiled copy of a loop. */
+typedef struct form {
+  cpu_action action;
+  bool of_columns; /* the pass down has joined the sources */
+  int vectors;
+} form;
+
+INLINE void prefetch_group(const cpu_source *source, int64_t at, form how) {
+  const int bytes = how.vectors * LANES_OF(how.action) * sizeof(element);
+  const char *ahead = (const char *)((const element *)source->values + at);
+  FOR_EACH (line, (bytes + CACHE_LINE - 1) / CACHE_LINE)
+    __builtin_prefetch(ahead + line * CACHE_LINE);
 }
 
 INLINE partial read_source(const cpu_source *source, int64_t at, cpu_action action) {
   const element *from = (const element *)source->values + at;
   if (action == MAXIMUM) return (partial){.value = keys_of(load_bits(from))};
-  if (action == AVERAGE) return (partial){.value = load_terms(from)};
+  if (action == AVERAGE) return load_terms(from);
   if (action == SHARE) return (partial){.value = load(from) * (lane)source->scale};
-  return (partial){load(from), splat_mask(source->cell)};
+  return (partial){load(from), .cell = splat_mask(source->cell)};
 }
 
 /* What no tap yet has been joined to. */
 INLINE partial nothing(cpu_action action, int32_t cell) {
-  if (locates(action)) return (partial){splat(LOWEST), splat_mask(cell)};
+  if (locates(action)) return (partial){splat(LOWEST), .cell = splat_mask(cell)};
   return (partial){.value = action == MAXIMUM ? least_keys() : splat(0)};
 }
 
@@ -142,11 +177,26 @@ INLINE mask matches(vector a, vector b) { return (mask)(a >= b) | is_nan(a); }
  * column may have its maximum in an earlier row. */
 INLINE partial join(partial earlier, partial later, cpu_action action, bool across) {
   if (action == MAXIMUM) return (partial){.value = larger_keys(earlier.value, later.value)};
-  if (!locates(action)) return (partial){.value = add(earlier.value, later.value)};
+  if (!locates(action))
+    return (partial){add(earlier.value, later.value), .odd = add(earlier.odd, later.odd)};
   mask stays = matches(earlier.value, later.value);
   if (across) stays &= ~(matches(later.value, earlier.value) & (later.cell < earlier.cell));
   return (partial){(vector)blend(stays, (mask)earlier.value, (mask)later.value),
-                   blend(stays, earlier.cell, later.cell)};
+                   .cell = blend(stays, earlier.cell, later.cell)};
+}
+
+INLINE cpu_source in_column(const cpu_row *row, cpu_source source, int64_t column,
+                            cpu_action action) {
+  source.cell += (int32_t)column;
+  if (action == SHARE) source.scale *= row->width.scales[column];
+  return source;
+}
+
+INLINE partial join_tap(partial all, cpu_source source, int64_t at, mask cell, cpu_action action) {
+  const partial joined = join(all, read_source(&source, at, action), action, false);
+  if (action != ROUTE) return joined;
+  const mask won = (mask)load_bits(source.winners + at) == cell;
+  return (partial){.value = (vector)blend(won, (mask)joined.value, (mask)all.value)};
 }
 
 INLINE void store_result(const cpu_row *row, int64_t at, partial result, float scale,
@@ -160,7 +210,7 @@ INLINE void store_result(const cpu_row *row, int64_t at, partial result, float s
     const vector best = elements_of(result.value);
     put_bytes(to, &best, sizeof best, stream);
   } else if (action == AVERAGE) {
-    store_means(to, result.value, scale, stream);
+    store_means(to, result, scale, stream);
   } else {
     write_packed(to, 1, LANES, narrow(result.value), stream);
   }

@@ -1,117 +1,11 @@
 /* The loops over one row. This file is compiled for AVX2 and AVX-512 and for each of five types,
  * and PASSES names the table that each compilation provides. */
-#include "lanes.h"
+#include "abreast.h"
+#include "columns.h"
 #include "transpose.h"
 #if IS_FLOAT
 #include "scatter.h"
 #endif
-
-enum { BATCH = 4 };
-
-/* What is constant in one compiled copy of a loop. */
-typedef struct form {
-  cpu_action action;
-  bool of_columns; /* the pass down has joined the sources */
-  int vectors;
-} form;
-
-INLINE char *column_at(const cpu_row *row, int64_t at, cpu_action action) {
-  return (char *)row->columns + (at - row->first_held) * (VECTOR_BYTES / LANES_OF(action));
-}
-
-INLINE int32_t *cells_at(const cpu_row *row, int64_t at) {
-  return row->column_cells + (at - row->first_held);
-}
-
-INLINE partial read_column(const cpu_row *row, int64_t column, int64_t at, cpu_action action) {
-  partial tap = {.value = load_bits(column_at(row, at, action))};
-  if (action == SHARE) tap.value *= (lane)row->width.scales[column];
-  if (locates(action)) tap.cell = (mask)load_bits(cells_at(row, at)) + (mask_lane)column;
-  return tap;
-}
-
-INLINE void write_column(const cpu_row *row, int64_t at, partial all, cpu_action action) {
-  memcpy(column_at(row, at, action), &all.value, VECTOR_BYTES);
-  if (locates(action)) write_mask(cells_at(row, at), 1, LANES, all.cell, false);
-}
-
-INLINE void prefetch_group(const cpu_source *source, int64_t at, form how) {
-  const int bytes = how.vectors * LANES_OF(how.action) * sizeof(element);
-  const char *ahead = (const char *)((const element *)source->values + at);
-  FOR_EACH (line, (bytes + CACHE_LINE - 1) / CACHE_LINE)
-    __builtin_prefetch(ahead + line * CACHE_LINE);
-}
-
-INLINE void join_down(const cpu_row *row, int64_t count, int64_t at, form how) {
-  const int lanes = LANES_OF(how.action);
-  const int64_t wanted = at + row->lead.down;
-  const int64_t ahead = wanted + (wanted < row->width.inputs * row->channels ? 0 : row->skipped);
-  partial all[GROUP_VECTORS];
-  if (row->lead.down) prefetch_group(row->sources, ahead, how);
-  FOR_EACH (v, how.vectors) all[v] = read_source(row->sources, at + v * lanes, how.action);
-  IN_PAIRS for (int64_t i = 1; i < count; i++) {
-    const cpu_source *source = &row->sources[i];
-    if (row->lead.down) prefetch_group(source, ahead, how);
-    FOR_EACH (v, how.vectors)
-      all[v] = join(all[v], read_source(source, at + v * lanes, how.action), how.action, false);
-  }
-  FOR_EACH (v, how.vectors) write_column(row, at + v * lanes, all[v], how.action);
-}
-
-/* Makes the columns' elements from `at` to `end` or a little further, and returns how far. */
-INLINE int64_t go_down_over(const cpu_row *row, int64_t count, int64_t at, int64_t end,
-                            cpu_action action) {
-  const int64_t lanes = LANES_OF(action), all = row->width.inputs * row->channels;
-  for (; at < end && at + GROUP_VECTORS * lanes <= all; at += GROUP_VECTORS * lanes)
-    join_down(row, count, at, (form){action, false, GROUP_VECTORS});
-  for (; at < end; at += lanes)
-    join_down(row, row->source_count, cpu_min(at, cpu_max(all - lanes, 0)),
-              (form){action, false, 1});
-  return at;
-}
-
-typedef struct batch {
-  cpu_source sources[BATCH];
-  int count;
-  bool starts; /* so the column holds nothing yet */
-} batch;
-
-INLINE partial read_batch(const cpu_row *row, const batch *some, int64_t at, cpu_action action) {
-  partial all = read_source(some->sources, at, action);
-  FOR_EACH (i, some->count - 1)
-    all = join(all, read_source(&some->sources[i + 1], at, action), action, false);
-  return some->starts ? all : join(read_column(row, 0, at, action), all, action, false);
-}
-
-/* The last vector steps back to be whole, so it is read before the others are written. */
-INLINE void join_batch(const cpu_row *row, int64_t first, int count, bool starts,
-                       cpu_action action) {
-  batch some = {.count = count, .starts = starts};
-  FOR_EACH (i, count) some.sources[i] = row->sources[first + i];
-  const int64_t last = row->channels - LANES_OF(action);
-  const partial end = read_batch(row, &some, last, action);
-  IN_PAIRS for (int64_t at = 0; at < last; at += LANES_OF(action))
-      write_column(row, at, read_batch(row, &some, at, action), action);
-  write_column(row, last, end, action);
-}
-
-/* For rows of one cell. The processor's prefetcher follows only so many sources, and the nearest
- * cache holds only so many that are a power of two apart. */
-INLINE int64_t go_down_in_batches(const cpu_row *row, cpu_action action) {
-  int64_t next = 1;
-  join_batch(row, 0, 1, true, action);
-  for (; next + BATCH <= row->source_count; next += BATCH)
-    join_batch(row, next, BATCH, false, action);
-  for (; next < row->source_count; next++) join_batch(row, next, 1, false, action);
-  return row->channels;
-}
-
-/* With a load of its own for each source, the processor's prefetcher follows them better. */
-INLINE int64_t go_down(const cpu_row *row, int64_t at, int64_t end, cpu_action action) {
-  if (action != SHARE && row->in_batches) return go_down_in_batches(row, action);
-  return row->source_count == 3 ? go_down_over(row, 3, at, end, action)
-                                : go_down_over(row, row->source_count, at, end, action);
-}
 
 /* Some vectors of one output, from this channel on. The last starts `last` elements after the
  * first. */
@@ -137,16 +31,6 @@ INLINE void join_columns(const cpu_row *row, group some, form how, partial *all)
   }
 }
 
-INLINE partial join_tap(const cpu_row *row, partial all, cpu_source source, int64_t column,
-                        int64_t at, mask cell, cpu_action action) {
-  source.cell += (int32_t)column;
-  if (action == SHARE) source.scale *= row->width.scales[column];
-  const partial joined = join(all, read_source(&source, at, action), action, false);
-  if (action != ROUTE) return joined;
-  const mask won = (mask)load_bits(source.winners + at) == cell;
-  return (partial){.value = (vector)blend(won, (mask)joined.value, (mask)all.value)};
-}
-
 INLINE void join_taps(const cpu_row *row, group some, form how, partial *all) {
   const cpu_lead lead = row->lead;
   const int64_t ahead =
@@ -159,8 +43,8 @@ INLINE void join_taps(const cpu_row *row, group some, form how, partial *all) {
     for (int64_t left = some.taps.count; left > 0; left--) {
       if (left <= lead.taps) prefetch_group(source, at + ahead, how);
       FOR_EACH (v, how.vectors)
-        all[v] =
-            join_tap(row, all[v], *source, column, at + offset_of(some, v, how), cell, how.action);
+        all[v] = join_tap(all[v], in_column(row, *source, column, how.action),
+                          at + offset_of(some, v, how), cell, how.action);
       column += row->width.step;
       at += row->width.step * row->channels;
     }
@@ -193,45 +77,39 @@ INLINE void make_outputs(const cpu_row *row, int64_t output, cpu_taps taps, int6
   int64_t channel = 0;
   for (; channel + whole <= length; channel += whole)
     make_group(row, (group){output, channel, whole - lanes, taps},
-               (form){action, of_columns, GROUP_VECTORS});
+               (form){action, of_columns, .vectors = GROUP_VECTORS});
   if (channel == length) return;
   const int64_t last = cpu_max(length - lanes, 0) - channel;
   if (last <= 0)
-    make_group(row, (group){output, channel + last, 0, taps}, (form){action, of_columns, 1});
+    make_group(row, (group){output, channel + last, 0, taps},
+               (form){action, of_columns, .vectors = 1});
   else if (last <= lanes)
-    make_group(row, (group){output, channel, last, taps}, (form){action, of_columns, 2});
+    make_group(row, (group){output, channel, last, taps}, (form){action, of_columns, .vectors = 2});
   else if (last <= 2 * lanes)
-    make_group(row, (group){output, channel, last, taps}, (form){action, of_columns, 3});
+    make_group(row, (group){output, channel, last, taps}, (form){action, of_columns, .vectors = 3});
   else
-    make_group(row, (group){output, channel, last, taps}, (form){action, of_columns, 4});
+    make_group(row, (group){output, channel, last, taps}, (form){action, of_columns, .vectors = 4});
 }
 
 INLINE void go_across(const cpu_row *row, int64_t output, int64_t end, cpu_action action,
                       bool of_columns) {
+  /* At stride 1 the channels of outputs that are alike follow one another as if they were one
+   * output's. But the lanes of a vector share one cell's number, where they need any. */
+  const int64_t period = period_of(row, action);
+  const bool merges =
+      period == 1 && shift_of(row, action) == 1 && !locates(action) && action != ROUTE;
   while (output < end) {
     const cpu_taps taps = row->width.taps[output];
-    /* The lanes of a vector share one cell's number, where they need any. */
-    const int64_t outputs =
-        locates(action) || action == ROUTE ? 1 : cpu_min(taps.alike, end - output);
-    make_outputs(row, output, taps, outputs * row->channels, action, of_columns);
-    output += outputs;
+    const int64_t alike = cpu_min(taps.alike, end - output);
+    if (!of_columns && !merges && row->abreast && alike >= GROUP_VECTORS * period) {
+      make_abreast(row, output, alike, action);
+      output += alike;
+    } else {
+      const int64_t outputs = merges ? alike : 1;
+      make_outputs(row, output, taps, outputs * row->channels, action, of_columns);
+      output += outputs;
+    }
   }
-}
-
-/* Moves the columns that are still needed to the start, so that they stay in the nearest cache. */
-INLINE void drop_columns(cpu_row *row, int64_t output, int64_t done, cpu_action action) {
-  enum { LEAST_DROPPED = 4096 };
-  const int64_t lanes = LANES_OF(action),
-                column = row->width.taps[output].reach - row->width.extent;
-  const int64_t needed = cpu_min(column * row->channels, done - lanes) & -lanes;
-  const int64_t dropped = needed - row->first_held;
-  if (dropped < LEAST_DROPPED / VECTOR_BYTES * lanes || dropped < 4 * (done - lanes - needed))
-    return;
-  for (int64_t at = needed; at < done; at += lanes) {
-    memcpy(column_at(row, at - dropped, action), column_at(row, at, action), VECTOR_BYTES);
-    if (locates(action)) memcpy(cells_at(row, at - dropped), cells_at(row, at), VECTOR_BYTES);
-  }
-  row->first_held = needed;
 }
 
 INLINE void make_row(const cpu_row *shared, cpu_action action, bool in_two_passes) {

@@ -5,7 +5,8 @@
  * Where windows overlap little, one pass joins all the taps of each. Otherwise a row takes two. The
  * first goes down, and joins the rows under it into one row of columns. The second goes across, and
  * joins the columns of each window. So a 7x7 window at stride 1 costs 14 taps, and not 49. The
- * gradient of an average is the same over dy. choice.h picks the way.
+ * gradient of an average is the same over dy. Where channels are few, one pass makes several
+ * outputs abreast. choice.h picks the way.
  *
  * rows.c knows no element type: it lists each row's sources, and calls one of the kernels in
  * passes.c, which is compiled for each instruction set and type. */
@@ -29,8 +30,8 @@ typedef enum cpu_action {
 typedef struct cpu_taps {
   int32_t first, count;
   int32_t reach; /* the end of those that this output and all before it take */
-  /* So many outputs from this one on differ only in that each starts one input later. Their
-   * channels follow one another as if they were one output's. */
+  /* Among so many outputs from this one on, those that are a period apart differ only in that the
+   * later one starts a shift later. */
   int32_t alike;
 } cpu_taps;
 
@@ -38,7 +39,8 @@ typedef struct cpu_tap_table {
   cpu_taps *taps;
   float *scales; /* for each window, 1 / this axis's part of an average's divisor */
   int64_t inputs, outputs, step;
-  int64_t extent; /* no output takes an input more than this before an earlier one's reach */
+  int64_t extent;        /* no output takes an input more than this before an earlier one's reach */
+  int64_t period, shift; /* in outputs and in inputs: one is the stride, and the other 1 */
 } cpu_tap_table;
 
 /* A row of x or dy. */
@@ -62,6 +64,9 @@ typedef struct cpu_lead {
   int64_t end, after_end;   /* likewise from this element of the row of outputs */
 } cpu_lead;
 
+/* Of an output that goes abreast with others. */
+enum { MOST_LISTED_TAPS = 32 };
+
 typedef struct cpu_row {
   const cpu_source *sources; /* in the order of memory */
   int64_t source_count, channels;
@@ -73,6 +78,7 @@ typedef struct cpu_row {
   int64_t first_held;     /* the element of the columns that those two start with */
   void *values, *indices; /* the outputs */
   bool stream, in_one_pass;
+  bool abreast;    /* in one pass, outputs that are alike share a group of vectors */
   bool in_batches; /* the pass down takes a few sources at a time */
   cpu_lead lead;
   int64_t skipped; /* elements from the end of a source to its like for the next row of outputs */

@@ -13,7 +13,8 @@
 static inline void set_taps(cpu_tap_table *table, int64_t output, int64_t first, int64_t count) {
   const int64_t end = count ? first + (count - 1) * table->step + 1 : 0;
   const int64_t reached = output ? table->taps[output - 1].reach : 0;
-  table->taps[output] = (cpu_taps){count ? first : 0, count, cpu_max(end, reached), .alike = 1};
+  table->taps[output] = (cpu_taps){count ? first : 0, count, cpu_max(end, reached),
+                                   .alike = cpu_min(table->period, table->outputs - output)};
 }
 
 /* The cells of each window, and its scale. Returns false if a window has no cell. */
@@ -38,20 +39,21 @@ static inline void list_windows(cpu_tap_table *table, const cpu_axis *axis) {
   }
 }
 
-static inline bool next_is_alike(const cpu_tap_table *table, int64_t output, bool of_windows) {
-  const cpu_taps *taps = &table->taps[output];
-  if (taps[1].first != taps->first + 1 || taps[1].count != taps->count) return false;
-  if (of_windows) return table->scales[output] == table->scales[output + 1];
+static inline bool repeats(const cpu_tap_table *table, int64_t output, bool of_windows) {
+  const cpu_taps *taps = &table->taps[output], *later = taps + table->period;
+  if (later->count != taps->count || (taps->count && later->first != taps->first + table->shift))
+    return false;
+  if (of_windows) return table->scales[output] == table->scales[output + table->period];
   FOR_EACH_TAP (window, *table, output)
-    if (table->scales[window] != table->scales[window + 1]) return false;
+    if (table->scales[window] != table->scales[window + table->shift]) return false;
   return true;
 }
 
 /* `of_windows` says whether the table's outputs are windows, or cells of dx. */
 static inline void find_alike(cpu_tap_table *table, bool of_windows) {
-  for (int64_t output = table->outputs - 2; output >= 0; output--)
-    if (next_is_alike(table, output, of_windows))
-      table->taps[output].alike += table->taps[output + 1].alike;
+  for (int64_t output = table->outputs - table->period - 1; output >= 0; output--)
+    if (repeats(table, output, of_windows))
+      table->taps[output].alike = table->taps[output + 1].alike + 1;
 }
 
 #endif

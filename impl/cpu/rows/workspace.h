@@ -44,7 +44,8 @@ static bool fill_tables(workspace *own) {
     if (!list_cells(&own->windows[a], &plan->axis[a], plan->count_pad)) return false;
     if (plan->dx) list_windows(&own->covers[a], &plan->axis[a]);
   }
-  find_alike(plan->dx ? &own->covers[WIDTH] : &own->windows[WIDTH], !plan->dx);
+  find_alike(&own->windows[WIDTH], true);
+  if (plan->dx) find_alike(&own->covers[WIDTH], false);
   return true;
 }
 
@@ -93,10 +94,17 @@ static void take_tables(workspace *own) {
                                       size,
                                       windows,
                                       cpu_min(axis[a].dilation, size),
-                                      extent_of(&axis[a], false)};
-    own->covers[a] = (cpu_tap_table){
-        take(own, size * sizeof(cpu_taps)), scales, windows, size, cpu_min(axis[a].period, windows),
-        extent_of(&axis[a], true)};
+                                      extent_of(&axis[a], false),
+                                      .period = 1,
+                                      .shift = cpu_min(axis[a].stride, size)};
+    own->covers[a] = (cpu_tap_table){take(own, size * sizeof(cpu_taps)),
+                                     scales,
+                                     windows,
+                                     size,
+                                     cpu_min(axis[a].period, windows),
+                                     extent_of(&axis[a], true),
+                                     .period = cpu_min(axis[a].stride, size),
+                                     .shift = 1};
   }
 }
 
