@@ -28,16 +28,20 @@ typedef struct {
   kd_quick_sum *sums; /* one for each element of the output, if the operator sums */
 } kd_screener;
 
+/* Most windows are too narrow to repay an unrolled loop's set-up. */
+#define KD_NOT_UNROLLED _Pragma("GCC unroll 1")
+
 /* Gives the body `cell` and `weight`. */
+// clang-format off
 #define KD_EACH_TAP(s, patch)                                                                      \
   for (int32_t i = 0; i < (patch)->taps[0]; i++)                                                   \
     for (int32_t j = 0; j < (patch)->taps[1]; j++)                                                 \
-  _Pragma("GCC unroll 1") for (int32_t left = (patch)->taps[2],                                    \
-                               cell =                                                              \
-                                   (patch)->cell + i * (s)->cell_step[0] + j * (s)->cell_step[1],  \
-                               weight = (patch)->weight + i * (s)->weight_step[0] +                \
-                                        j * (s)->weight_step[1];                                   \
-                               left > 0; left--, cell += (s)->cell_step[2], weight++)
+      KD_NOT_UNROLLED                                                                              \
+      for (int32_t left = (patch)->taps[2],                                                        \
+                   cell = (patch)->cell + i * (s)->cell_step[0] + j * (s)->cell_step[1],           \
+                   weight = (patch)->weight + i * (s)->weight_step[0] + j * (s)->weight_step[1];   \
+           left > 0; left--, cell += (s)->cell_step[2], weight++)
+// clang-format on
 
 static inline void kd_quick_add(kd_quick_sum *sum, double term) {
   sum->total += term;

@@ -14,8 +14,7 @@ INLINE int32_t *cells_at(const cpu_row *row, int64_t at) {
   return row->column_cells + (at - row->first_held);
 }
 
-/* Split sums keep the odd elements in the room for cells. This gives every other one from `at` on.
- */
+/* Every other element of split sums, from `at` on. The odd ones lie in the room for cells. */
 INLINE float *alternate_at(const cpu_row *row, int64_t at) {
   return (float *)(at & 1 ? row->column_cells : row->columns) + ((at - row->first_held) >> 1);
 }
