@@ -35,8 +35,7 @@ void kd_values_free(kd_values *values) {
   *values = (kd_values){0};
 }
 
-/* The first slot that holds this element or a later one. */
-static int64_t find_slot(const kd_values *values, int64_t element) {
+int64_t kd_find_slot(const kd_values *values, int64_t element) {
   int64_t low = 0, high = values->stored;
   if (high == 0 || values->element[high - 1] < element) return high;
   while (low < high) {
@@ -50,14 +49,14 @@ static int64_t find_slot(const kd_values *values, int64_t element) {
 }
 
 uint64_t kd_sparse_bits(const kd_values *values, int64_t element) {
-  const int64_t slot = find_slot(values, element);
+  const int64_t slot = kd_find_slot(values, element);
   const bool stored = slot < values->stored && values->element[slot] == element;
   return stored ? kd_stored_bits(values, slot) : 0;
 }
 
 void kd_set_bits(kd_values *values, int64_t element, uint64_t bits) {
   const int bytes = kd_dtypes[values->dtype].bytes;
-  const int64_t slot = values->sparse ? find_slot(values, element) : element;
+  const int64_t slot = values->sparse ? kd_find_slot(values, element) : element;
   if (values->sparse && (slot == values->stored || values->element[slot] != element)) {
     if (values->stored == values->capacity) reserve(values, 2 * values->capacity + 1);
     const int64_t later = values->stored++ - slot;

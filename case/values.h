@@ -64,6 +64,8 @@ static inline uint64_t kd_stored_bits(const kd_values *values, int64_t slot) {
   return kd_load(values->data + slot * bytes, bytes);
 }
 
+/* Of sparse values: the first slot that holds this element or a later one. */
+int64_t kd_find_slot(const kd_values *values, int64_t element);
 uint64_t kd_sparse_bits(const kd_values *values, int64_t element);
 static inline uint64_t kd_bits(const kd_values *values, int64_t element) {
   return values->sparse ? kd_sparse_bits(values, element) : kd_stored_bits(values, element);

@@ -13,11 +13,11 @@ static void time_call(kd_run *run, kd_session *const *sessions, const kd_case *c
   kd_bench(sessions, report->count, call, threads, timings);
   for (int i = 0; i < report->count; i++) timings[i].count = count;
   const bool finished = !kd_interrupted;
+  for (int i = 0; i < report->count; i++) report->results[i].seconds += kd_now() - started;
   for (int i = 0; i < report->count && finished; i++) {
     kd_result *result = &report->results[i];
     result->timings = kd_reallocate(result->timings, result->timing_count + 1, sizeof *timings);
     result->timings[result->timing_count++] = timings[i];
-    result->seconds += kd_now() - started;
   }
   free(timings);
 }

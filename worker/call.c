@@ -18,6 +18,7 @@ typedef struct {
   kd_features features;
   kd_rules rules;
   kd_sample samples[KD_OPERANDS];
+  bool is_rerun; /* so that all that counts is which element is wrong, and what it holds */
 } checking;
 
 /* Large and negative where the usual junk is large and positive, and the other way round. */
@@ -124,7 +125,7 @@ static kd_outcome attempt(const checking *c, uint8_t input_junk, uint8_t output_
     reference.seeks_resolution = is_due_a_resolution(c);
     if (!kd_judge(&reference, invocation.outputs, c->samples, c->call->shape.junk, verdict)) {
       outcome = KD_FOUND;
-      verdict->excusable = is_excusable(c, invocation.outputs);
+      verdict->excusable = !c->is_rerun && is_excusable(c, invocation.outputs);
       kd_channel *channel = c->worker->channel;
       if (channel->maps && !channel->map.wrong_count)
         kd_map_errors(&reference, invocation.outputs, verdict->operand, &channel->map);
@@ -147,8 +148,10 @@ typedef enum { ALIKE, WRONG_OTHERWISE, NOT_WRONG } comparison;
 
 static comparison rerun(const checking *c, uint8_t input_junk, uint8_t output_junk,
                         const kd_verdict *first) {
+  checking same = *c;
+  same.is_rerun = true;
   kd_verdict again;
-  if (attempt(c, input_junk, output_junk, NULL, &again) != KD_FOUND) return NOT_WRONG;
+  if (attempt(&same, input_junk, output_junk, NULL, &again) != KD_FOUND) return NOT_WRONG;
   return again.located && again.operand == first->operand && again.element == first->element &&
                  again.got == first->got
              ? ALIKE

@@ -15,9 +15,11 @@ static kd_magnitudes measure(const kd_values *values, kd_planes planes,
                              kd_known_magnitudes *known) {
   if (memcmp(&planes, &known->planes, sizeof planes) == 0) return known->magnitudes;
   *known = (kd_known_magnitudes){.planes = planes};
-  for (int64_t slot = 0; values->sparse && slot < values->stored; slot++) {
+  const int64_t first = values->sparse ? kd_find_slot(values, planes.first * planes.length) : 0;
+  for (int64_t slot = first; values->sparse && slot < values->stored; slot++) {
     const int64_t plane = values->element[slot] / planes.length - planes.first;
-    if (plane >= 0 && plane % planes.step == 0 && plane / planes.step < planes.count)
+    if (plane / planes.step >= planes.count) break;
+    if (plane % planes.step == 0)
       include(&known->magnitudes, kd_decode(values->dtype, kd_stored_bits(values, slot)));
   }
   for (int64_t i = 0; !values->sparse && i < planes.count; i++)

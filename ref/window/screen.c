@@ -60,8 +60,8 @@ static bool is_rounded_mean(double got, double mean, uint32_t rule) {
   return (rule & KD_TRUNC && got == trunc(mean)) || (rule & ~KD_TRUNC && fabs(got - mean) < 0.499);
 }
 
-/* The screen's own sum is one that the bound allows. For f32 it is as good as exact, so that nearly
- * all of the bound is left for the target. */
+/* The screen's own sum is one that the bound allows. But for f64 it is as good as exact, so that
+ * nearly all of the bound is left for the target. */
 static void clear_sums(kd_screener *s, kd_operand output, int64_t count) {
   const kd_shape *shape = &s->reference->call->shape;
   const kd_method method = kd_ops[shape->op].method;
@@ -69,7 +69,8 @@ static void clear_sums(kd_screener *s, kd_operand output, int64_t count) {
                          : method == KD_PRODUCTS ? KD_MULTIPLIED
                                                  : KD_AS_GIVEN;
   const kd_dtype dtype = shape->dtype;
-  const double unit = dtype == KD_F32 ? 0x1.fcp-25 : 0, *got = s->values[output];
+  const int digits = kd_dtypes[kd_accumulator(dtype, &s->reference->rules)].digits;
+  const double unit = dtype == KD_F64 ? 0 : ldexp(0x1.fcp-1, -digits), *got = s->values[output];
   bool *cleared = s->cleared[output];
   for (int64_t i = 0; i < count; i++) {
     const kd_quick_sum *sum = &s->sums[i];
