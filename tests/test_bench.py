@@ -42,6 +42,30 @@ def test_times_leave_out_the_warm_up_and_are_compared_with_the_first(bench, tmp_
     assert "6.00x" in result.out
 
 
+@pytest.mark.unsanitized
+def test_a_wrong_layer_is_cut_down_before_it_is_run_again(kerndiff, tmp_path):
+    log = tmp_path / "calls.txt"
+    wrong = f"""
+    #include <stdio.h>
+    static kd_status wrong(const kd_call *call) {{
+      FILE *log = fopen("{log}", "a");
+      fprintf(log, "%ld\\n", (long)(call->x.size[0] * call->x.size[1]));
+      fclose(log);
+      run(call);
+      if (call->window.kernel[0] == 5) *(float *)call->y.data = 12345;
+      return KD_OK;
+    }}
+    KD_TARGET(target, options) {{"""
+    source = FIXED.read_text().replace("KD_TARGET(target, options) {", wrong)
+    (tmp_path / "wrong.c").write_text(source.replace("target->run = run", "target->run = wrong"))
+    (tmp_path / "work.case").write_text("maxpool n=32 c=31 size=32x32 kernel=5 stride=1")
+    result = kerndiff("conform", "wrong.c", "--workload", "work.case", report=True)
+    [finding] = result.findings
+    assert finding["elements"] <= 25
+    # Once to find the fault, and three times to learn what it depends on.
+    assert log.read_text().split().count(str(32 * 31)) == 4
+
+
 def test_the_total_counts_each_call_as_often_as_it_was_recorded(bench, tmp_path):
     first = with_measure(tmp_path, "first.c", "seconds[i] = 0.25")
     second = with_measure(tmp_path, "second.c", "seconds[i] = (double)call->x.size[0]")

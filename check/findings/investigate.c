@@ -6,7 +6,7 @@
 #include "check/session.h"
 #include "gen/formula/formula.h"
 
-enum { MOST_REPEATS = 1 << 17, AFFORDABLE_SECONDS = 3, MOST_STALLS = 3 };
+enum { MOST_REPEATS = 1 << 17, AFFORDABLE_SECONDS = 3, MOST_STALLS = 3, COSTLY_WORK = 1 << 24 };
 
 typedef struct {
   kd_session *session;
@@ -16,6 +16,7 @@ typedef struct {
   bool keeps_kind;    /* even if another placement would show a graver one */
   int least_repeat;   /* a candidate with fewer repeats is not tried */
   bool further;       /* with kd_shrink_further */
+  int trials_left;    /* for cut_if_costly */
   double deadline;
 } inquiry;
 
@@ -49,6 +50,32 @@ static kd_trial try_candidate(void *context, const kd_sequence *candidate) {
                  verdict.excusable <= q->verdict.excusable && verdict.call == candidate->count - 1
              ? KD_STILL_FAILS
              : KD_NEITHER;
+}
+
+static bool is_costly(const kd_sequence *sequence) {
+  return kd_shape_work(&kd_last_call(sequence)->shape) >= COSTLY_WORK;
+}
+
+static kd_trial try_while_costly(void *context, const kd_sequence *candidate) {
+  inquiry *q = context;
+  if (q->trials_left-- <= 0) return KD_OUT_OF_TIME;
+  const kd_trial trial = try_candidate(q, candidate);
+  if (trial == KD_STILL_FAILS && !is_costly(candidate)) q->trials_left = 0;
+  return trial;
+}
+
+/* What comes before shrinking makes the call a dozen times. So a real layer is first cut down, if a
+ * few trials can do that. */
+static void cut_if_costly(inquiry *q, kd_sequence *sequence) {
+  enum { TRIALS = 8 };
+  if (sequence->count > 1 || !q->verdict.located || q->verdict.kind == KD_NONDETERMINISTIC ||
+      !is_costly(sequence) || kd_has(kd_sequence_features(sequence), KD_HAS_HUGE))
+    return;
+  inquiry few = *q;
+  few.fresh = true;
+  few.trials_left = TRIALS;
+  few.deadline = kd_now() + q->session->shrink_seconds;
+  kd_shrink(sequence, (kd_tester){try_while_costly, &few});
 }
 
 static bool fails_after_history(inquiry *q, kd_failure failure, kd_sequence *sequence) {
@@ -295,6 +322,7 @@ static kd_finding *find_smallest(inquiry *q, kd_failure failure, kd_sequence *or
   /* That a large call hangs was told from its growth, and the limits for small ones do not fit. */
   if (q->verdict.kind == KD_HANG && kd_has(kd_sequence_features(&sequence), KD_HAS_LARGE))
     session->runner.hang_seconds = session->large_hang_seconds;
+  cut_if_costly(q, &sequence);
   if (!reproduce(q, failure, &sequence)) return unrepeatable(q, &sequence);
 
   session->hangs |= q->verdict.kind == KD_HANG && session->runner.hang_seconds == 0;

@@ -6,6 +6,7 @@
 #include "gen/gen.h"
 #include "ref/reference.h"
 #include "ref/sum.h"
+#include "ref/window/answers.h"
 
 #include <cmocka.h>
 
@@ -165,10 +166,32 @@ static void the_bound_admits_any_order_and_no_more(void **state) {
   assert_in_range(percent_allowed(without_the_last), 0, 10);
 }
 
+static void sparse_planes_have_the_magnitudes_of_dense_ones(void **state) {
+  (void)state;
+  enum { PLANES = 12, LENGTH = 3 };
+  uint64_t random = 1;
+  for (int round = 0; round < CASES; round++) {
+    kd_case calls[2] = {0};
+    for (int sparse = 0; sparse < 2; sparse++)
+      kd_values_init(&calls[sparse].values[KD_X], KD_F32, (int64_t)PLANES * LENGTH, sparse);
+    for (int value = 1; value <= PLANES; value++) {
+      const int64_t element = kd_random_below(&random, (int64_t)PLANES * LENGTH);
+      for (int sparse = 0; sparse < 2; sparse++)
+        kd_set_value(&calls[sparse].values[KD_X], element, value == 3 ? NAN : -(double)value);
+    }
+    const kd_planes planes = {round % 5, 1 + round % 3, 1 + round / 15 % 3, LENGTH};
+    const kd_magnitudes dense = kd_magnitudes_in(&(kd_reference){.call = calls}, KD_X, planes),
+                        sparse = kd_magnitudes_in(&(kd_reference){.call = calls + 1}, KD_X, planes);
+    assert_true(dense.largest == sparse.largest && dense.nonfinite == sparse.nonfinite);
+    for (int i = 0; i < 2; i++) kd_case_free(&calls[i]);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(gradients_match_finite_differences),
       cmocka_unit_test(the_bound_admits_any_order_and_no_more),
+      cmocka_unit_test(sparse_planes_have_the_magnitudes_of_dense_ones),
   };
   return cmocka_run_group_tests_name("reference", tests, NULL, NULL);
 }
