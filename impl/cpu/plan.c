@@ -9,6 +9,10 @@ enum { SLAB_CELLS = 16384 };
 /* Tensors of more bytes than this are taken to be beyond the cache. */
 enum { CACHE_BYTES = 8 << 20 };
 
+/* Past this, the gradient of a max over planes can take several times as long unless it prefetches.
+ */
+enum { NEAR_CACHE_BYTES = 2 << 20 };
+
 /* Lanes count cells in 32 bits; distances below this can be added up there. */
 enum { LANE_REACH = 1 << 25 };
 
@@ -123,13 +127,16 @@ static void lay_out_notes(cpu_plan *plan, const cpu_kernels *kernels) {
 /* Streaming pays only where each store of a group fills whole cache lines. */
 static void choose_caching(cpu_plan *plan, const kd_call *call, const cpu_kernels *kernels,
                            cpu_settings settings) {
-  const int64_t elements =
-      cpu_elements_of(cpu_input_of(call)) + cpu_elements_of(cpu_result_of(call));
-  plan->prefetch = call->layout != KD_STRIDED &&
-                   (settings.beyond_cache || elements * kernels->element_size > CACHE_BYTES);
+  const int64_t bytes = kernels->element_size * (cpu_elements_of(cpu_input_of(call)) +
+                                                 cpu_elements_of(cpu_result_of(call)));
+  const bool beyond_cache = settings.beyond_cache || bytes > CACHE_BYTES;
+  const bool routes_planes =
+      !plan->channels_last && (plan->op == KD_MAXPOOL_GRAD || plan->op == KD_MAXPOOL_GRAD_ARGMAX);
+  plan->prefetch =
+      call->layout != KD_STRIDED && (beyond_cache || (routes_planes && bytes > NEAR_CACHE_BYTES));
   const uintptr_t outputs =
       plan->dx ? (uintptr_t)plan->dx : (uintptr_t)plan->pooled | (uintptr_t)plan->argmax;
-  plan->may_stream = plan->prefetch && settings.streams;
+  plan->may_stream = plan->prefetch && beyond_cache && settings.streams;
   plan->stream = plan->may_stream && plan->channels_last && outputs % CACHE_LINE == 0 &&
                  plan->channels * kernels->element_size % CACHE_LINE == 0;
 }
