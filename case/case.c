@@ -131,6 +131,11 @@ void kd_sequence_copy(kd_sequence *to, const kd_sequence *from) {
   for (int call = 0; call < from->count; call++) kd_case_copy(&to->calls[call], &from->calls[call]);
 }
 
+void kd_sequence_append(kd_sequence *to, const kd_sequence *from, int first) {
+  for (int call = first; call < from->count; call++)
+    kd_case_copy(kd_sequence_add(to), &from->calls[call]);
+}
+
 void kd_sequence_remove(kd_sequence *sequence, int first, int count) {
   if (count == 0) return;
   for (int call = first; call < first + count; call++) kd_case_free(&sequence->calls[call]);

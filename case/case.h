@@ -36,6 +36,8 @@ void kd_fill_random(kd_case *call, kd_operand operand, uint64_t seed);
 /* Adds a zeroed case, which stays where it is until the next one is added. */
 kd_case *kd_sequence_add(kd_sequence *sequence);
 void kd_sequence_copy(kd_sequence *to, const kd_sequence *from);
+/* Adds copies of another sequence's calls, from this one on. */
+void kd_sequence_append(kd_sequence *to, const kd_sequence *from, int first);
 void kd_sequence_remove(kd_sequence *sequence, int first, int count);
 /* Removes the calls after this one. */
 void kd_sequence_cut(kd_sequence *sequence, int last);

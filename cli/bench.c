@@ -11,11 +11,12 @@ static void time_call(kd_run *run, kd_session *const *sessions, const kd_case *c
   kd_timing *timings = kd_allocate(report->count, sizeof *timings);
   const double started = kd_now();
   kd_bench(sessions, report->count, call, threads, timings);
-  for (int i = 0; i < report->count; i++) timings[i].count = count;
   const bool finished = !kd_interrupted;
-  for (int i = 0; i < report->count; i++) report->results[i].seconds += kd_now() - started;
-  for (int i = 0; i < report->count && finished; i++) {
+  for (int i = 0; i < report->count; i++) {
     kd_result *result = &report->results[i];
+    result->seconds += kd_now() - started;
+    if (!finished) continue;
+    timings[i].count = count;
     result->timings = kd_reallocate(result->timings, result->timing_count + 1, sizeof *timings);
     result->timings[result->timing_count++] = timings[i];
   }

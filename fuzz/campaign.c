@@ -40,21 +40,22 @@ static void generate(const kd_campaign *from, const kd_recipe *recipe, kd_sequen
     kd_generate(recipe->bytes, KD_GEN_BYTES, recipe->scope, sequence);
 }
 
+static void cook(const kd_campaign *from, const kd_recipe *recipe, kd_sequence *sequence) {
+  generate(from, recipe, sequence);
+  keep_sent(recipe, sequence);
+}
+
 void kd_cook(const kd_campaign *from, kd_sequence *sequence) {
-  generate(from, &from->recipe, sequence);
-  keep_sent(&from->recipe, sequence);
+  cook(from, &from->recipe, sequence);
 }
 
 void kd_cook_history(const void *from, kd_sequence *history) {
   const kd_campaign *own = from;
   *history = (kd_sequence){0};
   for (int64_t i = kd_max(0, own->history_count - KD_HISTORY_CALLS); i < own->history_count; i++) {
-    const kd_recipe *recipe = &own->history[i % KD_HISTORY_CALLS];
     kd_sequence sequence;
-    generate(own, recipe, &sequence);
-    keep_sent(recipe, &sequence);
-    for (int call = 0; call < sequence.count; call++)
-      kd_case_copy(kd_sequence_add(history), &sequence.calls[call]);
+    cook(own, &own->history[i % KD_HISTORY_CALLS], &sequence);
+    kd_sequence_append(history, &sequence, 0);
     kd_sequence_free(&sequence);
   }
   kd_sequence_remove(history, 0, (int)kd_max(0, history->count - KD_HISTORY_CALLS));

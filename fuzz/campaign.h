@@ -31,8 +31,8 @@ typedef struct {
   kd_learner learner;
   kd_pool pool;
   kd_recipe recipe; /* of the sequence in progress, or the latest */
-  kd_recipe
-      history[KD_HISTORY_CALLS]; /* a ring of those before it that this worker's target took */
+  /* A ring of those before it that this worker's target took. */
+  kd_recipe history[KD_HISTORY_CALLS];
   int64_t history_count;
   kd_recheck recheck;
   kd_recipe kept[KD_KEPT_CALLS];

@@ -51,8 +51,7 @@ KD_INLINE uint64_t bits_of(const palette *from, double value) {
 }
 /* For a value that fits in 32 bits. */
 KD_INLINE uint64_t bits_of_whole(const palette *from, int64_t value) {
-  if (from->dtype == KD_F32) return (kd_f32_view){(float)(int32_t)value}.bits;
-  return from->dtype == KD_I64 ? (uint64_t)value : bits_of(from, (double)value);
+  return from->dtype == KD_I64 ? (uint64_t)value : bits_of(from, (int32_t)value);
 }
 static uint64_t sign_bit(const palette *from) { return (uint64_t)1 << (8 * from->type->bytes - 1); }
 KD_INLINE uint64_t random_sign(palette *from) { return below(from, 2) ? sign_bit(from) : 0; }

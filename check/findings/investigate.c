@@ -84,10 +84,8 @@ static bool fails_after_history(inquiry *q, kd_failure failure, kd_sequence *seq
   bool found = false;
   for (int64_t length = 1; !found && length < 8 * (int64_t)history.count; length *= 8) {
     kd_sequence longer = {0};
-    for (int64_t i = kd_max(0, history.count - length); i < history.count; i++)
-      kd_case_copy(kd_sequence_add(&longer), &history.calls[i]);
-    for (int i = 0; i < sequence->count; i++)
-      kd_case_copy(kd_sequence_add(&longer), &sequence->calls[i]);
+    kd_sequence_append(&longer, &history, (int)kd_max(0, history.count - length));
+    kd_sequence_append(&longer, sequence, 0);
     found = fails(q, &longer);
     kd_sequence_free(found ? sequence : &longer);
     if (found) *sequence = longer;

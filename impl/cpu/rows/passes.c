@@ -77,18 +77,17 @@ INLINE void make_outputs(const cpu_row *row, int64_t output, cpu_taps taps, int6
   int64_t channel = 0;
   for (; channel + whole <= length; channel += whole)
     make_group(row, (group){output, channel, whole - lanes, taps},
-               (form){action, of_columns, .vectors = GROUP_VECTORS});
+               (form){action, of_columns, GROUP_VECTORS});
   if (channel == length) return;
   const int64_t last = cpu_max(length - lanes, 0) - channel;
   if (last <= 0)
-    make_group(row, (group){output, channel + last, 0, taps},
-               (form){action, of_columns, .vectors = 1});
+    make_group(row, (group){output, channel + last, 0, taps}, (form){action, of_columns, 1});
   else if (last <= lanes)
-    make_group(row, (group){output, channel, last, taps}, (form){action, of_columns, .vectors = 2});
+    make_group(row, (group){output, channel, last, taps}, (form){action, of_columns, 2});
   else if (last <= 2 * lanes)
-    make_group(row, (group){output, channel, last, taps}, (form){action, of_columns, .vectors = 3});
+    make_group(row, (group){output, channel, last, taps}, (form){action, of_columns, 3});
   else
-    make_group(row, (group){output, channel, last, taps}, (form){action, of_columns, .vectors = 4});
+    make_group(row, (group){output, channel, last, taps}, (form){action, of_columns, 4});
 }
 
 INLINE void go_across(const cpu_row *row, int64_t output, int64_t end, cpu_action action,
