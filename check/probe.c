@@ -244,8 +244,7 @@ static bool report_conflict(prober *p, kd_option option, uint32_t best) {
     kd_finding_say(finding, "%s; under %s=%s, in the call before it, %s", finding->message,
                    info->name, info->choices[__builtin_ctz(rival)], other->message);
     kd_sequence both = other->sequence;
-    for (int i = 0; i < finding->sequence.count; i++)
-      kd_case_copy(kd_sequence_add(&both), &finding->sequence.calls[i]);
+    kd_sequence_append(&both, &finding->sequence, 0);
     other->sequence = finding->sequence;
     finding->sequence = both;
     kd_finding_free(other);
